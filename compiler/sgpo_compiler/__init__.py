@@ -1,0 +1,45 @@
+"""The compiler: files in, files out. It reads a harness, writes typed edits and checks any edit."""
+
+from .checker.protection import protected_changes
+from .checker.verdict import CheckResult, check_edit
+from .compilation import compile_edit, feasible
+from .dialects import Dialect
+from .discovery import discover
+from .errors import EditRefused, RequestError, Violation
+from .files import Entry, Files, Patch
+from .graph import Agent, Fault, Graph, Skipped
+from .names import normalize_name
+from .operations import CATEGORIES, OPERATIONS, Operation
+from .prose import passages, placeholders, without_examples
+from .request import Request, parse_request
+from .settings import Settings
+
+__all__ = [
+    "CATEGORIES",
+    "OPERATIONS",
+    "Agent",
+    "CheckResult",
+    "Dialect",
+    "EditRefused",
+    "Entry",
+    "Fault",
+    "Files",
+    "Graph",
+    "Operation",
+    "Patch",
+    "Request",
+    "RequestError",
+    "Settings",
+    "Skipped",
+    "Violation",
+    "check_edit",
+    "compile_edit",
+    "discover",
+    "feasible",
+    "normalize_name",
+    "parse_request",
+    "passages",
+    "placeholders",
+    "protected_changes",
+    "without_examples",
+]

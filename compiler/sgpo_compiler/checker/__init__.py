@@ -1,0 +1,1 @@
+"""The checker: whether the difference between two snapshots is exactly the requested edit."""

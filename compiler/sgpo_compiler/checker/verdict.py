@@ -1,0 +1,161 @@
+"""All checks of an edit, put together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..declaration import Part
+from ..draft import placeholder_violations
+from ..errors import EditRefused, Violation
+from ..files import Files
+from ..harness import Harness
+from ..operations import OPERATIONS
+from ..request import Request, parse_request
+from ..settings import DEFAULT_SETTINGS, Settings
+from .changes import Changes
+from .leak import copied_tasks
+from .protection import protected_objects
+from .size import measure
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    ok: bool
+    requested: tuple[str, ...]
+    changed: tuple[str, ...]
+    changed_lines: int
+    added_characters: int
+    violations: tuple[Violation, ...]
+
+
+def check_edit(
+    base: Files,
+    head: Files,
+    request: Request,
+    settings: Settings = DEFAULT_SETTINGS,
+    *,
+    diff: bytes | None = None,
+    task_texts: Sequence[str] = (),
+    allowed_texts: Sequence[str] = (),
+) -> CheckResult:
+    """Judge whether `head` is `base` plus the requested edit and nothing else, whoever wrote it."""
+    request = parse_request(request)
+    changes = Changes(Harness(base, settings), Harness(head, settings))
+    requested, violations = judge(changes, request)
+    size = measure(base, head, changes.paths, diff)
+    if size.lines > settings.max_changed_lines:
+        message = f"The edit changes {size.lines} lines and the cap is {settings.max_changed_lines}. Make it smaller."
+        violations.append(Violation("line-cap", message))
+    if size.characters > settings.max_added_characters:
+        message = f"The edit adds {size.characters} characters and the cap is {settings.max_added_characters}."
+        violations.append(Violation("character-cap", f"{message} Make it shorter."))
+    old, new = _texts(changes.base, changes), _texts(changes.head, changes)
+    if copies := copied_tasks(old, new, task_texts, allowed_texts):
+        message = f"The new text copies {copies} of the tasks. State the general rule in your own words instead."
+        violations.append(Violation("leak", message))
+    return CheckResult(not violations, requested, changes.objects, size.lines, size.characters, tuple(violations))
+
+
+def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], list[Violation]]:
+    """The requested objects, and every violation but those of size and copied text."""
+    operation = OPERATIONS[request.operation]
+    violations: list[Violation] = []
+    try:
+        requested = tuple(dict.fromkeys(operation.requested(changes, request)))
+    except EditRefused as refused:
+        requested = request.targets
+        violations += refused.violations
+    else:
+        violations += _exact_targets(changes, requested, operation.parts)
+        if set(requested) <= set(changes.objects):
+            violations += operation.misfits(changes, request)
+    violations += [
+        Violation("protected", f"{name} is protected. Leave it as it is.") for name in protected_objects(changes)
+    ]
+    violations += [*_placeholders(changes), *_new_agents(changes), *_load(changes), *_references(changes)]
+    return requested, list(dict.fromkeys(violations))
+
+
+def _exact_targets(changes: Changes, requested: tuple[str, ...], allowed: frozenset[Part]) -> Iterator[Violation]:
+    if not changes.paths:
+        yield Violation("no-change", "The edit changes nothing.")
+    for name in requested:
+        if name not in changes.objects:
+            yield Violation("missing-target", f"{name} was requested and did not change.")
+    for name in changes.objects:
+        if name not in requested:
+            what = f"{name}, outside of any agent," if name.startswith("file:") else name
+            yield Violation("extra-target", f"{what} changed and was not requested. Leave it as it is.")
+    for key, parts in changes.parts.items():
+        if changes.label[key] in requested and (unfit := sorted(parts - allowed)):
+            message = f"This operation may not change the {' and '.join(unfit)} of {changes.label[key]}."
+            yield Violation("extra-target", message)
+
+
+def _placeholders(changes: Changes) -> Iterator[Violation]:
+    for key in (*changes.added, *(key for key, parts in changes.parts.items() if Part.INSTRUCTION in parts)):
+        name, new = changes.label[key], changes.head.agents[key]
+        old = changes.base.agents.get(key)
+        if old and not changes.base.lock(old) and new.reason:
+            yield Violation("extra-target", f"The instruction of {name} is no longer plain text. {new.reason}")
+        found = placeholder_violations(name, *changes.texts(key))
+        before, after = (set(a.instruction.slots.values() if a and a.instruction else ()) for a in (old, new))
+        if not found and before != after:
+            found = [Violation("placeholder", f"The code that fills the instruction of {name} changed. Restore it.")]
+        yield from found
+        if old and old.reason:
+            yield Violation("not-editable", f"{name} cannot be edited. {old.reason}")
+
+
+def _new_agents(changes: Changes) -> Iterator[Violation]:
+    known = {extra for agent in changes.base.agents.values() for extra in agent.extras}
+    known |= {route.detail for agent in changes.base.agents.values() for route in agent.routes}
+    for key in changes.added:
+        agent = changes.head.agents[key]
+        held = agent.extras | {route.detail for route in agent.routes if route.detail}
+        for extra in sorted(held - known):
+            message = f"The new agent {changes.label[key]} holds what no other agent has: {extra[:80].strip()}."
+            yield Violation("extra-target", f"{message} Give it only a name, prose, fields and routes.")
+        if agent.reason or not changes.head.text(agent).strip():
+            yield Violation("extra-target", f"The new agent {changes.label[key]} needs plain text as its instruction.")
+
+
+def _load(changes: Changes) -> Iterator[Violation]:
+    def error(harness: Harness, path: str) -> str | None:
+        errors = (dialect.syntax_error(harness.project, path) for dialect in harness.dialects.values())
+        return next(filter(None, errors), harness.project.skipped.get(path)) if harness.project.has(path) else None
+
+    for path in changes.paths:
+        if (cause := error(changes.head, path)) and not error(changes.base, path):
+            yield Violation("load", f"{path} no longer parses: {cause}")
+    for key in changes.removed:
+        path = changes.base.agents[key].file
+        whole = all(claim.span.start == 0 for claim in changes.base.agents[key].claims[:1])
+        if whole and changes.head.project.has(path) and not any(a.file == path for a in changes.head.agents.values()):
+            yield Violation("load", f"{path} no longer declares an agent. Restore its header, or delete the file.")
+
+
+def _references(changes: Changes) -> Iterator[Violation]:
+    def broken(harness: Harness) -> set[str]:
+        found = {name for d in harness.dialects.values() for name in d.broken_names(harness.project, changes.paths)}
+        for key, agent in harness.agents.items():
+            nowhere = (route.name for route in agent.routes if route.target is None)
+            found.update(f"{changes.label[key]} routes to {name}, which is no agent there." for name in nowhere)
+        return found
+
+    messages = broken(changes.head)
+    for message in sorted(messages - broken(changes.base) if messages else ()):
+        yield Violation("reference", message)
+    for key in changes.removed:
+        user = changes.base.reference(changes.base.agents[key])
+        if user and changes.head.project.has(user):
+            yield Violation("reference", f"{changes.label[key]} is gone, and {user} uses it.")
+
+
+def _texts(harness: Harness, changes: Changes) -> Iterator[str]:
+    """Instructions as the model reads them, since escapes and quotes can hide a copy in the files themselves."""
+    yield from (harness.project.text(path) for path in changes.paths if harness.project.has(path))
+    for key, agent in harness.agents.items():
+        if agent.instruction and (key in changes.parts or key in changes.added or key in changes.removed):
+            yield agent.instruction.text

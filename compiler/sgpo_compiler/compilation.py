@@ -1,0 +1,39 @@
+"""From a request to a patch, and the list of requests that would give one."""
+
+from __future__ import annotations
+
+from .checker.changes import Changes
+from .checker.verdict import judge
+from .draft import Draft
+from .errors import EditRefused, refusal
+from .files import Files, Patch
+from .graph import Graph
+from .harness import Harness
+from .operations import OPERATIONS
+from .request import Request, parse_request
+from .settings import DEFAULT_SETTINGS, Settings
+
+
+def compile_edit(files: Files, request: Request, settings: Settings = DEFAULT_SETTINGS) -> Patch:
+    """The smallest patch that makes the edit. It passes `check_edit`, except perhaps for size and copied text."""
+    request = parse_request(request)
+    operation = OPERATIONS[request.operation]
+    content = operation.parse(request.content)
+    draft = Draft(Harness(files, settings))
+    operation.apply(draft, request.targets, content)
+    patch = draft.finish()
+    if not patch:
+        raise refusal("no-change", "The edit changes nothing: the harness already is as requested.")
+    _, violations = judge(Changes(draft.base, draft.harness), request)
+    if violations:
+        raise EditRefused(violations)
+    return patch
+
+
+def feasible(graph: Graph) -> tuple[Request, ...]:
+    """The requests that compile once they have suitable content."""
+    return tuple(
+        Request(operation=name, targets=targets, content=content)
+        for name, operation in OPERATIONS.items()
+        for targets, content in operation.offers(graph.harness)
+    )

@@ -1,0 +1,59 @@
+"""The registry of dialects: the built-in ones, then those that other packages install."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import entry_points
+
+from ..declaration import Declaration
+from ..project import Project
+from .base import Dialect
+from .markdown import Markdown
+
+__all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all"]
+
+ENTRY_POINT_GROUP = "sgpo.dialects"
+BUILT_IN: tuple[Dialect, ...] = (Markdown(),)
+
+
+def installed(project: Project) -> dict[str, Dialect]:
+    """Every dialect by name. A plug-in that does not load is reported to the project and left out."""
+    dialects = {dialect.name: dialect for dialect in BUILT_IN}
+    for name, loaded in _plug_ins().items():
+        if isinstance(loaded, str):
+            _report(project, name, loaded)
+        elif loaded.name in dialects:
+            _report(project, name, f"there already is a dialect named {loaded.name}")
+        else:
+            dialects[loaded.name] = loaded
+    return dialects
+
+
+def read_all(project: Project, dialects: Iterable[Dialect]) -> list[Declaration]:
+    found: list[Declaration] = []
+    for dialect in dialects:
+        try:
+            found += list(dialect.read(project))
+        except Exception as error:
+            if dialect in BUILT_IN:
+                raise
+            _report(project, dialect.name, repr(error))
+    return found
+
+
+def _report(project: Project, name: str, cause: str) -> None:
+    project.skip(f"{ENTRY_POINT_GROUP}:{name}", f"This plug-in failed: {cause}. Upgrade or uninstall its package.")
+
+
+@cache
+def _plug_ins() -> dict[str, Dialect | str]:
+    found: dict[str, Dialect | str] = {}
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            loaded = point.load()
+            dialect = loaded() if isinstance(loaded, type) else loaded
+            found[point.name] = dialect if isinstance(dialect, Dialect) and dialect.name else "it is not a Dialect"
+        except Exception as error:
+            found[point.name] = repr(error)
+    return found

@@ -1,0 +1,81 @@
+"""From files to the harness graph and its faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .declaration import Declaration
+from .files import Files
+from .graph import Agent, Fault, Graph, Skipped
+from .harness import Harness
+from .prose import placeholders
+from .settings import DEFAULT_SETTINGS, Settings
+
+
+def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
+    """Read the harness. None of the user's code is imported or run."""
+    harness = Harness(files, settings)
+    ids, topology = harness.ids, harness.topology
+    faults = (*_dangling_routes(harness), *_unreachable(harness), *_missing_fields(harness))
+    return Graph(
+        agents=tuple(_describe(harness, agent) for agent in harness.agents.values()),
+        edges=tuple((ids[source], ids[target]) for source, target in topology.edges),
+        skipped=tuple(Skipped(*entry) for entry in sorted(harness.project.skipped.items())),
+        faults=faults,
+        entries=tuple(ids[key] for key in topology.entries),
+        harness=harness,
+    )
+
+
+def _describe(harness: Harness, agent: Declaration) -> Agent:
+    instruction, lock = harness.instruction(agent), harness.lock(agent)
+    return Agent(
+        id=harness.id(agent),
+        name=agent.name,
+        file=agent.file,
+        dialect=agent.dialect,
+        description=agent.description,
+        instruction=instruction.text if instruction else None,
+        instruction_file=instruction.file if instruction else None,
+        editable=lock is None,
+        reason=lock.message if lock else None,
+        inputs=agent.field_names("inputs"),
+        outputs=agent.field_names("outputs"),
+        tools=agent.tools,
+        placeholders=placeholders(harness.text(agent)),
+    )
+
+
+def _dangling_routes(harness: Harness) -> Iterator[Fault]:
+    for key, agent in harness.agents.items():
+        source = harness.ids[key]
+        for name in dict.fromkeys(route.name for route in agent.routes if route.target is None):
+            yield Fault("dangling-route", source, name, f"{source} routes to {name}, which is no known agent.")
+
+
+def _unreachable(harness: Harness) -> Iterator[Fault]:
+    topology = harness.topology
+    for group, entry in zip(topology.groups, topology.entries, strict=True):
+        if any(harness.agents[key].routes for key in group):
+            for key in group:
+                # An agent that code starts by itself, a guardrail for one, needs no route.
+                if key != entry and not topology.callers[key] and not harness.reference(harness.agents[key]):
+                    yield Fault("unreachable", harness.ids[key], "", f"No route leads to {harness.ids[key]}.")
+
+
+def _missing_fields(harness: Harness) -> Iterator[Fault]:
+    topology = harness.topology
+    for key, agent in harness.agents.items():
+        if not agent.field_names("inputs") or key in topology.entries or not topology.callers[key]:
+            continue
+        upstream = [harness.agents[other] for other in topology.upstream(key)]
+        produced = {name for other in upstream for name in other.field_names("outputs")}
+        if agent.contract("inputs").filled_by_caller and not produced:
+            continue
+        from_task = {
+            name for other in upstream if other.key in topology.entries for name in other.field_names("inputs")
+        }
+        for name in agent.field_names("inputs"):
+            if name not in produced | from_task:
+                message = f"{harness.ids[key]} consumes {name}, which no agent before it produces."
+                yield Fault("missing-field", harness.ids[key], name, message)

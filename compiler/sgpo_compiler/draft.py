@@ -1,0 +1,120 @@
+"""An edit in progress: the primitives that every operation is written in."""
+
+from __future__ import annotations
+
+from .declaration import Declaration, Field, NewAgent, Route, Side
+from .errors import EditRefused, Violation, refusal
+from .files import Patch
+from .harness import Harness
+from .prose import placeholders
+
+
+class Draft:
+    """Each step reads the snapshot again, so agents are named by key and no step sees a stale position."""
+
+    def __init__(self, base: Harness) -> None:
+        self.base = base
+        self.harness = base
+        self._patch: dict[str, bytes | None] = {}
+        self._promised: dict[str, str] = {}
+
+    def key(self, target: str) -> str:
+        return self.base.require(target).key
+
+    def agent(self, key: str) -> Declaration:
+        if key not in self.harness.agents:
+            raise refusal("load", f"The edit would leave {self.base.ids.get(key, key)} unreadable. Change the text.")
+        return self.harness.agents[key]
+
+    def text(self, key: str) -> str:
+        """The instruction of an agent that may be edited."""
+        agent = self.agent(key)
+        self._refuse(agent, self.harness.lock(agent))
+        return self.harness.text(agent)
+
+    def set_text(self, key: str, text: str) -> None:
+        old, agent = self.text(key), self.agent(key)
+        if violations := placeholder_violations(self.harness.id(agent), old, text):
+            raise EditRefused(violations)
+        if not text.strip():
+            raise refusal("empty", f"The edit would leave {self.harness.id(agent)} without an instruction.")
+        self._promised[key] = text
+        instruction = self.harness.instruction(agent)
+        if instruction and text != old:
+            self._apply(self.harness.project.spliced(instruction.rewritten(text)))
+
+    def declare_field(self, key: str, side: Side, field: Field) -> None:
+        """Add the field where the agent declares fields, if it has such a place and lacks the field."""
+        agent = self.agent(key)
+        if agent.contract(side).site and field.name not in agent.field_names(side):
+            self._apply(self.harness.dialect(agent).add_field(self.harness.project, agent, side, field))
+
+    def routes(self, source: str, target: str) -> list[Route]:
+        """The routes to the agent with key `target`, or to nowhere under that name."""
+        return [route for route in self.agent(source).routes if (route.target or route.name) == target]
+
+    def connect(self, source: str, target: str) -> None:
+        if not self.routes(source, target):
+            self._reroute(source, None, target)
+
+    def disconnect(self, source: str, target: str, *, instead: str | None = None) -> None:
+        """Remove every route to `target`. A route to `instead` takes the place of the first."""
+        for _ in self.routes(source, target):
+            replacement = instead if instead and not self.routes(source, instead) else None
+            self._reroute(source, self.routes(source, target)[0], replacement)
+
+    def add_agent(self, neighbour: str, new: NewAgent) -> str:
+        beside, known = self.agent(neighbour), set(self.harness.agents)
+        dialect = self.harness.dialect(beside)
+        if not dialect.can_add_agent(self.harness.project, beside, new.name):
+            cause = "the place is taken, protected, outside harness.paths or of a shape that sgpo cannot extend"
+            raise refusal("not-editable", f"{new.name} cannot be declared beside {self.harness.id(beside)}: {cause}.")
+        self._apply(dialect.add_agent(self.harness.project, beside, new))
+        key = next((key for key in self.harness.agents if key not in known), new.name)
+        self._promised[key] = new.instruction
+        return self.agent(key).key
+
+    def remove_agent(self, key: str) -> None:
+        agent = self.agent(key)
+        self._apply(self.harness.dialect(agent).remove_agent(self.harness.project, agent))
+
+    def finish(self) -> Patch:
+        """The patch, once every text that was set reads back from the patched files."""
+        for key, text in self._promised.items():
+            agent = self.agent(key)
+            if self.harness.text(agent).strip() != text.strip():
+                cause = "it shares its source with another agent, or its source cannot hold this text"
+                raise refusal("not-editable", f"{self.harness.id(agent)} would not read as requested: {cause}.")
+        project = self.base.project
+        return {
+            path: data
+            for path, data in self._patch.items()
+            if data != (project.files.read(path) if project.has(path) else None)
+        }
+
+    def _reroute(self, source: str, old: Route | None, target: str | None) -> None:
+        agent, new = self.agent(source), self.agent(target) if target else None
+        name = self.harness.id(agent)
+        if old is None or not self.harness.can_disconnect(agent, [old]):
+            self._refuse(agent, self.harness.protection(agent))
+        if old and old.fixed:
+            raise refusal("not-editable", f"The route from {name} to {old.name} cannot be changed. {old.fixed}")
+        if new and not self.harness.can_connect(agent, new):
+            cause = "they differ in dialect, or there is no place where such a route would load and take effect"
+            raise refusal("not-editable", f"{name} cannot be routed to {self.harness.id(new)}: {cause}.")
+        self._apply(self.harness.dialect(agent).reroute(self.harness.project, agent, old, new))
+
+    def _refuse(self, agent: Declaration, lock: Violation | None) -> None:
+        if lock:
+            raise refusal(lock.kind, f"{self.harness.id(agent)} cannot be edited. {lock.message}")
+
+    def _apply(self, patch: Patch) -> None:
+        self._patch.update(patch)
+        self.harness = Harness(self.base.project.files.patched(self._patch), self.base.settings)
+
+
+def placeholder_violations(agent: str, old: str, new: str) -> list[Violation]:
+    before, after = placeholders(old), placeholders(new)
+    lost = [f"{agent} loses the placeholder {{{name}}}. Keep it." for name in before if name not in after]
+    invented = [f"Nothing fills {{{name}}} in {agent}. Drop its braces." for name in after if name not in before]
+    return [Violation("placeholder", message) for message in lost + invented]

@@ -1,0 +1,62 @@
+"""The harness graph, as plain records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .errors import suggest
+
+if TYPE_CHECKING:
+    from .harness import Harness
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    name: str
+    file: str
+    dialect: str
+    description: str
+    instruction: str | None
+    instruction_file: str | None
+    editable: bool
+    reason: str | None
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    tools: tuple[str, ...]
+    placeholders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A broken contract that shows without running anything: missing-field, dangling-route or unreachable."""
+
+    kind: str
+    agent: str
+    name: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Graph:
+    agents: tuple[Agent, ...]
+    edges: tuple[tuple[str, str], ...]
+    skipped: tuple[Skipped, ...]
+    faults: tuple[Fault, ...]
+    entries: tuple[str, ...]
+    """The most plausible entry agent of each harness in the snapshot."""
+    harness: Harness = field(repr=False, compare=False)
+    """The compiler's own reading, from which `feasible` answers. It is not for serializing."""
+
+    def agent(self, id: str) -> Agent:
+        for agent in self.agents:
+            if agent.id == id:
+                return agent
+        raise KeyError(f"There is no agent {id!r}. {suggest(id, (agent.id for agent in self.agents))}")

@@ -1,0 +1,139 @@
+"""All dialects' declarations in one snapshot, with what may be done to each."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from .declaration import Declaration, Route, Side
+from .dialects import Dialect, installed, read_all
+from .errors import Violation, refusal, suggest
+from .files import Files
+from .instruction import Instruction, Piece
+from .project import Project, Span
+from .settings import Settings
+from .topology import Topology
+
+
+class Harness:
+    def __init__(self, files: Files, settings: Settings) -> None:
+        self.project = Project(files, settings)
+        self.settings = settings
+        self.dialects = installed(self.project)
+        found = read_all(self.project, self.dialects.values())
+        self.agents: dict[str, Declaration] = {}
+        for agent in sorted(found, key=lambda agent: agent.file):
+            self.agents.setdefault(agent.key, agent)
+        self.ids = _ids(list(self.agents.values()))
+        self._references: dict[str, str | None] = {}
+
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology(self.agents)
+
+    def dialect(self, agent: Declaration) -> Dialect:
+        return self.dialects[agent.dialect]
+
+    def find(self, target: str) -> Declaration | None:
+        for key, agent in self.agents.items():
+            if target in (self.ids[key], f"{agent.name}@{agent.file}"):
+                return agent
+        return None
+
+    def require(self, target: str) -> Declaration:
+        agent = self.find(target)
+        if agent is None:
+            raise refusal("missing-target", f"There is no agent {target!r}. {suggest(target, self.ids.values())}")
+        return agent
+
+    def id(self, agent: Declaration) -> str:
+        return self.ids[agent.key]
+
+    def instruction(self, agent: Declaration) -> Instruction | None:
+        """The instruction as edits see it: text that is shared or protected shows as a placeholder if other is left."""
+        if agent.instruction is None:
+            return None
+        barred = [piece for piece in agent.instruction.prose if self._barred(piece)]
+        if len(barred) in (0, len(agent.instruction.prose)):
+            return agent.instruction
+        return Instruction(tuple(piece.frozen() if piece in barred else piece for piece in agent.instruction.pieces))
+
+    def text(self, agent: Declaration) -> str:
+        instruction = self.instruction(agent)
+        return instruction.text if instruction else ""
+
+    def lock(self, agent: Declaration) -> Violation | None:
+        """Why the agent's instruction cannot be edited, if it cannot."""
+        if self.settings.protects_agent(agent.name, agent.file):
+            return self.protection(agent)
+        instruction = self.instruction(agent)
+        if agent.reason or instruction is None:
+            return Violation("not-editable", agent.reason or "It has no instruction.")
+        for piece in instruction.prose:
+            if self.settings.protects_file(piece.span.file):
+                return Violation("protected", f"Its instruction is in {piece.span.file}, which is protected.")
+        return None
+
+    def protection(self, agent: Declaration) -> Violation | None:
+        """Why the agent's declaration may not change, if it may not."""
+        if self.settings.protects_agent(agent.name, agent.file):
+            return Violation("protected", f"harness.protected names agent:{agent.name}.")
+        if self.settings.protects_file(agent.file):
+            return Violation("protected", f"It is declared in {agent.file}, which is protected.")
+        return None
+
+    def writable(self, agent: Declaration) -> bool:
+        """Whether the instruction can be edited without changing another agent's."""
+        instruction = self.instruction(agent)
+        return instruction is not None and not self.lock(agent) and not any(map(self._barred, instruction.prose))
+
+    def takes_fields(self, agent: Declaration, side: Side, *partners: Declaration) -> bool:
+        """Whether a field can be added without changing any agent but this one and its `partners`."""
+        site = agent.contract(side).site
+        if site is None:
+            return self.writable(agent)
+        alone = self._users[site] <= {agent.key, *(partner.key for partner in partners)}
+        return alone and self.writable(agent) and not self.settings.protects_file(site.file)
+
+    def can_connect(self, source: Declaration, target: Declaration) -> bool:
+        return (
+            source.dialect == target.dialect
+            and source is not target
+            and not self.protection(source)
+            and self.dialect(source).can_route(self.project, source, target)
+        )
+
+    def can_disconnect(self, source: Declaration, routes: list[Route]) -> bool:
+        free = not any(route.fixed or self.settings.protects_file(route.span.file) for route in routes)
+        return free and not self.settings.protects_agent(source.name, source.file)
+
+    def reference(self, agent: Declaration) -> str | None:
+        """The place, other than a route, where code uses the agent."""
+        if agent.key not in self._references:
+            self._references[agent.key] = self.dialect(agent).reference(self.project, agent)
+        return self._references[agent.key]
+
+    def _barred(self, piece: Piece) -> bool:
+        return len(self._users[piece.span]) > 1 or self.settings.protects_file(piece.span.file)
+
+    @cached_property
+    def _users(self) -> defaultdict[Span, set[str]]:
+        users: defaultdict[Span, set[str]] = defaultdict(set)
+        for key, agent in self.agents.items():
+            for piece in agent.instruction.prose if agent.instruction else ():
+                users[piece.span].add(key)
+            for contract in agent.contracts.values():
+                if contract.site:
+                    users[contract.site].add(key)
+        return users
+
+
+def _ids(agents: list[Declaration]) -> dict[str, str]:
+    names = Counter(agent.name for agent in agents)
+    seen: Counter[str] = Counter()
+    ids = {}
+    for agent in agents:
+        label = agent.name if names[agent.name] == 1 else f"{agent.name}@{agent.file}"
+        seen[label] += 1
+        ids[agent.key] = label if seen[label] == 1 else f"{label}#{seen[label]}"
+    return ids

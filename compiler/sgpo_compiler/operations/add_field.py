@@ -1,0 +1,40 @@
+"""add-field: fields for one side of one agent's contract."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..checker.changes import Changes
+from ..declaration import Declaration, Part, Side
+from ..draft import Draft
+from ..errors import Violation
+from ..harness import Harness
+from .base import Content, Operation
+from .fields import EXAMPLE, Fields, add_fields, field_misfits
+
+if TYPE_CHECKING:
+    from ..request import Request
+
+
+class AddFieldContent(Content):
+    fields: Fields
+    side: Side = "outputs"
+
+
+class AddField(Operation[AddFieldContent]):
+    name = "add-field"
+    parts = frozenset({Part.INSTRUCTION, Part.FIELDS})
+    content = AddFieldContent
+    example = f'{{{EXAMPLE}, "side": "outputs"}}'
+
+    def suits(self, harness: Harness, agent: Declaration) -> bool:
+        return harness.takes_fields(agent, "outputs")
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: AddFieldContent) -> None:
+        add_fields(draft, draft.key(targets[0]), content.side, content.fields)
+
+    def misfits(self, changes: Changes, request: Request) -> Iterator[Violation]:
+        yield from super().misfits(changes, request)
+        side = request.content.get("side")
+        yield from field_misfits(changes, request.targets[0], (side,) if side else ("inputs", "outputs"))

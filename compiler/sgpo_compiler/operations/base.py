@@ -1,0 +1,135 @@
+"""What every operation provides: its offers, its edit and its test of someone else's edit."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from ..checker.changes import Changes
+from ..declaration import Declaration, Part
+from ..draft import Draft
+from ..errors import RequestError, Violation, suggest
+from ..harness import Harness
+
+if TYPE_CHECKING:
+    from ..request import Request
+
+Offer = tuple[tuple[str, ...], dict[str, Any]]
+"""The targets of a feasible request, and the content that the controller already fixes."""
+
+
+def _clean(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("it holds a NUL or invalid Unicode, which no source file can")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be blank")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_clean)]
+Prose = Annotated[Text, AfterValidator(_filled)]
+
+
+class Content(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+C = TypeVar("C", bound=Content)
+
+
+class Operation(ABC, Generic[C]):
+    name: ClassVar[str]
+    scopes: ClassVar[Mapping[int, str]] = {1: "single"}
+    """The scope for each number of targets."""
+    parts: ClassVar[frozenset[Part]] = frozenset({Part.INSTRUCTION})
+    """The parts of its targets that the operation may change."""
+    example: ClassVar[str]
+    """Content of the right shape, for error messages."""
+    content: type[C]
+
+    @abstractmethod
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: C) -> None:
+        """Make the edit, or raise `EditRefused`."""
+
+    def offers(self, harness: Harness) -> Iterable[Offer]:
+        """The feasible requests. By default, one for each agent that `suits`."""
+        return (((harness.id(agent),), {}) for agent in harness.agents.values() if self.suits(harness, agent))
+
+    def suits(self, harness: Harness, agent: Declaration) -> bool:
+        return harness.writable(agent)
+
+    def requested(self, changes: Changes, request: Request) -> Iterable[str]:
+        """The objects that must change, and no others may."""
+        return [changes.base.id(changes.base.require(target)) for target in request.targets]
+
+    def misfits(self, changes: Changes, request: Request) -> Iterator[Violation]:
+        """How the change to the targets differs from what this operation does."""
+        for position, target in enumerate(request.targets):
+            key = changes.base.require(target).key
+            if key in changes.removed:
+                yield Violation("extra-target", f"{self.name} may not remove or rename {target}.")
+            elif changes.parts[key] == {Part.INSTRUCTION}:
+                old, new = changes.texts(key)
+                if old.strip() == new.strip():
+                    yield Violation("no-change", f"The instruction of {target} reads as it did.")
+                elif not new.strip():
+                    yield Violation("empty", f"The edit leaves {target} without an instruction.")
+                elif rule := self.broken_rule(old, new, position):
+                    yield Violation("operation", f"{self.name} must {rule}, and the edit of {target} does otherwise.")
+
+    def broken_rule(self, old: str, new: str, position: int) -> str | None:
+        """What the operation must do to the instruction of its target at `position`, if this change does not."""
+        return None
+
+    def scope(self, count: int) -> str:
+        if count not in self.scopes:
+            counts = " or ".join(map(str, self.scopes))
+            raise RequestError(f'{self.name} takes {counts} in "targets", and the request has {count}.')
+        return self.scopes[count]
+
+    def parse(self, content: Mapping[str, Any]) -> C:
+        try:
+            return self.content.model_validate(content)
+        except ValidationError as error:
+            raise self._explain(error.errors()) from None
+
+    def check_shape(self, content: Mapping[str, Any]) -> None:
+        """Like `parse`, except that keys may be absent."""
+        try:
+            self.content.model_validate(content)
+        except ValidationError as error:
+            if wrong := [found for found in error.errors() if found["type"] != "missing" or len(found["loc"]) > 1]:
+                raise self._explain(wrong) from None
+
+    def _explain(self, errors: Iterable[Mapping[str, Any]]) -> RequestError:
+        problems = []
+        for error in errors:
+            place = ".".join(map(str, ("content", *error["loc"])))
+            if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
+                problems.append(f"{place} is unknown. {suggest(str(error['loc'][0]), self.content.model_fields)}")
+            else:
+                problems.append(f"{place}: {error['msg'].removeprefix('Value error, ')}.")
+        return RequestError(f"{' '.join(problems)} The content of {self.name} looks like {self.example}")
+
+
+def pairs(harness: Harness) -> Iterator[tuple[Declaration, Declaration]]:
+    """The two ends of each edge."""
+    return ((harness.agents[a], harness.agents[b]) for a, b in harness.topology.edges if a != b)
+
+
+def words(text: str) -> list[str]:
+    """The words that carry meaning. List numbers are left out, since they shift when items come and go."""
+    return re.findall(r"\w+", re.sub(r"(?m)^\s*\d{1,3}[.)]\s", " ", text))
+
+
+def only_adds(old: str, new: str) -> bool:
+    remaining = iter(words(new))
+    return all(word in remaining for word in words(old))

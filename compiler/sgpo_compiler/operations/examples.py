@@ -1,0 +1,31 @@
+"""examples: one block of worked examples, in place of an earlier one."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from ..draft import Draft
+from ..prose import with_examples, without_examples
+from .base import Content, Operation, Prose, only_adds
+
+
+class Example(Content):
+    input: Prose
+    output: Prose
+
+
+class ExamplesContent(Content):
+    examples: tuple[Example, ...] = Field(min_length=1)
+
+
+class Examples(Operation[ExamplesContent]):
+    name = "examples"
+    content = ExamplesContent
+    example = '{"examples": [{"input": "Where is my parcel?", "output": "shipping"}]}'
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: ExamplesContent) -> None:
+        key = draft.key(targets[0])
+        draft.set_text(key, with_examples(draft.text(key), ((pair.input, pair.output) for pair in content.examples)))
+
+    def broken_rule(self, old: str, new: str, position: int) -> str | None:
+        return None if only_adds(without_examples(old), new) else "keep the text around the examples"

@@ -1,0 +1,37 @@
+"""prune: passages out of an instruction."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from ..declaration import Declaration
+from ..draft import Draft
+from ..harness import Harness
+from ..prose import passages, without_passages
+from .base import Content, Operation, Prose, only_adds
+
+
+class PruneContent(Content):
+    remove: tuple[Prose, ...] = Field(min_length=1)
+
+
+class Prune(Operation[PruneContent]):
+    name = "prune"
+    content = PruneContent
+    example = '{"remove": ["A passage, exactly as the instruction has it."]}'
+
+    def suits(self, harness: Harness, agent: Declaration) -> bool:
+        return harness.writable(agent) and can_spare(harness.text(agent))
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: PruneContent) -> None:
+        key = draft.key(targets[0])
+        draft.set_text(key, without_passages(draft.text(key), content.remove))
+
+    def broken_rule(self, old: str, new: str, position: int) -> str | None:
+        return None if only_adds(new, old) else "only remove text"
+
+
+def can_spare(text: str) -> bool:
+    """Whether some passage can go and leave an instruction behind."""
+    found = passages(text)
+    return len(found) > 1 or bool(found and without_passages(text, found).strip())

@@ -1,0 +1,80 @@
+"""remove-agent: an agent and every reference to it go, and its callers are joined to its successors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from ..checker.changes import Changes, edge
+from ..declaration import Declaration, Part
+from ..draft import Draft
+from ..errors import Violation, refusal
+from ..harness import Harness
+from .base import Content, Operation
+
+if TYPE_CHECKING:
+    from ..request import Request
+
+
+class RemoveAgent(Operation[Content]):
+    name = "remove-agent"
+    scopes: ClassVar[Mapping[int, str]] = {1: "structure"}
+    parts: ClassVar[frozenset[Part]] = frozenset()
+    content = Content
+    example = "{}"
+
+    def suits(self, harness: Harness, agent: Declaration) -> bool:
+        return agent.key not in harness.topology.entries and _obstacle(harness, agent) is None
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: Content) -> None:
+        agent = draft.base.require(targets[0])
+        if obstacle := _obstacle(draft.base, agent):
+            raise refusal(obstacle.kind, f"{targets[0]} cannot be removed. {obstacle.message}")
+        for caller, successors in _joins(draft.base, agent.key).items():
+            draft.disconnect(caller, agent.key, instead=next(iter(successors), None))
+            for successor in successors:
+                draft.connect(caller, successor)
+        draft.remove_agent(agent.key)
+
+    def requested(self, changes: Changes, request: Request) -> Iterator[str]:
+        key = changes.base.require(request.targets[0]).key
+        yield changes.label[key]
+        yield from (label for label, found in changes.old_edges.items() if key in (found.source, found.target))
+        for caller, successors in _joins(changes.base, key).items():
+            yield from (edge(changes.label[caller], changes.label[successor]) for successor in successors)
+
+    def misfits(self, changes: Changes, request: Request) -> Iterator[Violation]:
+        if changes.base.require(request.targets[0]).key not in changes.removed or changes.added:
+            yield Violation("operation", f"remove-agent must remove {request.targets[0]} and add no agent.")
+        elif not changes.head.agents:
+            yield Violation("operation", "remove-agent may not remove the last agent.")
+
+
+def _joins(harness: Harness, key: str) -> dict[str, list[str]]:
+    """For each caller, the successors that it cannot reach directly yet."""
+    successors = harness.topology.successors
+    return {
+        caller: [other for other in successors[key] if other not in (key, caller, *successors[caller])]
+        for caller in harness.topology.callers[key]
+    }
+
+
+def _obstacle(harness: Harness, agent: Declaration) -> Violation | None:
+    if lock := harness.protection(agent):
+        return lock
+    if len(harness.agents) == 1:
+        return Violation("operation", "It is the last agent.")
+    if user := harness.reference(agent):
+        kind = "protected" if harness.settings.protects_file(user) else "reference"
+        return Violation(kind, f"{user} uses it. Remove that use by hand first.")
+    if not harness.dialect(agent).can_remove_agent(harness.project, agent):
+        return Violation("not-editable", "Its declaration is of a shape that sgpo cannot take out cleanly.")
+    for key, successors in _joins(harness, agent.key).items():
+        caller = harness.agents[key]
+        routes = [route for route in caller.routes if route.target == agent.key]
+        joinable = all(harness.can_connect(caller, harness.agents[other]) for other in successors)
+        if not joinable or not harness.can_disconnect(caller, routes):
+            protected = harness.protection(caller) or any(harness.settings.protects_file(r.span.file) for r in routes)
+            message = f"The routes of {harness.id(caller)} would have to change, and they cannot."
+            return Violation("protected" if protected else "not-editable", message)
+    return None

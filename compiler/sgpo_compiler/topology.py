@@ -1,0 +1,78 @@
+"""Who routes to whom, which agents form one harness, and where each harness starts."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from .declaration import Declaration
+
+_LEADER = re.compile(r"triage|orchestr|rout(er|ing)|coordinat|supervis|manager|(?<![a-z])(main|root|entry|lead)", re.I)
+
+
+class Topology:
+    """Every agent appears by its key."""
+
+    def __init__(self, agents: Mapping[str, Declaration]) -> None:
+        self._agents = agents
+        self.successors = {
+            key: list(dict.fromkeys(route.target for route in agent.routes if route.target and route.target in agents))
+            for key, agent in agents.items()
+        }
+        self.edges = [(source, target) for source, targets in self.successors.items() for target in targets]
+        self.callers: dict[str, list[str]] = {key: [] for key in agents}
+        for source, target in self.edges:
+            if source != target:
+                self.callers[target].append(source)
+
+    def upstream(self, key: str) -> list[str]:
+        return _reach(key, self.callers)[1:]
+
+    def nearest(self, key: str) -> list[str]:
+        """The other agents of the same harness, those that are fewest routes away first."""
+        ordered = [*_reach(key, self._neighbours), *next(group for group in self.groups if key in group)]
+        return list(dict.fromkeys(ordered))[1:]
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        """Agents that routes or a common folder hold together."""
+        links = {key: list(others) for key, others in self._neighbours.items()}
+        folders: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for key, agent in self._agents.items():
+            folder = folders[agent.dialect, agent.group]
+            if folder:
+                links[key].append(folder[-1])
+                links[folder[-1]].append(key)
+            folder.append(key)
+        groups: list[list[str]] = []
+        placed: set[str] = set()
+        for key in self._agents:
+            if key not in placed:
+                members = set(_reach(key, links))
+                placed |= members
+                groups.append([member for member in self._agents if member in members])
+        return groups
+
+    @cached_property
+    def entries(self) -> list[str]:
+        """The most plausible entry agent of each group."""
+        return [max(group, key=self._plausibility) for group in self.groups]
+
+    @cached_property
+    def _neighbours(self) -> dict[str, list[str]]:
+        return {key: self.successors[key] + self.callers[key] for key in self._agents}
+
+    def _plausibility(self, key: str) -> tuple[int, ...]:
+        leads, uncalled = bool(_LEADER.search(self._agents[key].name)), not self.callers[key]
+        return leads and uncalled, len(_reach(key, self.successors)), uncalled, leads, len(self.successors[key])
+
+
+def _reach(start: str, links: Mapping[str, Iterable[str]]) -> list[str]:
+    order, seen = [start], {start}
+    for key in order:
+        fresh = [other for other in dict.fromkeys(links[key]) if other not in seen]
+        seen.update(fresh)
+        order += fresh
+    return order

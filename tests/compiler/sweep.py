@@ -1,0 +1,130 @@
+"""Try every feasible request on a harness: each must compile, pass the checker and read back.
+
+Tests call `sweep(files)`. For a folder on disk, run `python -m tests.compiler.sweep FOLDER...`.
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+from sgpo_compiler import (
+    Files,
+    Graph,
+    Request,
+    Settings,
+    check_edit,
+    compile_edit,
+    discover,
+    feasible,
+    passages,
+    placeholders,
+)
+
+AWKWARD = 'Say "yes", \'no\' or """maybe""" \\n as {"a": 1}, café.'
+FIELD = {"name": "sweep_source", "type": "list[str]", "description": 'Where it is "from".'}
+UNCAPPED = Settings(max_changed_lines=10**6, max_added_characters=10**9)
+
+
+def filled(graph: Graph, request: Request) -> Request:
+    """The request with suitable content."""
+    texts = {agent.id: agent.instruction or "" for agent in graph.agents}
+    units = passages(texts.get(request.targets[0], ""))
+
+    def rewritten(target: str) -> str:
+        kept = "".join(f"Mind {{{name}}}.\n" for name in graph.agent(target).placeholders)
+        return f"Be {target[:3].strip('{}')}.\n{kept}{AWKWARD}"
+
+    content = {
+        "rewrite": lambda: {"instructions": {target: rewritten(target) for target in request.targets}},
+        "add-rule": lambda: {"rule": AWKWARD},
+        "add-field": lambda: {"fields": [FIELD]},
+        "align": lambda: {"fields": [FIELD]},
+        "prune": lambda: {"remove": [units[len(units) // 2]]},
+        "reorder": lambda: {"order": [units[-1], units[0]]},
+        "examples": lambda: {"examples": [{"input": "Fill {this} in", "output": AWKWARD}]},
+        "move-rule": lambda: {"rule": next(unit for unit in units if not placeholders(unit))},
+        "add-agent": lambda: {"instruction": f"Help.\n{AWKWARD}", "description": "It: helps", "outputs": [FIELD]},
+    }.get(request.operation, dict)()
+    return request.model_copy(update={"content": {**request.content, **content}})
+
+
+def assert_reads_back(before: Graph, after: Graph, request: Request) -> None:
+    content, (first, *_), last = request.content, request.targets, request.targets[-1]
+    old = {agent.id: agent.instruction or "" for agent in before.agents}
+    new = {agent.id: agent.instruction or "" for agent in after.agents}
+    match request.operation:
+        case "rewrite":
+            assert {target: new[target].strip() for target in request.targets} == content["instructions"]
+        case "add-rule" | "move-rule":
+            assert content["rule"] in new[last]
+        case "add-field" | "align":
+            assert all(FIELD["name"] in new[target] for target in request.targets)
+        case "prune":
+            assert new[first].count(content["remove"][0]) < old[first].count(content["remove"][0])
+        case "reorder":
+            assert new[first] != old[first]
+            assert sorted(new[first]) == sorted(old[first])
+        case "examples":
+            assert "Fill {this} in" in new[first]
+            assert after.agent(first).placeholders == before.agent(first).placeholders
+        case "route":
+            assert (request.targets in after.edges) == content["connect"]
+        case "add-agent":
+            assert new[first].startswith(content["instruction"])
+            assert (content["after"], first) in after.edges
+            assert "before" not in content or (first, content["before"]) in after.edges
+        case "remove-agent":
+            assert len(after.agents) == len(before.agents) - 1
+
+
+def try_request(files: Files, graph: Graph, request: Request, settings: Settings) -> Files:
+    head = files.patched(compile_edit(files, request, settings))
+    assert check_edit(files, head, request, settings).violations == ()
+    assert_reads_back(graph, discover(head, settings), request)
+    if request.operation == "add-agent":
+        undo = Request(operation="remove-agent", targets=request.targets)
+        assert contents(head.patched(compile_edit(head, undo, settings))) == contents(files)
+    return head
+
+
+def sweep(files: Files, settings: Settings = UNCAPPED) -> Counter[str]:
+    """Returns how many requests of each category were tried."""
+    graph = discover(files, settings)
+    requests = feasible(graph)
+    for request in requests:
+        try:
+            try_request(files, graph, filled(graph, request), settings)
+        except Exception as error:
+            error.add_note(f"while trying {request!r}")
+            raise
+    return Counter(request.category for request in requests)
+
+
+def contents(files: Files) -> dict[str, bytes]:
+    return {path: files.read(path) for path in files.entries}
+
+
+def read_folder(root: Path) -> Files:
+    paths = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink() and ".git" not in path.parts)
+    return Files.of({path.relative_to(root).as_posix(): path.read_bytes() for path in paths})
+
+
+def report(root: Path) -> int:
+    """Sweep a folder without stopping at failures. Returns their number."""
+    files = read_folder(root)
+    graph = discover(files, UNCAPPED)
+    requests, failures = feasible(graph), 0
+    for request in requests:
+        try:
+            try_request(files, graph, filled(graph, request), UNCAPPED)
+        except Exception as error:
+            failures += 1
+            print(f"  {request.operation} {request.targets} {request.content}: {error!r}"[:500])
+    editable = sum(agent.editable for agent in graph.agents)
+    print(f"{root}: {len(graph.agents)} agents ({editable} editable), {len(graph.edges)} routes,", end=" ")
+    print(f"{len(requests) - failures} of {len(requests)} requests pass")
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(1 if sum(report(Path(folder)) for folder in sys.argv[1:]) else 0)
