@@ -1,0 +1,74 @@
+"""sgpo improves the harness of an LLM agent system by measurement, in the git repository where it lives.
+
+Each command is also a function here. They are imported on first use, so that the command line starts quickly.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from sgpo.errors import InputError, OutageError, SgpoError
+
+if TYPE_CHECKING:
+    from sgpo.delivery.gating import gate
+    from sgpo.delivery.merging import Delivery, merge
+    from sgpo.editing import EditResult, Inspection, check, edit, inspect
+    from sgpo.history.records import GateResult
+    from sgpo.history.views import elites, log, show, status
+    from sgpo.onboarding.demo import demo
+    from sgpo.progress import Progress
+    from sgpo.search.run import RunResult, optimize
+    from sgpo_archive import RepositoryError
+    from sgpo_compiler import CheckResult, Request
+
+_HOMES = {
+    "sgpo.delivery.gating": ("gate",),
+    "sgpo.delivery.merging": ("Delivery", "merge"),
+    "sgpo.editing": ("EditResult", "Inspection", "check", "edit", "inspect"),
+    "sgpo.history.records": ("GateResult",),
+    "sgpo.history.views": ("elites", "log", "show", "status"),
+    "sgpo.onboarding.demo": ("demo",),
+    "sgpo.progress": ("Progress",),
+    "sgpo.search.run": ("RunResult", "optimize"),
+    "sgpo_archive": ("RepositoryError",),
+    "sgpo_compiler": ("CheckResult", "Request"),
+}
+
+__all__ = [
+    "CheckResult",
+    "Delivery",
+    "EditResult",
+    "GateResult",
+    "InputError",
+    "Inspection",
+    "OutageError",
+    "Progress",
+    "RepositoryError",
+    "Request",
+    "RunResult",
+    "SgpoError",
+    "check",
+    "demo",
+    "edit",
+    "elites",
+    "gate",
+    "inspect",
+    "log",
+    "merge",
+    "optimize",
+    "show",
+    "status",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'sgpo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,35 @@
+"""Everything that sgpo does with git: snapshots, exports, branches, the ledger and the elites."""
+
+from sgpo_archive import refs
+from sgpo_archive.command import REPOSITORY_VARIABLES
+from sgpo_archive.elites import TIE, Elite, Elites, retain
+from sgpo_archive.errors import RepositoryError
+from sgpo_archive.exports import capture, export
+from sgpo_archive.ledger import append_ledger, read_ledger
+from sgpo_archive.lock import locked
+from sgpo_archive.merging import Merged, carry_change
+from sgpo_archive.repository import Repository, Snapshot, TreeEntry, visible_paths
+from sgpo_archive.snapshots import commit_tree, write_tree
+
+__all__ = [
+    "REPOSITORY_VARIABLES",
+    "TIE",
+    "Elite",
+    "Elites",
+    "Merged",
+    "Repository",
+    "RepositoryError",
+    "Snapshot",
+    "TreeEntry",
+    "append_ledger",
+    "capture",
+    "carry_change",
+    "commit_tree",
+    "export",
+    "locked",
+    "read_ledger",
+    "refs",
+    "retain",
+    "visible_paths",
+    "write_tree",
+]

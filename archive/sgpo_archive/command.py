@@ -1,0 +1,116 @@
+"""The single place where git is run.
+
+Everything goes through GitPython's command wrapper. Its object layer is not safe across threads and cannot read
+reftable, SHA-256 or version 4 indexes.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sgpo_archive.errors import RepositoryError
+
+REPOSITORY_VARIABLES = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+)
+"""Variables that a hook or a wrapper may have set, and that would point a child at some other repository."""
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "log.showSignature=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+)
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: bytes
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder, with the user's hooks off."""
+
+    directory: Path
+
+    def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> Any:
+        """GitPython's handle on a running git, which ends the process when it is dropped."""
+        # GitPython can add variables but not drop them, hence `env -u`.
+        command = ["env", *(word for name in REPOSITORY_VARIABLES for word in ("-u", name))]
+        command += [f"{name}={value}" for name, value in {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}.items()]
+        command += ["git", "-C", str(self.directory), *(word for item in _SETTINGS for word in ("-c", item))]
+        return _wrapper().execute([*command, *arguments], istream=subprocess.PIPE, as_process=True)
+
+    def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
+        """Run git and report how it ended."""
+        handle = self.start(*arguments, env=env)
+        stdout, stderr = handle.proc.communicate(stdin)
+        return Finished(handle.proc.returncode, stdout, stderr.decode(errors="replace").strip())
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """Git's exact output. A failure is a RepositoryError."""
+        finished = self.attempt(*arguments, stdin=stdin, env=env)
+        if finished.status:
+            raise RepositoryError(f"`git {arguments[0]}` failed in {self.directory}: {finished.stderr}")
+        return finished.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).rstrip("\n")
+
+    def answer(self, *arguments: str) -> str | None:
+        """The output of a question that git may answer by failing."""
+        finished = self.attempt(*arguments)
+        return None if finished.status else os.fsdecode(finished.stdout).rstrip("\n")
+
+
+class BlobReader:
+    """Reads blobs through one lasting process: discovery reads thousands, and a process for each would take minutes."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._handle: Any = None
+        self._lock = threading.Lock()
+
+    def read(self, id: str) -> bytes:
+        with self._lock:
+            # Taken out while in use, so that an interrupted read cannot leave half an answer for the next one.
+            handle, self._handle = self._handle or self._git.start("cat-file", "--batch"), None
+            handle.proc.stdin.write(f"{id}\n".encode())
+            handle.proc.stdin.flush()
+            size = handle.proc.stdout.readline().strip().rpartition(b" ")[2]
+            content: bytes = handle.proc.stdout.read(int(size) + 1) if size.isdigit() else b""
+            if not content or len(content) <= int(size):
+                raise RepositoryError(
+                    f"Object {id} is missing from {self._git.directory}. Fetch it, or run `git fsck`."
+                )
+            self._handle = handle
+            return content[:-1]
+
+
+def _wrapper() -> Any:
+    try:
+        import git
+    except ImportError as error:  # GitPython looks for the program while it is imported.
+        raise RepositoryError("git was not found. Install it and put it on PATH.") from error
+    return git.Git()

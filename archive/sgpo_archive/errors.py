@@ -1,0 +1,5 @@
+"""The one error that the archive raises."""
+
+
+class RepositoryError(Exception):
+    """The repository cannot do what was asked. The message names the cause and, where there is one, the fix."""

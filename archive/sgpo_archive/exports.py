@@ -1,0 +1,41 @@
+"""Snapshots as plain folders, and back.
+
+An export is not a worktree, because in a worktree `git show` still reads the files that were left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from sgpo_archive.command import Git
+from sgpo_archive.repository import Repository
+from sgpo_archive.snapshots import private_index, stage
+
+
+def export(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> None:
+    """Write a tree's files into `directory`, with no `.git` and without the paths in `omit`."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with private_index(repository, tree) as index:
+        stage(repository, index, dict.fromkeys(omit))
+        Git(directory).run("checkout-index", "--all", "--force", env=index | _pointing(repository, directory))
+
+
+def capture(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> str:
+    """The id of the tree that an export of `tree` has become, after some program worked in it."""
+    entries = repository.entries(tree)
+    with private_index(repository, tree) as index:
+        env = index | _pointing(repository, directory)
+        Git(directory).run("add", "--all", "--", ".", ":(exclude,glob)**/__pycache__/**", env=env)
+        untouched = [path for path in omit if path in entries and not (directory / path).exists()]
+        stage(repository, index, {path: entries[path] for path in untouched})
+        return repository.git.text("write-tree", env=index)
+
+
+def _pointing(repository: Repository, directory: Path) -> dict[str, str]:
+    return {
+        "GIT_DIR": str(repository.git_dir),
+        "GIT_WORK_TREE": str(directory),
+        # The user's sparse checkout says what they want to see, not what a snapshot holds.
+        "GIT_CONFIG_PARAMETERS": "'core.sparseCheckout=false'",
+    }

@@ -1,0 +1,120 @@
+"""Branches: their names, and the only two ways in which they move."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sgpo_archive.command import Git
+from sgpo_archive.errors import RepositoryError
+from sgpo_archive.repository import Repository
+
+INCUMBENT = "sgpo/incumbent"
+LEDGER = "sgpo/ledger"
+ELITES = "sgpo/elite/"
+
+
+def branches(repository: Repository, prefix: str = "") -> dict[str, str]:
+    """The commit of each local branch at or below `prefix`."""
+    listing = repository.git.text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{prefix}")
+    return dict(line.split(" ") for line in listing.split("\n") if line)
+
+
+def current_branch(repository: Repository) -> str | None:
+    ref = repository.git.answer("symbolic-ref", "--quiet", "HEAD")
+    return ref and ref.removeprefix("refs/heads/")
+
+
+def default_branch(repository: Repository) -> str | None:
+    """The branch that the repository treats as its main line, as far as git can tell."""
+    local = [name for name in branches(repository) if not name.startswith("sgpo/")]
+    remote = repository.git.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    usual = [
+        remote and remote.removeprefix("refs/remotes/origin/"),
+        "main",
+        "master",
+        repository.git.answer("config", "init.defaultBranch"),
+        "trunk",
+    ]
+    return next((name for name in usual if name in local), local[0] if len(local) == 1 else None)
+
+
+def ensure_state_can_move(repository: Repository) -> None:
+    """Refuse now what would otherwise stop a search after its first round was paid for."""
+    local = branches(repository)
+    for name in ("sgpo", ELITES.rstrip("/")):
+        if name in local:
+            raise RepositoryError(
+                f"The branch {name!r} blocks the branches {name}/*, where sgpo keeps its state. "
+                f"Rename it: git branch -m {name} {name.replace('/', '-')}-old"
+            )
+    for name, folder in _checkouts(repository).items():
+        if name in (INCUMBENT, LEDGER) or name.startswith(ELITES):
+            raise RepositoryError(
+                f"{name} is checked out in {folder}, and sgpo has to move it. "
+                f"Switch that folder to another branch, or look at it with `git switch --detach {name}`."
+            )
+
+
+def move_state(repository: Repository, moves: Mapping[str, str | None], expected: Mapping[str, str | None]) -> bool:
+    """Move state branches, all or none; None deletes one. False if a branch was not where `expected` says."""
+    ensure_state_can_move(repository)
+    lines = []
+    for name, commit in moves.items():
+        if commit is None:
+            lines.append(f"delete refs/heads/{name}\n")
+        elif name in expected:
+            lines.append(f"update refs/heads/{name} {commit} {expected[name] or '0' * len(commit)}\n")
+        else:
+            lines.append(f"update refs/heads/{name} {commit}\n")
+    finished = repository.git.attempt("update-ref", "-m", "sgpo", "--stdin", stdin="".join(lines).encode())
+    if finished.status and all(branches(repository, name).get(name) == old for name, old in expected.items()):
+        raise RepositoryError(f"The sgpo/* branches could not be moved: {finished.stderr}")
+    return not finished.status
+
+
+def ensure_can_advance(repository: Repository, branch: str, old: str, new: str) -> None:
+    """Raise if `advance` would refuse, so that nobody pays for a gate whose result could not land."""
+    if branches(repository, branch).get(branch) != old:
+        raise RepositoryError(f"{branch} moved while sgpo was working. Nothing changed; run `sgpo merge` again.")
+    for git_dir in (repository.git_dir, *repository.git_dir.glob("worktrees/*")):
+        for marker in git_dir.glob("rebase-*/head-name"):
+            if marker.read_text().strip() == f"refs/heads/{branch}":
+                raise RepositoryError(f"{branch} is being rebased. Finish or abort that, then run `sgpo merge`.")
+    folder = _checkouts(repository).get(branch)
+    if folder is None:
+        return
+    checkout = Repository(folder, repository.git_dir)
+    if checkout.find("MERGE_HEAD"):
+        raise RepositoryError(f"A merge is under way in {folder}. Finish or abort it, then run `sgpo merge`.")
+    touched = repository.changed_paths(old, new)
+    untracked = [path for path in touched if path not in repository.entries(old) and (folder / path).exists()]
+    if blocking := sorted(set(touched) & {*checkout.uncommitted_paths(), *untracked}):
+        raise RepositoryError(
+            f"{branch} is checked out in {folder}, with uncommitted changes to {', '.join(blocking)}, which this "
+            "delivery would overwrite. Commit or stash them, then run `sgpo merge`."
+        )
+
+
+def advance(repository: Repository, branch: str, old: str, new: str) -> None:
+    """Fast-forward a user's branch. Where it is checked out, its files follow as they would in `git merge`."""
+    ensure_can_advance(repository, branch, old, new)
+    folder = _checkouts(repository).get(branch)
+    if folder is None:
+        finished = repository.git.attempt("update-ref", "-m", "sgpo: delivery", f"refs/heads/{branch}", new, old)
+    else:
+        flags = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        finished = Git(folder).attempt("merge", "--quiet", *flags, new)
+    if finished.status:
+        raise RepositoryError(f"git would not move {branch}: {finished.stderr}\nMend that, then run `sgpo merge`.")
+
+
+def start_branch(repository: Repository, commit: str) -> None:
+    """Give a new repository's unborn branch its first commit, and check it out."""
+    repository.git.run("reset", "--quiet", "--hard", commit)
+
+
+def _checkouts(repository: Repository) -> dict[str, Path]:
+    listing = repository.git.text("for-each-ref", "--format=%(refname:lstrip=2) %(worktreepath)", "refs/heads/")
+    pairs = (line.partition(" ") for line in listing.split("\n"))
+    return {name: Path(folder) for name, _, folder in pairs if folder}

@@ -1,0 +1,3 @@
+from sgpo.cli import main
+
+main()

@@ -1,0 +1,145 @@
+"""What a run has spent, and whether it may spend more."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+# What a rollout uses is known only once it has run, so each is planned at this multiple of the dearest one so far.
+_HEADROOM = 2
+
+
+class BudgetExhausted(Exception):
+    """The next step would not fit. The argument is the config key of the limit."""
+
+
+class Usage(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    tokens: int = 0
+    cost: float = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(tokens=self.tokens + other.tokens, cost=self.cost + other.cost)
+
+
+class Spend(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    rollouts: int = 0
+    tokens: int = 0
+    """Of rollouts, the judge and the proposer together."""
+    proposer_tokens: int = 0
+    cost: float = 0
+    seconds: float = 0
+    replay_seconds: float = 0
+    dearest: Usage = Usage()
+    """The most that one rollout has used, scoring included."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_rollouts: int | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_minutes: float | None = None
+
+
+class Meter:
+    """Approves work before it starts and charges it after. Safe to share between threads."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.reserved = 0
+        """Rollouts set aside for the gate, with the tokens, cost and time that they will take."""
+        self.payer = ""
+        self._lock = threading.Lock()
+        self._spend = Spend()
+        self._started = time.monotonic()
+        self._charged: set[str] = set()
+
+    @property
+    def spend(self) -> Spend:
+        return self._spend.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
+
+    @property
+    def meters_usage(self) -> bool:
+        return self.limits.max_tokens is not None or self.limits.max_cost is not None
+
+    def resume(self, spend: Spend) -> None:
+        self._spend = spend
+        self._started = time.monotonic() - spend.seconds
+
+    def owes(self, key: str, payer: str) -> bool:
+        """Whether a cached result was paid for by an interrupted attempt at the present step, and not yet counted."""
+        return payer == self.payer and key not in self._charged
+
+    def seconds_left(self) -> float:
+        if self.limits.max_minutes is None:
+            return math.inf
+        pace = self._spend.replay_seconds / max(self._spend.rollouts, 1)
+        return self.limits.max_minutes * 60 - self.spend.seconds - 1.25 * pace * self.reserved
+
+    def approve_rollouts(self, count: int) -> None:
+        """Raise unless `count` more rollouts fit."""
+        limit = self.limits.max_rollouts
+        if limit is not None and self._spend.rollouts + count + self.reserved > limit:
+            raise BudgetExhausted("max_rollouts")
+        self.approve_usage(Usage())
+
+    def approve_usage(self, most: Usage) -> None:
+        """Raise unless something that uses at most this much fits."""
+        if self.seconds_left() <= 0:
+            raise BudgetExhausted("max_minutes")
+        for key, room, needed in self._room(most):
+            if needed > room:
+                raise BudgetExhausted(key)
+
+    def batch_size(self, wanted: int) -> int:
+        """How many of `wanted` rollouts can start together with no risk to the budget. Raises if none can."""
+        dearest = self._spend.dearest
+        worst = Usage(tokens=dearest.tokens * _HEADROOM, cost=dearest.cost * _HEADROOM)
+        self.approve_usage(worst)
+        return min([wanted, *(int(room // each) if each else 1 for _, room, each in self._room(worst))])
+
+    def take_rollout(self, pending: int) -> None:
+        """Count one unplanned rollout, if it fits beside the `pending` ones that were approved."""
+        with self._lock:
+            self.approve_rollouts(pending + 1)
+            self._add(Usage(), rollouts=1)
+
+    def charge_rollout(self, key: str, usage: Usage, *, rollouts: int) -> None:
+        with self._lock:
+            self._charged.add(key)
+            old = self._spend.dearest
+            dearest = Usage(tokens=max(old.tokens, usage.tokens), cost=max(old.cost, usage.cost))
+            self._spend = self._spend.model_copy(update={"dearest": dearest})
+            self._add(usage, rollouts=rollouts)
+
+    def charge_proposer(self, key: str, usage: Usage) -> None:
+        with self._lock:
+            self._charged.add(key)
+            self._add(usage, proposer_tokens=usage.tokens)
+
+    def charge_replay_time(self, seconds: float) -> None:
+        with self._lock:
+            self._add(Usage(), replay_seconds=round(seconds, 3))
+
+    def _add(self, usage: Usage, **more: float) -> None:
+        amounts = {"tokens": usage.tokens, "cost": usage.cost, **more}
+        totals = {name: round(getattr(self._spend, name) + amount, 9) for name, amount in amounts.items()}
+        self._spend = self._spend.model_copy(update=totals)
+
+    def _room(self, usage: Usage) -> list[tuple[str, float, float]]:
+        """For each limit on usage: its key, what is left beside the reserve, and its share of `usage`."""
+        held = self.reserved + _HEADROOM if self.reserved else 0
+        spend, rooms = self._spend, []
+        for unit in ("tokens", "cost"):
+            if (limit := getattr(self.limits, f"max_{unit}")) is not None:
+                room = limit - getattr(spend, unit) - held * getattr(spend.dearest, unit)
+                rooms.append((f"max_{unit}", room, getattr(usage, unit)))
+        return rooms

@@ -1,0 +1,235 @@
+"""Every key of sgpo.toml, with its default. docs/config.md explains them."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from sgpo.text import suggestion
+from sgpo_compiler import CATEGORIES, OPERATIONS
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _reference(value: str) -> str:
+    if not re.fullmatch(r"[^:\s][^:]*:[^\W\d][\w.]*", value):
+        raise ValueError(f'{value!r} must name a module and an object in it, as in "evals.run:run"')
+    return value
+
+
+def _operation(name: str) -> str:
+    if name not in OPERATIONS and name not in CATEGORIES:
+        raise ValueError(f"{name!r} is not an operation. {suggestion(name, OPERATIONS)}")
+    return name
+
+
+def _url(value: str) -> str:
+    if not re.match(r"https?://[^/\s]", value):
+        raise ValueError("it must be a URL that starts with http:// or https://")
+    return value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Reference = Annotated[str, AfterValidator(_reference)]
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(gt=0)]
+
+PAPER_PRESET = {"schedule": "fixed", "level": 3, "sampling": "uniform", "rescore": False, "simplify": False}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class HarnessConfig(Section):
+    paths: Texts = ()
+    protected: Texts = ()
+
+
+class TasksConfig(Section):
+    file: Text | None = None
+
+
+class ReplayConfig(Section):
+    entrypoint: Reference | None = None
+    command: Text | None = None
+    agent: Reference | None = None
+    repeats: Count = 3
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
+    timeout: Amount = 120
+    retries: Annotated[int, Field(ge=0)] = 5
+    backoff: Annotated[float, Field(ge=0)] = 0.5
+    python: Text | None = None
+    cwd: Text = "."
+    env_file: Text | None = None
+    copied: Texts = Field((), alias="copy")
+    setup: Text | None = None
+    setup_inputs: Texts = ()
+    isolation: Literal["worker", "rollout"] | None = None
+    inputs: Texts = ()
+    fingerprint: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_runner(self) -> Self:
+        if sum(runner is not None for runner in (self.entrypoint, self.command, self.agent)) > 1:
+            raise ValueError("only one of entrypoint, command and agent may be set. Remove the others")
+        return self
+
+    @property
+    def isolated(self) -> bool:
+        return self.isolation == "rollout" or (self.isolation is None and self.command is not None)
+
+
+class ScoreConfig(Section):
+    kind: Literal["exact", "contains", "regex", "json", "judge", "python"] = "exact"
+    range: tuple[float, float] = (0, 1)
+    threshold: float | None = None
+    entrypoint: Reference | None = None
+    pattern: Text | None = None
+    rubric: Text | None = None
+    model: Text | None = None
+    ignore_case: bool = False
+    partial: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _entrypoint_means_python(cls, data: Any) -> Any:
+        return {"kind": "python", **data} if isinstance(data, dict) and "entrypoint" in data else data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.lowest >= self.highest:
+            raise ValueError("range must be [lowest, highest], as in range = [0, 1]")
+        if not self.lowest < self.passing <= self.highest:
+            raise ValueError("threshold must lie in the range, above its lowest score")
+        if (self.kind == "python") != (self.entrypoint is not None):
+            raise ValueError('kind = "python" and entrypoint = "evals.score:score" go together. Set both or neither')
+        return self
+
+    @property
+    def lowest(self) -> float:
+        return float(self.range[0])
+
+    @property
+    def highest(self) -> float:
+        return float(self.range[1])
+
+    @property
+    def passing(self) -> float:
+        """A rollout that scores below this has failed."""
+        return self.highest if self.threshold is None else self.threshold
+
+
+class ChecksConfig(Section):
+    commands: Texts = ()
+    timeout: Amount = 600
+
+
+class ProposerConfig(Section):
+    kind: Literal["model", "offline", "command"] | None = None
+    command: Text | None = None
+    timeout: Amount = 1800
+
+    @model_validator(mode="after")
+    def _has_command(self) -> Self:
+        if self.kind == "command" and self.command is None:
+            raise ValueError('kind = "command" needs command = "…", the program that makes the edit')
+        return self
+
+
+class ModelConfig(Section):
+    name: Text
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "OPENAI_API_KEY"
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.7
+    max_output_tokens: Count = 4096
+    max_prompt_characters: Annotated[int, Field(ge=2000)] = 16000
+    timeout: Amount = 300
+    retries: Annotated[int, Field(ge=0)] | None = None
+
+
+class SearchConfig(Section):
+    preset: Literal["default", "paper"] = "default"
+    rounds: Annotated[int, Field(ge=0)] = 30
+    proposals: Count = 3
+    seed: int = 0
+    epsilon: Annotated[float, Field(ge=0)] = 0.05
+    max_changed_lines: Count = 120
+    max_added_characters: Count = 6000
+    operations: Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], BeforeValidator(_listed)] = ()
+    schedule: Literal["periodic", "reverse", "shuffle", "fixed"] = "periodic"
+    level: Literal[1, 2, 3] = 3
+    designated: Text | None = None
+    sampling: Literal["weighted", "uniform"] = "weighted"
+    archive: Literal["category", "random", "none"] = "category"
+    slots: Count = 10
+    rescore: bool = True
+    simplify: bool = True
+    diagnosis_tasks: Count = 100
+    max_rollouts: Count | None = None
+    max_tokens: Count | None = None
+    max_minutes: Amount | None = None
+    max_cost: Amount | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, data: Any) -> Any:
+        return PAPER_PRESET | data if isinstance(data, dict) and data.get("preset") == "paper" else data
+
+
+class GateConfig(Section):
+    margin: Amount | None = None
+
+
+class GitConfig(Section):
+    main: Text | None = None
+
+
+class LedgerConfig(Section):
+    text: bool = True
+
+
+class Price(Section):
+    """Per million tokens. A bare number prices both directions."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _flat(cls, data: Any) -> Any:
+        return {"input": data, "output": data} if isinstance(data, int | float) else data
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+class Config(Section):
+    harness: HarnessConfig = HarnessConfig()
+    tasks: TasksConfig = TasksConfig()
+    replay: ReplayConfig = ReplayConfig()
+    score: ScoreConfig = ScoreConfig()
+    checks: ChecksConfig = ChecksConfig()
+    proposer: ProposerConfig = ProposerConfig()
+    model: ModelConfig | None = None
+    search: SearchConfig = SearchConfig()
+    gate: GateConfig = GateConfig()
+    git: GitConfig = GitConfig()
+    ledger: LedgerConfig = LedgerConfig()
+    prices: dict[str, Price] = {}
+
+    @model_validator(mode="after")
+    def _has_model(self) -> Self:
+        for key, needed in (("proposer", self.proposer.kind == "model"), ("score", self.score.kind == "judge")):
+            if needed and self.model is None:
+                raise ValueError(f'this {key}.kind needs a model. Add a [model] table with name = "…"')
+        return self
+
+    @property
+    def proposer_kind(self) -> str:
+        return self.proposer.kind or ("command" if self.proposer.command else "model" if self.model else "offline")

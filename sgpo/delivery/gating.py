@@ -1,0 +1,142 @@
+"""The merge gate: a paired replay of two commits, judged by the base's config, tasks and scorer."""
+
+from __future__ import annotations
+
+from statistics import fmean
+from typing import Literal
+
+from sgpo.delivery.statistics import FEWEST_GROUPS, detectable_gain
+from sgpo.delivery.verdict import Rule, decide
+from sgpo.digests import digest
+from sgpo.errors import InputError
+from sgpo.history.journal import Journal
+from sgpo.history.records import Gated, GateResult, Requirement
+from sgpo.history.scorebook import Scorebook, Scores
+from sgpo.progress import Progress
+from sgpo.project import Directory, Project, Workspace
+from sgpo.replay.checks import failed_checks
+from sgpo.replay.replayer import make_plan
+from sgpo.runtime import Runtime, running
+from sgpo.tasks import Split, Task, split_named
+from sgpo.text import counted
+from sgpo_archive import TIE, Snapshot, refs
+from sgpo_compiler import protected_changes
+
+_WORN = 10
+
+
+def gate(
+    base: str,
+    head: str,
+    directory: Directory = ".",
+    *,
+    split: str | None = None,
+    require: Literal["gain", "no-regression"] = "gain",
+    progress: Progress | None = None,
+) -> GateResult:
+    """Whether `head` may be merged over `base`. Asking again gives the same answer, and pays nothing."""
+    if require not in ("gain", "no-regression"):
+        raise InputError(f"{require!r} is not a requirement. Use gain or no-regression.")
+    chosen = split_named(split) if split else default_split(require)
+    if chosen is None:
+        raise InputError(f"{split!r} is not a split. Use optimization, validation or test.")
+    workspace = Workspace.at(directory)
+    repository = workspace.repository
+    old, new = repository.snapshot(base), repository.snapshot(head)
+    project = Project.at(workspace, old)
+    refs.ensure_state_can_move(repository)
+    journal = Journal(repository)
+    with running(project, progress) as runtime:
+        result = run_gate(runtime, journal, new, chosen, require)
+    journal.write(f"Gate {new.commit[:8]}: {result.verdict}")
+    return result
+
+
+def default_split(require: Requirement) -> Split:
+    return "test" if require == "gain" else "validation"
+
+
+def gate_rollouts(project: Project, split: Split) -> int:
+    """The most that a gate can cost."""
+    return project.config.replay.repeats * (2 * len(project.tasks.split(split)) + len(_guards(project, split)))
+
+
+def announce_power(project: Project, progress: Progress) -> None:
+    """Say what the test split can show, before anything is spent on it."""
+    config, groups = project.config, len({task.group for task in project.tasks.split("test")})
+    if groups < FEWEST_GROUPS:
+        progress.warn(
+            f"The test split has {counted(groups, 'task group')}, and the gate cannot pass anything on fewer than "
+            f"{FEWEST_GROUPS}. Add tasks to {project.tasks.file}."
+        )
+    else:
+        gain = detectable_gain(groups, config.replay.repeats, config.score.highest - config.score.lowest)
+        progress.note(f"On {groups} test task groups the gate can be relied on to confirm a gain of about {gain:.2f}.")
+
+
+def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, require: Requirement) -> GateResult:
+    """Replay and decide, and add the records to the journal."""
+    project, replayer, config = runtime.project, runtime.replayer, runtime.project.config
+    base, tasks, scorebook = project.base, project.tasks.split(split), Scorebook(journal, replayer)
+    # Nothing that a person can vary without changing the change itself goes into the seeds.
+    pair = digest(replayer.keys.content(base.tree), replayer.keys.content(head.tree), project.tasks.digest(split))
+    key = digest(pair, replayer.conditions(base.tree), config.replay.repeats)
+    asked_before = any(gated.key == key for gated in journal.all(Gated))
+    runtime.meter.payer = f"gate {key}" + (" again" if asked_before else "")
+
+    plan = make_plan(tasks, config.replay.repeats, "gate", pair)
+    if replayer.load_failure(base.tree) and replayer.load_failure(head.tree):
+        runtime.require_base_to_load()  # A head may mend a broken base. If neither loads, the config is at fault.
+    before = scorebook.scores(base, plan, f"gate: base on {split} tasks")
+    blockers = []
+    if reason := replayer.load_failure(head.tree):
+        blockers.append(f"the harness does not load: {reason}")
+    else:
+        blockers += [f"a check fails: {failure}" for failure in failed_checks(project, runtime.exports, head.tree)]
+    after = scorebook.scores(head, plan, f"gate: head on {split} tasks")
+    guards = make_plan(_guards(project, split), config.replay.repeats, "gate", pair)
+    guarded = {**after, **(scorebook.scores(head, guards, "gate: must-pass tasks") if guards else {})}
+
+    passing = config.score.passing - TIE
+    if missed := [task.id for task in project.tasks.tasks if task.must_pass and min(guarded[task.id]) < passing]:
+        blockers.append(f"{counted(len(missed), 'must_pass task')} failed: {', '.join(missed[:10])}")
+    rule = Rule(require, config.search.epsilon, config.gate.margin, config.score.highest - config.score.lowest)
+    decision = decide(tasks, before, after, rule, blockers)
+    uses = len({key, *(gated.key for gated in journal.all(Gated) if gated.tasks == project.tasks.digest(split))})
+    if split == "test" and uses >= _WORN:
+        runtime.progress.warn(f"These test tasks have now judged {uses} changes and are wearing out. Add fresh ones.")
+    spend = runtime.meter.spend
+    result = GateResult(
+        verdict=decision.verdict,
+        reasons=decision.reasons,
+        base=base.commit,
+        head=head.commit,
+        split=split,
+        require=require,
+        base_score=decision.base_score,
+        head_score=decision.head_score,
+        gain=decision.test.gain,
+        interval=decision.test.interval,
+        p_value=decision.test.p_gain,
+        groups=decision.groups,
+        tasks_needed=decision.tasks_needed,
+        families=decision.families,
+        fixed=_better(after, before),
+        broken=_better(before, after),
+        protected_changes=protected_changes(project.files(base.tree), project.files(head.tree), project.settings),
+        rollouts=spend.rollouts,
+        tokens=spend.tokens,
+        cost=spend.cost,
+        uses=uses,
+    )
+    if not any(gated.key == key and gated.result.require == require for gated in journal.all(Gated)):
+        journal.add(Gated(key=key, tasks=project.tasks.digest(split), result=result))
+    return result
+
+
+def _guards(project: Project, split: Split) -> list[Task]:
+    return [task for task in project.tasks.tasks if task.must_pass and task.split != split]
+
+
+def _better(scores: Scores, than: Scores) -> tuple[str, ...]:
+    return tuple(task for task in scores if fmean(scores[task]) > fmean(than[task]) + TIE)

@@ -1,0 +1,105 @@
+"""The paired sign-flip test, and the interval that agrees with it.
+
+Flipping the signs of a subset of the differences gives a sum at least as large as the observed one exactly when that
+subset sums to zero or less. So the means of all subsets give the p-values and, as their quantiles, the interval.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgpo_archive import TIE
+
+ALPHA = 0.05
+FEWEST_GROUPS = math.ceil(-math.log2(ALPHA))
+"""With fewer, even a win on every group is not significant."""
+
+_EXACT_UP_TO = 14
+_DRAWS = 2**_EXACT_UP_TO
+_BLOCK = 64
+_Z_FOR_POWER = 1.645 + 0.842
+"""One-sided 5%, and four successes in five."""
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    gain: float
+    interval: tuple[float, float]
+    p_gain: float
+    p_harm: float
+
+
+def paired_test(differences: Sequence[float], span: float) -> PairedTest:
+    """`differences` has one head-minus-base value for each task group, and `span` is the width of the score range."""
+    values = np.sort(np.array(differences, dtype=float))
+    values[np.abs(values) <= TIE] = 0
+    sums, _ = _subsets(values[values != 0])
+    totals, sizes = _subsets(values)
+    means = totals / np.maximum(sizes, 1)
+    # The empty subset says nothing, so it counts against the bound on either side.
+    rank = int(ALPHA * len(means))
+    lower = np.partition(np.where(sizes > 0, means, -span), rank)[rank]
+    upper = -np.partition(np.where(sizes > 0, -means, -span), rank)[rank]
+    return PairedTest(
+        gain=float(values.mean()),
+        interval=(float(lower) + 0.0, float(upper) + 0.0),
+        p_gain=float((sums <= TIE).mean()),
+        p_harm=float((sums >= -TIE).mean()),
+    )
+
+
+def holm(p_values: Mapping[str, float]) -> set[str]:
+    """The names that stay significant when all are tested together."""
+    significant = set()
+    for index, (name, p) in enumerate(sorted(p_values.items(), key=lambda item: item[1])):
+        if p > ALPHA / (len(p_values) - index):
+            break
+        significant.add(name)
+    return significant
+
+
+def groups_needed(differences: Sequence[float], distance: float) -> int:
+    """About how many groups would show an effect of this size, if they varied as these do."""
+    spread = float(np.std(differences, ddof=1)) if len(differences) > 1 else 0
+    return max(
+        math.ceil((_Z_FOR_POWER * spread / max(distance, 0.01 * spread, TIE)) ** 2), len(differences) + 1, FEWEST_GROUPS
+    )
+
+
+def detectable_gain(groups: int, repeats: int, span: float) -> float:
+    """The gain that the gate confirms four times in five, on pass/fail tasks that are as noisy as they can be."""
+    return span * min(1, max(_Z_FOR_POWER * math.sqrt(0.5 / repeats / groups), FEWEST_GROUPS / groups))
+
+
+def _subsets(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The sum and the size of every subset, or of a fixed random sample of them that includes the empty one."""
+    if len(values) <= _EXACT_UP_TO:
+        members = _all_subsets()[: 2 ** len(values), : len(values)]
+        return members @ values, members.sum(axis=1)
+    sums, sizes = np.zeros(_DRAWS), np.zeros(_DRAWS)
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        members = _random_subsets(start)[:, : len(block)]
+        sums += members @ block
+        sizes += members @ np.ones(len(block))
+    return sums, sizes
+
+
+@lru_cache(maxsize=1)
+def _all_subsets() -> NDArray[np.float64]:
+    return ((np.arange(_DRAWS)[:, None] >> np.arange(_EXACT_UP_TO)) & 1).astype(float)
+
+
+@lru_cache(maxsize=2)
+def _random_subsets(seed: int) -> NDArray[np.float64]:
+    # Raw bits, because numpy promises that stream for every version, and makes no such promise for distributions.
+    words = np.random.PCG64(seed).random_raw(_DRAWS)
+    words[0] = 0
+    members = (words[:, None] >> np.arange(_BLOCK, dtype=np.uint64)) & np.uint64(1)
+    return np.asfortranarray(members, dtype=float)

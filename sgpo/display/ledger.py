@@ -1,0 +1,88 @@
+"""What the commands that read the ledger print."""
+
+from __future__ import annotations
+
+from sgpo.budget import Spend
+from sgpo.display.writing import diff, listed, say, score, signed, spending, table
+from sgpo.history.views import EliteList, Log, Shown, Status
+from sgpo.text import counted
+
+_NOTHING_YET = "No search has run here yet. Start one with `sgpo run`."
+
+
+def status(result: Status) -> None:
+    rows = [("main", f"{result.main} at {result.main_commit[:8]}")]
+    if result.base and result.incumbent:
+        ending = "is unfinished, and `sgpo run` resumes it" if result.unfinished else f"ended: {result.stopped}"
+        validity = "" if result.validity is None else f"; {result.validity:.0%} of structural edits were valid"
+        rows += [
+            ("runs", f"{result.runs}, with {counted(result.rounds, 'round')}; the last {ending}"),
+            ("base", f"{result.base[:8]}, validation score {score(result.base_score)}"),
+            ("incumbent", f"{result.incumbent[:8]}, validation score {score(result.score)}"),
+            ("candidates", f"{result.candidates}, of which {result.admitted} admitted{validity}"),
+            ("elites", f"{result.elites}; {result.coverage:.0%} of the categories have had a valid edit"),
+            ("spent", spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))),
+        ]
+    if gate := result.last_gate:
+        rows.append(
+            ("last gate", f"{gate.verdict}: {score(gate.base_score)} to {score(gate.head_score)} on {gate.split}")
+        )
+    if delivery := result.last_delivery:
+        rows.append(("last delivery", f"{delivery.commit[:8]} on {delivery.branch}, {delivery.time}"))
+    table(rows, header=False)
+    if result.pending:
+        say("Waiting for `sgpo merge`:")
+        table([(edit.id, edit.summary) for edit in result.pending], header=False, indent="  ")
+    elif not result.runs:
+        say(_NOTHING_YET)
+
+
+def log(result: Log) -> None:
+    rows = [("id", "run", "status", "score", "gain", "category", "edit")]
+    for c in result.candidates:
+        refusal = f" [{listed(dict.fromkeys(v.kind for v in c.violations))}]" if c.violations else ""
+        rows.append((c.id, str(c.run), c.status, score(c.score), signed(c.gain), c.category, c.summary + refusal))
+    if result.candidates:
+        table(rows)
+    else:
+        say("No candidate has been made yet." if result.rounds else _NOTHING_YET)
+    events = [
+        (g.time, f"gate of {r.head[:8]}: {r.verdict}, {score(r.base_score)} to {score(r.head_score)} on {r.split}")
+        for g in result.gates
+        for r in [g.result]
+    ]
+    events += [(d.time, f"merged {listed(d.edits) or 'a commit'} as {d.commit[:8]}") for d in result.deliveries]
+    if events:
+        say()
+        table(sorted(events, key=lambda event: event[0]), header=False)
+
+
+def show(result: Shown) -> None:
+    say(f"{result.id}: {result.summary}", "bold")
+    size = f"{counted(result.changed_lines, 'line')}, {counted(result.added_characters, 'added character')}"
+    rows = [
+        ("status", result.status),
+        ("delivered", result.delivered_in or ""),
+        ("made", f"in run {result.run}, round {result.round}, by the {result.author} proposer"),
+        ("request", f"{result.category} on {listed(result.targets)}"),
+        ("parent", f"{result.parent.commit[:8]} (main{''.join(f' + {id}' for id in result.parent.edits)})"),
+        ("loss", result.diagnosis.loss if result.diagnosis else ""),
+        ("why", result.reason),
+        ("changed", f"{listed(result.changed)} ({size})" if result.changed else ""),
+        ("verdicts", ", ".join(f"{stage} {verdict}" for stage, verdict in result.verdicts.items())),
+        *((violation.kind, violation.message) for violation in result.violations),
+        ("score", "" if result.score is None else f"{score(result.score)} ({signed(result.gain)} over the incumbent)"),
+        ("commit", result.commit or ""),
+    ]
+    table([row for row in rows if row[1]], header=False)
+    if result.diff:
+        say()
+        diff(result.diff)
+
+
+def elites(result: EliteList) -> None:
+    if not result.elites:
+        say("There are no elites yet. `sgpo run` keeps the best valid edit of each category.")
+        return
+    rows = [(e.branch, "stale" if e.score is None else score(e.score), e.candidate, e.summary) for e in result.elites]
+    table([("branch", "score", "id", "edit"), *rows])

@@ -1,0 +1,114 @@
+"""What the commands that do something print when they are done."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sgpo.budget import Spend
+from sgpo.display.writing import STYLES, diff, duration, listed, say, score, signed, spending, table
+from sgpo.text import counted
+
+if TYPE_CHECKING:
+    from sgpo import CheckResult, Delivery, EditResult, GateResult, RunResult
+    from sgpo.history.records import FamilyResult
+    from sgpo.onboarding.demo import DemoResult
+    from sgpo_compiler import Violation
+
+
+def run(result: RunResult) -> None:
+    spent = spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))
+    say(f"\nRun {result.run} ended after {counted(result.rounds, 'round')}: {result.stopped}.", "bold")
+    tried = f"{counted(result.candidates, 'candidate')}, {result.valid} valid, {result.admitted} admitted"
+    say(f"{tried}. Spent {spent} in {duration(result.seconds)}.")
+    if not result.edits:
+        say(f"No gain was found: main stays the best harness, with a validation score of {score(result.base_score)}.")
+        say("`sgpo log` shows what was tried.")
+        return
+    say(f"Validation score: {score(result.base_score)} on main, {score(result.score)} on sgpo/incumbent, with")
+    table([(edit.id, edit.summary) for edit in result.edits], header=False, indent="  ")
+    if result.elites:
+        say("Elite branches:")
+        table([(branch,) for branch in result.elites], header=False, indent="  ")
+    if result.delivery:
+        say()
+        delivery(result.delivery)
+    else:
+        say(f"Review it with `git diff {result.base[:8]} sgpo/incumbent`, then gate and merge it with `sgpo merge`.")
+
+
+def demo(result: DemoResult) -> None:
+    run(result)
+    folder = shlex.quote(result.directory)
+    say("\nThese scores come from a stand-in for a model. What still fails needs new prose, which takes a real one.")
+    say(f"Look around with `sgpo -C {folder} log` and `git -C {folder} branch`.")
+
+
+def delivery(result: Delivery) -> None:
+    if result.gate is None:
+        why = "its edits conflict with it" if result.dropped else "it already has everything"
+        say(f"Nothing to merge into {result.branch}: {why}.")
+        return
+    diff(result.diff)
+    say()
+    gate(result.gate)
+    if result.commit:
+        size = counted(result.changed_lines, "changed line")
+        say(
+            f"Merged into {result.branch} as {result.commit[:8]} ({size}). Undo it with `git revert {result.commit[:8]}`.",
+            "bold",
+        )
+    else:
+        say(
+            f"Not merged: {result.branch} is unchanged. The harness that was gated is commit {result.gate.head[:8]}.",
+            "bold",
+        )
+
+
+def gate(result: GateResult) -> None:
+    held_out = "Held-out" if result.split == "test" else result.split.capitalize()
+    say(f"{held_out} scores ({result.split} split, {counted(result.groups, 'task group')}):")
+    rows = [("", "before", "after", "gain", "90% interval")]
+    parts: list[tuple[str, GateResult | FamilyResult]] = [("all", result), *((f.family, f) for f in result.families)]
+    for name, part in parts:
+        interval = " to ".join(map(signed, part.interval))
+        rows.append((name, score(part.base_score), score(part.head_score), signed(part.gain), interval))
+    table(rows, indent="  ")
+    worse = f" ({listed(result.broken, 5)})" if result.broken else ""
+    spent = spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))
+    say(f"Better on {counted(len(result.fixed), 'task')}, worse on {len(result.broken)}{worse}. Spent {spent}.")
+    if result.protected_changes:
+        say(f"Protected and changed, so review by hand: {listed(result.protected_changes, 20)}", "yellow")
+    say(f"Gate: {result.verdict}, because {'; '.join(result.reasons)}.", f"bold {STYLES[result.verdict]}")
+    if result.tasks_needed:
+        say(f"About {result.tasks_needed:,} {result.split} task groups would settle it.")
+
+
+def edit(result: EditResult) -> None:
+    if result.commit is None:
+        _refused(result.violations)
+        return
+    diff(result.diff)
+    say(f"\nCommitted as {result.commit}, changing {listed(result.changed)}. No branch moved.", "bold")
+    say(f"Gate and merge it with `sgpo merge {result.commit[:12]}`, or take it with `git cherry-pick`.")
+
+
+def check(result: CheckResult) -> None:
+    size = f"{counted(result.changed_lines, 'changed line')}, {counted(result.added_characters, 'added character')}"
+    rows = [
+        ("requested", listed(result.requested, 20)),
+        ("changed", listed(result.changed, 20) or "nothing"),
+        ("size", size),
+    ]
+    table(rows, header=False)
+    if result.ok:
+        say("The edit is exactly what was requested.", "bold green")
+    else:
+        _refused(result.violations)
+
+
+def _refused(violations: Sequence[Violation]) -> None:
+    say("The edit is refused:", "bold red")
+    for violation in violations:
+        say(f"  {violation.kind}: {violation.message}")

@@ -1,0 +1,83 @@
+"""Writing to the terminal. Text from users, tasks and models is never taken for markup or for control codes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from sgpo.budget import Spend
+from sgpo.history.records import Candidate
+from sgpo.text import counted, one_line, printable
+
+STYLES = {
+    "pass": "green",
+    "admitted": "green",
+    "fail": "red",
+    "invalid": "red",
+    "unwritten": "red",
+    "inconclusive": "yellow",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console().print(Text(printable(text), style=style))
+
+
+def table(rows: Sequence[Sequence[str]], *, header: bool = True, indent: str = "") -> None:
+    """Columns padded with spaces and never cut, so that a row can be searched for and an id copied."""
+    cells = [[one_line(cell, 400) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    out = console()
+    for number, row in enumerate(cells):
+        line = Text(indent, style="bold" if header and not number else "")
+        for cell, width in zip(row, widths, strict=True):
+            line.append(cell + " " * (width - cell_len(cell) + 2), STYLES.get(cell, ""))
+        line.rstrip()
+        out.print(line)
+
+
+def diff(text: str) -> None:
+    out = console()
+    for line in printable(text).rstrip("\n").split("\n"):
+        if not line.startswith(("diff --git", "index ")):
+            out.print(Text(line, style="bold" if line.startswith(("+++", "---")) else _DIFF_STYLES.get(line[:1], "")))
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    names = list(names)
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def signed(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 3) + 0.0:+.3f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def spending(spend: Spend) -> str:
+    parts = [counted(spend.rollouts, "rollout")]
+    parts += [counted(spend.tokens, "token")] if spend.tokens else []
+    return ", ".join(parts + ([f"cost {spend.cost:.4g}"] if spend.cost else []))
+
+
+def outcome(candidate: Candidate) -> str:
+    """A candidate's score, or why it has none."""
+    if candidate.score is not None:
+        return f"{score(candidate.score)} ({signed(candidate.gain)})"
+    return f"{candidate.violations[0].kind}: {candidate.violations[0].message}" if candidate.violations else "-"

@@ -1,0 +1,152 @@
+"""The static commands, which run none of the user's code: inspect, edit and check."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sgpo.config import find_config
+from sgpo.errors import InputError
+from sgpo.harness import compiler_settings, folder_files, snapshot_files
+from sgpo.history.records import Frozen
+from sgpo.messages import request_message
+from sgpo.project import Directory, Workspace, read_file
+from sgpo.tasks import Task, read_tasks
+from sgpo.text import decode, strings_in
+from sgpo_archive import Repository, Snapshot, commit_tree, write_tree
+from sgpo_compiler import (
+    Agent,
+    CheckResult,
+    EditRefused,
+    Fault,
+    Request,
+    RequestError,
+    Settings,
+    Skipped,
+    Violation,
+    check_edit,
+    compile_edit,
+    discover,
+    parse_request,
+)
+
+RequestLike = Request | Mapping[str, Any]
+
+
+class Inspection(Frozen):
+    agents: tuple[Agent, ...]
+    edges: tuple[tuple[str, str], ...]
+    entries: tuple[str, ...]
+    faults: tuple[Fault, ...]
+    skipped: tuple[Skipped, ...]
+
+
+class EditResult(Frozen):
+    ok: bool
+    commit: str | None = None
+    violations: tuple[Violation, ...] = ()
+    changed: tuple[str, ...] = ()
+    diff: str = ""
+
+
+def inspect(path: Directory = ".") -> Inspection:
+    """The harness graph of a folder, or of one file, as it is on disk."""
+    place = Path(path).resolve()
+    if not place.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    folder = place if place.is_dir() else place.parent
+    files = folder_files(folder)
+    settings = compiler_settings(find_config(lambda name: read_file(folder / name)), files.entries)
+    graph = discover(files, settings if place.is_dir() else replace(settings, paths=(place.name,)))
+    return Inspection(
+        agents=graph.agents, edges=graph.edges, entries=graph.entries, faults=graph.faults, skipped=graph.skipped
+    )
+
+
+def edit(request: RequestLike, directory: Directory = ".", *, base: str = "HEAD") -> EditResult:
+    """Compile and check one edit into a commit on top of `base`. No branch moves."""
+    workspace, typed = Workspace.at(directory), _parsed(request)
+    repository = workspace.repository
+    parent = repository.snapshot(base)
+    settings, tasks = _rules(workspace, parent)
+    try:
+        patch = compile_edit(snapshot_files(repository, parent.tree), typed, settings)
+    except EditRefused as refused:
+        return EditResult(ok=False, violations=refused.violations)
+    except RequestError as error:
+        raise InputError(str(error)) from None
+    tree = write_tree(repository, parent.tree, patch)
+    result = check_trees(repository, parent.tree, tree, typed, settings, tasks)
+    if not result.ok:
+        return EditResult(ok=False, violations=result.violations, changed=result.changed)
+    commit = commit_tree(repository, tree, [parent.commit], request_message(typed)).commit
+    diff = repository.diff(parent.tree, tree).decode(errors="replace")
+    return EditResult(ok=True, commit=commit, changed=result.changed, diff=diff)
+
+
+def check(base: str, head: str, request: RequestLike, directory: Directory = ".") -> CheckResult:
+    """Whether `head` is `base` plus the requested edit, within the caps, and nothing else."""
+    workspace, typed = Workspace.at(directory), _parsed(request)
+    old, new = workspace.repository.snapshot(base), workspace.repository.snapshot(head)
+    return check_trees(workspace.repository, old.tree, new.tree, typed, *_rules(workspace, old))
+
+
+def check_trees(
+    repository: Repository, old: str, new: str, request: Request, settings: Settings, tasks: Sequence[Task]
+) -> CheckResult:
+    quotable = [task for task in tasks if task.split == "optimization" and request.operation == "examples"]
+    return check_edit(
+        snapshot_files(repository, old),
+        snapshot_files(repository, new),
+        request,
+        settings,
+        diff=repository.diff(old, new),
+        task_texts=_texts(tasks),
+        allowed_texts=[
+            text for task in quotable for value in (task.input, task.expected) for text in strings_in(value)
+        ],
+    )
+
+
+def read_request(path: Path) -> Request:
+    data = read_file(path)
+    if data is None:
+        raise InputError(f"{path} is not a file. Name a JSON file that holds the request.")
+    return request_from(data, str(path))
+
+
+def request_from(data: bytes, name: str) -> Request:
+    try:
+        return parse_request(json.loads(decode(data, name), strict=False))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}:{error.lineno}: this is not valid JSON ({error.msg}). Mend that line.") from None
+    except RequestError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _parsed(request: RequestLike) -> Request:
+    try:
+        return parse_request(request)
+    except RequestError as error:
+        raise InputError(str(error)) from None
+
+
+def _rules(workspace: Workspace, base: Snapshot) -> tuple[Settings, Sequence[Task]]:
+    """The base's own protection, caps and tasks, as far as it has any."""
+    read = workspace.reader(base)
+    source = workspace.config(read)
+    settings = compiler_settings(source, workspace.repository.entries(base.tree))
+    name = source and source.config.tasks.file and source.resolve(source.config.tasks.file)
+    data = read(name) if name else None
+    return settings, read_tasks(data, name) if name and data is not None else ()
+
+
+def _texts(tasks: Sequence[Task]) -> list[str]:
+    """Inputs, and answers that belong to one task. An answer that many share is a label, which a prompt may name."""
+    inputs = [text for task in tasks for text in strings_in(task.input)]
+    answers = Counter(text for task in tasks for text in set(strings_in(task.expected)))
+    return inputs + [text for text, count in answers.items() if count == 1 and " " in text.strip()]

@@ -1,0 +1,119 @@
+"""Where the archive meets the compiler: snapshots and folders as files, and the config as the compiler's settings."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from sgpo.config import ConfigFile
+from sgpo_archive import Repository, visible_paths
+from sgpo_compiler import Entry, Files, Settings
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
+_NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
+
+
+def snapshot_files(repository: Repository, tree: str) -> Files:
+    entries = repository.entries(tree)
+    return Files(
+        {path: Entry(entry.mode, entry.id) for path, entry in entries.items()},
+        lambda path: repository.blob(entries[path].id),
+    )
+
+
+def folder_files(folder: Path) -> Files:
+    """The files below a folder as they are on disk, without what git ignores and without installed packages."""
+    entries = {}
+    for path in visible_paths(folder) or _walk(folder):
+        try:
+            status = os.lstat(f"{folder}/{path}")
+        except OSError:
+            continue
+        if status.st_mode >> 12 in (0o10, 0o12):
+            mode = "120000" if status.st_mode >> 12 == 0o12 else "100644"
+            entries[path] = Entry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
+    return Files(entries, lambda path: (folder / path).read_bytes())
+
+
+def _walk(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [n for n in folders if n not in _NOT_SOURCE and not Path(parent, n, "pyvenv.cfg").exists()]
+        prefix = Path(parent).relative_to(folder).as_posix()
+        yield from (name if prefix == "." else f"{prefix}/{name}" for name in names)
+
+
+def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Settings:
+    """What the compiler may look at and touch, in a repository that holds `paths`."""
+    if source is None:
+        return Settings()
+    config = source.config
+    folders = [source.resolve(path) for path in config.harness.paths or ["."]]
+    patterns = [rooted_pattern(source, pattern) for pattern in config.harness.protected]
+    return Settings(
+        paths=() if "." in folders else tuple(folders),
+        protected=(*patterns, *("/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in judging_paths(source, paths))),
+        max_changed_lines=config.search.max_changed_lines,
+        max_added_characters=config.search.max_added_characters,
+    )
+
+
+def rooted_pattern(source: ConfigFile, pattern: str) -> str:
+    """A gitignore-style pattern from the config's folder, as it reads from the root of the repository."""
+    if pattern.startswith("agent:"):
+        return pattern
+    negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    body = body[1:] if body.startswith("./") else body
+    if not source.folder:
+        return negation + body
+    anywhere = "" if "/" in body.rstrip("/") else "**/"
+    return f"{negation}/{source.folder}/{anywhere}{body.lstrip('/')}"
+
+
+def judging_paths(source: ConfigFile, paths: Collection[str]) -> list[str]:
+    """The files that judge a candidate: the config, the tasks, the runner, the scorer and the checks."""
+    config = source.config
+    named = [source.path, *(source.resolve(name) for name in (config.tasks.file, config.score.rubric) if name)]
+    for reference in (config.replay.entrypoint, config.score.entrypoint):
+        named += module_paths(source, reference) if reference else []
+    for command in (config.replay.command, config.proposer.command, config.replay.setup, *config.checks.commands):
+        named += _scripts(source, command) if command else []
+    return [path for path in dict.fromkeys(named) if path in paths]
+
+
+def import_roots(source: ConfigFile) -> list[str]:
+    """The folders of a snapshot that Python imports from, in order."""
+    cwd = source.config.replay.cwd
+    return list(
+        dict.fromkeys([source.resolve(cwd), source.resolve(cwd, "src"), source.resolve(), source.resolve("src")])
+    )
+
+
+def module_paths(source: ConfigFile, reference: str) -> list[str]:
+    """Where the module of a `module:object` reference may be."""
+    stem = module_name(reference).replace(".", "/")
+    endings = (".py", "/__init__.py", "/__main__.py")
+    return [posixpath.normpath(f"{root}/{stem}{ending}") for root in import_roots(source) for ending in endings]
+
+
+def module_name(reference: str) -> str:
+    """`evals.run`, from `evals.run:run` or from `evals/run.py:run`."""
+    return reference.partition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
+
+
+def _scripts(source: ConfigFile, command: str) -> list[str]:
+    """The programs that a command names. Its other arguments may well be the harness."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    found = []
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "-m":
+            found += module_paths(source, word)
+        elif not before or word.endswith(_SCRIPTS):
+            found += [source.resolve(source.config.replay.cwd, word), source.resolve(word)]
+    return found

@@ -1,0 +1,1 @@
+"""What the ledger holds, and what follows from it."""

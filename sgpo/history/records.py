@@ -1,0 +1,222 @@
+"""The ledger's records. They are a stored format: a key may be added with a default, and none may change meaning."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sgpo.budget import Spend
+from sgpo_archive import Elites, Snapshot
+from sgpo_compiler import Violation
+
+Stage = Literal["write", "compile", "check", "load", "reference", "safety", "invocation"]
+StageVerdict = Literal["pass", "fail", "unknown"]
+Verdict = Literal["pass", "fail", "inconclusive"]
+Requirement = Literal["gain", "no-regression", "admission"]
+FindingKind = Literal["requirement", "conflict", "order", "contract", "route", "missing-step", "harmful-step"]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Version(Frozen):
+    """A snapshot of the harness, with how it came about."""
+
+    commit: str
+    tree: str
+    edits: tuple[str, ...] = ()
+    """The candidates whose edits lie between main and it, oldest first."""
+    score: float | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.commit, self.tree)
+
+
+class Standing(Frozen):
+    """Where the search stands. The latest one in the ledger is all that a new round starts from."""
+
+    base: Version
+    conditions: str
+    """Names the main, validation tasks, scorer and replay settings under which the scores were measured."""
+    incumbent: Version
+    elites: Elites = Elites()
+    epoch: int = 0
+    """Counts the sets of validation seeds used up. An admission starts a new one."""
+
+
+class Finding(Frozen):
+    """One component of the semantic gradient: what is wrong, and whose fault it is."""
+
+    kind: FindingKind
+    agents: tuple[str, ...]
+    text: str = ""
+    subject: str = ""
+    """The field of a broken contract, or the passage in a conflict."""
+    weight: float
+    tasks: tuple[str, ...] = ()
+
+
+class Diagnosis(Frozen):
+    loss: str = ""
+    failed: int
+    replayed: int
+    findings: tuple[Finding, ...] = ()
+
+
+class RolloutRow(Frozen):
+    task: str
+    seed: int
+    score: float
+    trace: str
+    crashed: bool = False
+    checks: dict[str, bool] = {}
+    prompt_hash: str | None = None
+
+
+class FamilyResult(Frozen):
+    family: str
+    groups: int
+    base_score: float
+    head_score: float
+    gain: float
+    interval: tuple[float, float]
+    regressed: bool
+
+
+class GateResult(Frozen):
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    base: str
+    head: str
+    split: str
+    require: Requirement
+    base_score: float
+    head_score: float
+    gain: float
+    interval: tuple[float, float]
+    """Each end is a one-sided 95% bound."""
+    p_value: float
+    groups: int
+    tasks_needed: int | None = None
+    """After an inconclusive verdict, about how many task groups would settle it."""
+    families: tuple[FamilyResult, ...] = ()
+    fixed: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    protected_changes: tuple[str, ...] = ()
+    rollouts: int = 0
+    tokens: int = 0
+    cost: float = 0
+    uses: int = 0
+    """How many different changes these tasks have judged, this one included."""
+
+
+class Record(Frozen):
+    kind: str
+    time: str = Field(default_factory=_now)
+
+
+class RunStarted(Record):
+    kind: Literal["run"] = "run"
+    run: int
+    seed: int
+    rounds: int
+    proposer: str
+    standing: Standing
+    dropped: tuple[str, ...] = ()
+    """Edits that conflicted with a main that had moved."""
+    spend: Spend
+
+
+class Replayed(Record):
+    kind: Literal["replay"] = "replay"
+    key: str
+    commit: str
+    split: str
+    rollouts: tuple[RolloutRow, ...]
+
+
+class Candidate(Record):
+    kind: Literal["candidate"] = "candidate"
+    id: str
+    run: int
+    round: int
+    author: str
+    category: str
+    operation: str
+    targets: tuple[str, ...]
+    content: dict[str, Any] = {}
+    summary: str
+    reason: str = ""
+    parent: Version
+    status: Literal["unwritten", "invalid", "unscored", "rejected", "admitted"]
+    verdicts: dict[Stage, StageVerdict] = {}
+    violations: tuple[Violation, ...] = ()
+    changed: tuple[str, ...] = ()
+    changed_lines: int = 0
+    added_characters: int = 0
+    commit: str | None = None
+    tree: str | None = None
+    score: float | None = None
+    gain: float | None = None
+    """Over the incumbent of its round, on the same validation tasks and seeds."""
+
+    @property
+    def edits(self) -> tuple[str, ...]:
+        return (*self.parent.edits, self.id)
+
+    @property
+    def valid(self) -> bool:
+        return self.status in ("unscored", "rejected", "admitted")
+
+
+class RoundPlayed(Record):
+    kind: Literal["round"] = "round"
+    run: int
+    round: int
+    """Counted over all runs."""
+    level: int
+    parent: str
+    """`incumbent`, or the slot of an elite."""
+    diagnosis: Diagnosis
+    admitted: str | None
+    standing: Standing
+    spend: Spend
+    """Of the run so far."""
+
+
+class RunEnded(Record):
+    kind: Literal["end"] = "end"
+    run: int
+    reason: str
+    standing: Standing
+    spend: Spend
+
+
+class Gated(Record):
+    kind: Literal["gate"] = "gate"
+    key: str
+    tasks: str
+    result: GateResult
+
+
+class Delivered(Record):
+    kind: Literal["delivery"] = "delivery"
+    branch: str
+    base: str
+    commit: str
+    edits: tuple[str, ...]
+    dropped: tuple[str, ...] = ()
+
+
+RECORDS: dict[str, type[Record]] = {
+    kind.model_fields["kind"].default: kind
+    for kind in (RunStarted, Replayed, Candidate, RoundPlayed, RunEnded, Gated, Delivered)
+}

@@ -1,0 +1,66 @@
+"""Scores by way of the ledger: what it holds is never replayed again, on any machine, and what is replayed goes in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from sgpo.digests import digest
+from sgpo.history.journal import Journal
+from sgpo.history.records import Replayed, RolloutRow
+from sgpo.replay.replayer import Plan, Replayer
+from sgpo.replay.rollout import Rollout
+from sgpo_archive import Snapshot
+
+Scores = Mapping[str, Sequence[float]]
+"""Each task's scores, one for each repeat."""
+
+
+def mean_score(scores: Scores) -> float:
+    return fmean(fmean(repeats) for repeats in scores.values())
+
+
+class Scorebook:
+    def __init__(self, journal: Journal, replayer: Replayer) -> None:
+        self._journal = journal
+        self._replayer = replayer
+
+    def scores(self, snapshot: Snapshot, plan: Plan, label: str) -> Scores:
+        key = self._key(snapshot, plan)
+        if key not in self._journal.replays:
+            self.rollouts(snapshot, plan, label)
+        scores = defaultdict(list)
+        for row in self._journal.replays[key].rollouts:
+            scores[row.task].append(row.score)
+        return dict(scores)
+
+    def unpaid(self, snapshot: Snapshot, plan: Plan) -> int:
+        """How many rollouts `scores` would be charged."""
+        return 0 if self._key(snapshot, plan) in self._journal.replays else self._replayer.unpaid(snapshot.tree, plan)
+
+    def rollouts(self, snapshot: Snapshot, plan: Plan, label: str) -> list[Rollout]:
+        """With outputs and traces, which only the local cache has."""
+        rollouts = self._replayer.replay(snapshot.tree, plan, label)
+        key = self._key(snapshot, plan)
+        if key not in self._journal.replays:
+            split = "+".join(sorted({task.split for task, _ in plan}))
+            self._journal.add(
+                Replayed(key=key, commit=snapshot.commit, split=split, rollouts=tuple(map(_row, rollouts)))
+            )
+        return rollouts
+
+    def _key(self, snapshot: Snapshot, plan: Plan) -> str:
+        return digest(self._replayer.conditions(snapshot.tree), [(task.digest, seed) for task, seed in plan])
+
+
+def _row(rollout: Rollout) -> RolloutRow:
+    return RolloutRow(
+        task=rollout.task.id,
+        seed=rollout.seed,
+        score=rollout.grade.score,
+        trace=rollout.key,
+        crashed=rollout.outcome.error is not None,
+        checks=rollout.checks,
+        prompt_hash=rollout.outcome.answer.prompt_hash,
+    )

@@ -1,0 +1,83 @@
+"""Commit messages. Whatever a task or a model wrote is put on one line, so that it cannot pose as a trailer."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from sgpo.history.records import Candidate, GateResult
+from sgpo.text import counted, one_line
+from sgpo_compiler import Request
+
+_SUMMARIES = {
+    "rewrite": "Rewrite the instruction of {all}",
+    "add-rule": "Add a rule to {first}",
+    "add-field": "Add {fields} to {first}",
+    "prune": "Prune the instruction of {first}",
+    "reorder": "Reorder the instruction of {first}",
+    "examples": "Give {first} worked examples",
+    "align": "Pass {fields} from {first} to {last}",
+    "move-rule": "Move a rule from {first} to {last}",
+    "add-agent": "Add the agent {first}",
+    "remove-agent": "Remove the agent {first}",
+    "route": "Route {first} to {last}",
+}
+
+
+def summarize(request: Request) -> str:
+    """An edit in a few words, fit for a commit's subject."""
+    pattern = _SUMMARIES.get(request.operation, f"Apply {request.operation} to {{all}}")
+    if request.content.get("connect") is False:
+        pattern = "Stop routing {first} to {last}"
+    names = [field["name"] if isinstance(field, dict) else field for field in request.content.get("fields", ())]
+    fields = ", ".join(f"`{name}`" for name in names) or "a field"
+    targets = request.targets
+    return one_line(pattern.format(all=" and ".join(targets), first=targets[0], last=targets[-1], fields=fields), 100)
+
+
+def request_message(request: Request) -> str:
+    return _message(summarize(request), [], {"Category": request.category, "Targets": ", ".join(request.targets)})
+
+
+def edit_message(candidate: Candidate, *notes: str) -> str:
+    why = (
+        [textwrap.fill(one_line(f"Why: {candidate.reason}", 600), 76, subsequent_indent="  ")]
+        if candidate.reason
+        else []
+    )
+    trailers = {"Edit": candidate.id, "Category": candidate.category, "Targets": ", ".join(candidate.targets)}
+    return _message(candidate.summary, [*why, *notes], trailers)
+
+
+def admission_message(candidate: Candidate, brought: Sequence[Candidate], undone: Sequence[Candidate]) -> str:
+    notes = [f"Validation score {candidate.score:.3f} ({candidate.gain:+.3f} over the incumbent)."]
+    notes += [f"Brings these edits of its parent, an elite:\n{_listed(brought)}"] if brought else []
+    notes += [f"Undoes these earlier edits:\n{_listed(undone)}"] if undone else []
+    return edit_message(candidate, *notes)
+
+
+def delivery_message(edits: Sequence[Candidate], gate: GateResult, changed_lines: int) -> str:
+    scores = f"{gate.base_score:.3f} to {gate.head_score:.3f}"
+    subject = edits[0].summary if len(edits) == 1 else f"Raise the harness's {gate.split} score from {scores}"
+    evidence = (
+        f"On the {gate.split} split ({counted(gate.groups, 'task group')}) the score goes from {scores}: a gain of "
+        f"{gate.gain:+.3f}, 90% interval {gate.interval[0]:+.3f} to {gate.interval[1]:+.3f}, p = {gate.p_value:.2g}. "
+        f"{counted(changed_lines, 'line')} changed in all."
+    )
+    trailers = {
+        "Delivery": gate.head,
+        "Base": gate.base,
+        "Edits": " ".join(edit.id for edit in edits),
+        "Verdict": gate.verdict,
+        "Gain": f"{gate.gain:+.4f}",
+    }
+    return _message(subject, [_listed(edits), textwrap.fill(evidence, 76)], trailers)
+
+
+def _listed(edits: Sequence[Candidate]) -> str:
+    return "\n".join(f"- {edit.summary} ({edit.id})" for edit in edits)
+
+
+def _message(subject: str, paragraphs: Sequence[str], trailers: dict[str, str]) -> str:
+    footer = "\n".join(f"Sgpo-{key}: {one_line(value, 10_000)}" for key, value in trailers.items() if value)
+    return "\n\n".join(filter(None, [subject, *paragraphs, footer])) + "\n"

@@ -1,0 +1,1 @@
+"""Asking a model, through any OpenAI-compatible endpoint."""

@@ -1,0 +1,1 @@
+"""A new user's first steps."""

@@ -1,0 +1,1 @@
+"""Running a snapshot of the harness on tasks."""

@@ -1,0 +1,61 @@
+"""Cache keys: everything that can change a result, and nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cached_property
+
+from pathspec import GitIgnoreSpec
+
+from sgpo.digests import digest
+from sgpo.harness import judging_paths, rooted_pattern
+from sgpo.project import Project
+from sgpo.replay.exports import Exports, copied_paths
+from sgpo.secrets import is_secret
+
+_NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs"}
+
+
+class Keys:
+    def __init__(self, project: Project, exports: Exports) -> None:
+        self._project = project
+        self._exports = exports
+        self._contents: dict[str, str] = {}
+
+    def content(self, tree: str) -> str:
+        """Names what replay can read of a snapshot. Two trees that differ only elsewhere share their results."""
+        if tree not in self._contents:
+            project = self._project
+            entries = project.repository.entries(tree)
+            paths = entries.keys() - set(project.hidden(tree))
+            if patterns := project.config.replay.inputs:
+                spec = GitIgnoreSpec.from_lines(rooted_pattern(project.source, pattern) for pattern in patterns)
+                # The harness counts even if `inputs` forgets it, or no edit could ever show a gain.
+                always = {*project.harness_paths(tree), *judging_paths(project.source, entries)}
+                paths = {path for path in paths if path in always or spec.match_file(path)}
+            if project.source.path.endswith("sgpo.toml"):
+                paths.discard(project.source.path)
+            self._contents[tree] = digest({path: (entries[path].mode, entries[path].id) for path in paths})
+        return self._contents[tree]
+
+    @cached_property
+    def runner(self) -> str:
+        project, replay = self._project, self._project.config.replay
+        settings = replay.model_dump(exclude=_NO_EFFECT, exclude_defaults=True)
+        variables = {name: project.environment[name] for name in project.dotenv if not is_secret(name)}
+        copies = {}
+        for path in copied_paths(project):
+            with (project.repository.root / path).open("rb") as file:
+                copies[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digest(project.source.folder, settings, variables, copies, self._fingerprint())
+
+    def _fingerprint(self) -> str | None:
+        project, replay = self._project, self._project.config.replay
+        if replay.fingerprint is None:
+            return None
+        with self._exports.fresh(project.base.tree) as folder:
+            result = self._exports.run(replay.fingerprint, folder, replay.timeout)
+        if result.status != 0:
+            failure = project.secrets.hide(result.failure(replay.timeout))
+            raise project.source.error(f"replay.fingerprint {failure}\nMend the command, or unset it.")
+        return hashlib.sha256(result.stdout).hexdigest()

@@ -1,0 +1,204 @@
+"""Replaying a snapshot on many tasks at once, paying only for what has never been run."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import cached_property
+
+from sgpo.budget import BudgetExhausted, Meter, Usage
+from sgpo.cache import Cache
+from sgpo.digests import derive_seed, digest
+from sgpo.progress import Progress
+from sgpo.project import Project
+from sgpo.replay.attempts import Attempts
+from sgpo.replay.exports import Exports
+from sgpo.replay.keys import Keys
+from sgpo.replay.processes import Supervisor
+from sgpo.replay.rollout import Grade, Outcome, Rollout
+from sgpo.replay.runners import make_runner
+from sgpo.replay.usage import cost_of, tokens_of
+from sgpo.scoring import Scorer
+from sgpo.tasks import Task
+
+Plan = Sequence[tuple[Task, int]]
+"""Tasks with their seeds. Two snapshots replayed on one plan are paired."""
+
+_UNMEASURED_TRIES = 10
+
+
+def make_plan(tasks: Sequence[Task], repeats: int, *salt: object) -> Plan:
+    return [(task, derive_seed(salt, task.id, repeat)) for task in tasks for repeat in range(repeats)]
+
+
+@dataclass
+class _Job:
+    task: Task
+    seed: int
+    key: str
+    grade_key: str
+    outcome: Outcome | None
+    grade: Grade | None
+    unpaid_outcome: bool
+    unpaid_grade: bool
+
+
+class Replayer:
+    def __init__(
+        self,
+        project: Project,
+        supervisor: Supervisor,
+        exports: Exports,
+        scorer: Scorer,
+        cache: Cache,
+        meter: Meter,
+        progress: Progress,
+    ) -> None:
+        self._project = project
+        self._supervisor = supervisor
+        self._exports = exports
+        self._scorer = scorer
+        self._cache = cache
+        self._meter = meter
+        self._progress = progress
+        self._runner = make_runner(project, exports, supervisor)
+        self._attempts = Attempts(project, self._runner, scorer, supervisor.cancelled)
+        self._warm: list[str] = []
+        self._approved = 0
+        self.keys = Keys(project, exports)
+
+    @cached_property
+    def _scoring(self) -> str:
+        # A Python scorer may import anything from the base, so all of the base is part of it.
+        code = self.keys.content(self._project.base.tree) if self._project.config.score.entrypoint else None
+        return digest(self._scorer.fingerprint, self._project.config.score.model_dump(exclude_defaults=True), code)
+
+    def conditions(self, tree: str) -> str:
+        """Names everything but the tasks and the seeds that a snapshot's scores depend on."""
+        return digest(self.keys.content(tree), self.keys.runner, self._scoring)
+
+    def load_failure(self, tree: str) -> str | None:
+        self._keep_warm(tree)
+        return self._attempts.load(tree)
+
+    def unpaid(self, tree: str, plan: Plan) -> int:
+        """How many rollouts a replay would be charged."""
+        return sum(self._job(tree, task, seed).unpaid_outcome for task, seed in plan)
+
+    def replay(self, tree: str, plan: Plan, label: str) -> list[Rollout]:
+        """One rollout for each entry of the plan, in its order. Raises BudgetExhausted if they do not all fit."""
+        jobs = [self._job(tree, task, seed) for task, seed in plan]
+        waiting = [job for job in jobs if job.unpaid_outcome or job.unpaid_grade]
+        total, done = len(waiting), 0
+        if waiting:
+            self._approved = self._meter.spend.rollouts + sum(job.unpaid_outcome for job in waiting)
+            self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
+            self._keep_warm(tree)
+            self._progress.working(label, 0, total)
+
+        def tick() -> None:
+            nonlocal done
+            done += 1
+            self._progress.working(label, done, total)
+            self._progress.spent(self._meter.spend)
+
+        while done < total:
+            # Under a limit on tokens or cost, one rollout goes ahead alone to show what this snapshot uses.
+            size = self._meter.batch_size(1 if self._meter.meters_usage and not done else total - done)
+            self._run_together(tree, waiting[done : done + size], tick)
+            self._insist_on_measures(waiting[:done], final=done == total)
+        return [Rollout(j.task, j.seed, j.outcome, j.grade, j.key) for j in jobs if j.outcome and j.grade]
+
+    def _job(self, tree: str, task: Task, seed: int) -> _Job:
+        key = digest("outcome", self.keys.content(tree), self.keys.runner, task.for_harness(seed))
+        grade_key = digest("grade", key, self._scoring, task.digest)
+        outcome = self._cache.get(key)
+        grade = self._cache.get(grade_key) if outcome else None
+        return _Job(
+            task,
+            seed,
+            key,
+            grade_key,
+            outcome and Outcome.model_validate(outcome.value),
+            grade and Grade.model_validate(grade.value),
+            unpaid_outcome=outcome is None or self._meter.owes(key, outcome.payer),
+            unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
+        )
+
+    def _run_together(self, tree: str, jobs: Sequence[_Job], tick: Callable[[], None]) -> None:
+        """After a failure nothing new starts, and what is in flight, being paid for, may finish into the cache."""
+        started, queue = time.monotonic(), list(reversed(jobs))
+        running: set[Future[None]] = set()
+        failure: BaseException | None = None
+        concurrency = self._project.config.replay.concurrency
+        with ThreadPoolExecutor(concurrency) as pool:
+            try:
+                while running or (queue and not failure):
+                    while queue and not failure and len(running) < concurrency:
+                        running.add(pool.submit(self._complete, tree, queue.pop()))
+                    finished, running = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+                    for future in finished:
+                        failure = failure or future.exception()
+                        tick()
+                    self._meter.charge_replay_time(time.monotonic() - started)
+                    started = time.monotonic()
+                    if self._meter.seconds_left() <= 0:
+                        raise BudgetExhausted("max_minutes")
+            except BaseException:
+                self._supervisor.cancelled.set()
+                pool.shutdown()
+                self._supervisor.cancelled.clear()
+                raise
+        if failure:
+            raise failure
+
+    def _complete(self, tree: str, job: _Job) -> None:
+        if job.outcome is None:
+            job.outcome = self._attempts.outcome(tree, job.task, job.seed, self._control)
+            self._cache.put(job.key, job.outcome.model_dump(exclude_defaults=True), self._meter.payer)
+        if job.grade is None:
+            job.grade = self._attempts.grade(job.task, job.outcome)
+            self._cache.put(job.grade_key, job.grade.model_dump(exclude_defaults=True), self._meter.payer)
+        usage = (self._usage(job.outcome) if job.unpaid_outcome else Usage()) + job.grade.usage
+        self._meter.charge_rollout(job.key, usage, rollouts=int(job.unpaid_outcome))
+
+    def _control(self, run: Callable[[], Outcome]) -> Outcome:
+        self._meter.take_rollout(pending=self._approved - self._meter.spend.rollouts)
+        self._approved += 1
+        outcome = run()
+        self._meter.charge_rollout("", self._usage(outcome), rollouts=0)
+        return outcome
+
+    def _usage(self, outcome: Outcome) -> Usage:
+        return Usage(tokens=tokens_of(outcome) or 0, cost=cost_of(outcome, self._project.config.prices) or 0)
+
+    def _insist_on_measures(self, jobs: Sequence[_Job], *, final: bool) -> None:
+        """A limit that nothing is counted against would be no limit. A rollout may still make no call at all."""
+        if not self._meter.meters_usage:
+            return
+        outcomes = [job.outcome for job in jobs if job.outcome and job.outcome.error is None]
+        measures: Mapping[str, Callable[[Outcome], float | None]] = {
+            "tokens": tokens_of,
+            "cost": lambda outcome: cost_of(outcome, self._project.config.prices),
+        }
+        for unit, measure in measures.items():
+            blind = [outcome for outcome in outcomes if measure(outcome) is None]
+            never = len(blind) == len(outcomes) > 0 and (final or len(blind) >= _UNMEASURED_TRIES)
+            if getattr(self._meter.limits, f"max_{unit}") and (never or any(outcome.calls for outcome in blind)):
+                models = ", ".join(sorted({call.model for outcome in blind for call in outcome.calls}))
+                priced = f", or give [prices] for {models or 'its model'}" if unit == "cost" else ""
+                raise self._project.source.error(
+                    f"search.max_{unit} is set, and the rollouts report no {unit}. Return `{unit}` beside `output` "
+                    f"from the runner{priced}, or limit the search with max_rollouts."
+                )
+
+    def _keep_warm(self, tree: str) -> None:
+        """Hold workers for this snapshot alone, and folders for it and the base, where the scorer runs."""
+        for other in self._warm:
+            if other != tree:
+                self._runner.rest(other)
+                if other != self._project.base.tree:
+                    self._exports.release(other)
+        self._warm = [tree]

@@ -1,0 +1,120 @@
+"""One run of the harness on one task: what it answered and how that was scored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from sgpo.budget import Usage
+from sgpo.errors import InputError
+from sgpo.tasks import Task
+
+
+class Unavailable(Exception):
+    """One attempt met an outage. It is tried again, and never scored."""
+
+    def __init__(self, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+def _passed(value: object) -> object:
+    words = {"pass": True, "passed": True, "ok": True, "fail": False, "failed": False}
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _total(value: object) -> object:
+    """Tokens as a number, or as the usage object of a provider."""
+    if not isinstance(value, dict):
+        return value
+    parts = ("input", "output", "input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
+    counts = [value[part] for part in parts if isinstance(value.get(part), int)]
+    return value.get("total", value.get("total_tokens", sum(counts) if counts else value))
+
+
+Checks = dict[str, Annotated[bool, BeforeValidator(_passed)]]
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+
+    agent: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    input: Any = None
+    output: Any = None
+    turn: Any = None
+
+
+class Call(BaseModel):
+    """The usage of one call through the openai client. None where the endpoint reported none."""
+
+    model: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Answer(BaseModel):
+    """What a harness may return beside its output. Keys of its own reach a Python scorer."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    output: Any = None
+    trace: tuple[Step, ...] | None = None
+    tokens: Annotated[Annotated[int, Field(ge=0)] | None, BeforeValidator(_total)] = None
+    cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    prompt_hash: str | None = None
+    checks: Checks | None = None
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    answer: Answer = Answer()
+    calls: tuple[Call, ...] = ()
+    error: str | None = None
+    """Why there is no output: a crash or a timeout."""
+
+
+class Grade(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    score: float
+    feedback: str = ""
+    checks: Checks = {}
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Rollout:
+    task: Task
+    seed: int
+    outcome: Outcome
+    grade: Grade
+    key: str
+    """Where the outcome, with its trace, is in the cache."""
+
+    @property
+    def trace(self) -> tuple[Step, ...]:
+        return self.outcome.answer.trace or ()
+
+    @property
+    def checks(self) -> dict[str, bool]:
+        return (self.outcome.answer.checks or {}) | self.grade.checks
+
+
+def read_answer(value: Any, task: Task) -> Answer:
+    """An object with `output` describes the rollout. Anything else is the output itself."""
+    if not (isinstance(value, dict) and "output" in value):
+        return Answer(output=value)
+    try:
+        return Answer.model_validate(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"The runner's answer for task {task.id!r} has a bad `{'.'.join(map(str, problem['loc']))}`: "
+            f"{problem['msg']}. A trace is a list of objects, tokens and cost are numbers, and checks map a name to "
+            "true or false. Mend the runner."
+        ) from None

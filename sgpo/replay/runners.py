@@ -1,0 +1,104 @@
+"""The ways to run a harness once: call its entry point, or run its command."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Protocol
+
+from sgpo.harness import module_name
+from sgpo.project import Project
+from sgpo.replay.exports import Exports
+from sgpo.replay.processes import CANNOT_START, MAX_ANSWER_BYTES, OUTAGE_STATUS, Supervisor
+from sgpo.replay.rollout import Outcome, Step, Unavailable, read_answer
+from sgpo.replay.workers import WorkerPool
+from sgpo.tasks import Task
+
+
+class Runner(Protocol):
+    def load(self, tree: str) -> None:
+        """Raise LoadFailure if the snapshot cannot start."""
+
+    def run(self, tree: str, task: Task, seed: int) -> Outcome:
+        """A crash or a timeout is an outcome. An outage raises Unavailable."""
+
+    def rest(self, tree: str) -> None:
+        """Free what was held for a snapshot."""
+
+
+def make_runner(project: Project, exports: Exports, supervisor: Supervisor) -> Runner:
+    replay = project.config.replay
+    if replay.command is not None:
+        return CommandRunner(project, exports, replay.command)
+    reference = replay.entrypoint or replay.agent or ""
+    target = {
+        "role": "entrypoint" if replay.entrypoint else "agent",
+        "module": module_name(reference),
+        "name": reference.partition(":")[2],
+    }
+    return PythonRunner(WorkerPool(project, exports, supervisor, target, isolated=replay.isolated))
+
+
+class PythonRunner:
+    def __init__(self, workers: WorkerPool) -> None:
+        self._workers = workers
+
+    def load(self, tree: str) -> None:
+        self._workers.load(tree)
+
+    def run(self, tree: str, task: Task, seed: int) -> Outcome:
+        reply = self._workers.call(tree, task.for_harness(seed))
+        answer = read_answer(reply.get("value"), task)
+        captured = {
+            "trace": answer.trace or tuple(map(Step.model_validate, reply.get("steps", ()))) or None,
+            "prompt_hash": answer.prompt_hash or reply.get("prompt_hash"),
+        }
+        return Outcome(
+            answer=answer.model_copy(update=captured), calls=reply.get("calls", ()), error=reply.get("error")
+        )
+
+    def rest(self, tree: str) -> None:
+        self._workers.rest(tree)
+
+
+class CommandRunner:
+    def __init__(self, project: Project, exports: Exports, command: str) -> None:
+        self._project = project
+        self._exports = exports
+        self._command = command
+
+    def load(self, tree: str) -> None:
+        """Only setup can be tried ahead: a command has no step between starting and answering."""
+        self._exports.shared(tree)
+
+    def run(self, tree: str, task: Task, seed: int) -> Outcome:
+        replay, secrets = self._project.config.replay, self._project.secrets
+        stdin = json.dumps(task.for_harness(seed)).encode() + b"\n"
+        if replay.isolated:
+            with self._exports.fresh(tree) as folder:
+                result = self._exports.run(self._command, folder, replay.timeout, stdin)
+        else:
+            result = self._exports.run(self._command, self._exports.shared(tree), replay.timeout, stdin)
+        if result.status != 0:
+            failure = secrets.hide(f"the command {result.failure(replay.timeout)}")
+            if result.status == OUTAGE_STATUS:
+                raise Unavailable(failure)
+            if result.status in CANNOT_START and tree == self._project.base.tree:
+                raise self._project.source.error(
+                    f"replay.command cannot start; {failure}\nIt runs in an export of the commit. Check that the "
+                    "program is installed, or committed and executable."
+                )
+            return Outcome(error=failure)
+        above, _, line = result.stdout.rstrip().rpartition(b"\n")
+        if result.overflowed and not above:
+            return Outcome(error=f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB")
+        return Outcome(answer=read_answer(secrets.hide_in(_value(line.decode(errors="replace").strip())), task))
+
+    def rest(self, tree: str) -> None:
+        """Nothing is held between rollouts."""
+
+
+def _value(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return line

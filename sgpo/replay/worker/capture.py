@@ -1,0 +1,141 @@
+"""Recording the calls that a harness makes through the openai client: its trace and its tokens, with no code to write.
+
+Every generation request passes through the client's public `post`, whichever resource or framework sent it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from .imports import find_elsewhere
+
+_PATHS = ("/chat/completions", "/responses", "/completions")
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._calls: list[_Call] = []
+
+    def clear(self) -> None:
+        self._calls = []
+
+    def watch(self, path: str, body: Any, response: Any) -> Any:
+        """Note a finished request, and hand its response on."""
+        if str(path).partition("?")[0].endswith(_PATHS) and isinstance(body, dict):
+            call = _Call(body)
+            self._calls.append(call)
+            # A shape that a later client brings must cost the record, not the rollout.
+            with suppress(Exception):
+                call.follow(response)
+        return response
+
+    def report(self) -> dict[str, Any]:
+        if not self._calls:
+            return {}
+        sent = json.dumps([call.messages for call in self._calls], sort_keys=True, default=str)
+        return {
+            "steps": [call.step() for call in self._calls],
+            "calls": [{"model": call.model, **call.tokens} for call in self._calls],
+            "prompt_hash": hashlib.sha256(sent.encode()).hexdigest()[:16],
+        }
+
+
+class _Call:
+    def __init__(self, body: dict[str, Any]) -> None:
+        self.model = str(body.get("model", ""))
+        given = body.get("messages") or body.get("input") or body.get("prompt") or []
+        self.messages = list(given) if isinstance(given, list) else [{"role": "user", "content": given}]
+        if isinstance(body.get("instructions"), str):
+            self.messages.insert(0, {"role": "system", "content": body["instructions"]})
+        self.tokens: dict[str, int] = {}
+        self._said: list[str] = []
+
+    def step(self) -> dict[str, Any]:
+        return {"kind": "model", "name": self.model, "input": self.messages, "output": "".join(self._said).strip()}
+
+    def follow(self, response: Any) -> None:
+        if type(response).__name__ == "LegacyAPIResponse":
+            response = response.parse()  # It keeps the result, so the caller gets this same object.
+        stream = getattr(response, "_iterator", None)
+        if stream is None:
+            self._read(response)
+        else:
+            response._iterator = self._relay_async(stream) if hasattr(stream, "__anext__") else self._relay(stream)
+
+    def _relay(self, stream: Iterator[Any]) -> Iterator[Any]:
+        for chunk in stream:
+            with suppress(Exception):
+                self._read(chunk)
+            yield chunk
+
+    async def _relay_async(self, stream: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for chunk in stream:
+            with suppress(Exception):
+                self._read(chunk)
+            yield chunk
+
+    def _read(self, piece: Any) -> None:
+        data = piece.model_dump(warnings=False)
+        if data.get("type") in ("response.completed", "response.incomplete"):
+            data = data["response"]
+        usage = data.get("usage") or {}
+        for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
+            if isinstance(count := usage.get(ours, usage.get(theirs)), int):
+                self.tokens[ours] = count
+        for choice in (data.get("choices") or [])[:1]:
+            message = choice.get("message") or choice.get("delta") or {"content": choice.get("text")}
+            self._said.append(message.get("content") or "")
+            self._said += [_call_text(call.get("function") or {}) for call in message.get("tool_calls") or []]
+        for item in data.get("output") or []:
+            self._said += [part.get("text") or "" for part in item.get("content") or []]
+            self._said += [_call_text(item)] if item.get("type") == "function_call" else []
+
+
+def _call_text(function: dict[str, Any]) -> str:
+    """A streamed call names its function once and then sends its arguments in pieces."""
+    opening = f"\n[calls {function['name']}] " if function.get("name") else ""
+    return opening + (function.get("arguments") or "")
+
+
+def install() -> Recorder:
+    """Patch openai if and when the harness imports it; the import takes a second, which others should not pay."""
+    recorder = Recorder()
+    sys.meta_path.insert(0, _Hook(recorder))
+    return recorder
+
+
+class _Hook:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = find_elsewhere(self, name, path, target) if name == "openai" else None
+        if spec is not None and spec.loader is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_patch(module: Any) -> None:
+                execute(module)
+                if hasattr(module, "AsyncOpenAI"):
+                    _patch(module, self._recorder)
+
+            loader.exec_module = execute_and_patch
+        return spec
+
+
+def _patch(openai: Any, recorder: Recorder) -> None:
+    post, post_async = openai.OpenAI.post, openai.AsyncOpenAI.post
+
+    def recorded(client: Any, path: str, **options: Any) -> Any:
+        return recorder.watch(path, options.get("body"), post(client, path, **options))
+
+    async def recorded_async(client: Any, path: str, **options: Any) -> Any:
+        return recorder.watch(path, options.get("body"), await post_async(client, path, **options))
+
+    openai.OpenAI.post, openai.AsyncOpenAI.post = recorded, recorded_async

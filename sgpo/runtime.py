@@ -1,0 +1,66 @@
+"""Everything that running a harness takes, wired together and closed together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from sgpo.budget import Limits, Meter
+from sgpo.cache import Cache
+from sgpo.model.client import ModelClient
+from sgpo.progress import Progress
+from sgpo.project import Project
+from sgpo.replay.exports import Exports
+from sgpo.replay.processes import Supervisor
+from sgpo.replay.replayer import Replayer
+from sgpo.scoring import Scorer
+from sgpo.scoring.judge import JudgeScorer
+from sgpo.scoring.matching import ContainsScorer, ExactScorer, JsonScorer, RegexScorer
+from sgpo.scoring.python import PythonScorer
+
+
+class Runtime:
+    def __init__(
+        self, project: Project, limits: Limits, progress: Progress, supervisor: Supervisor, cache: Cache
+    ) -> None:
+        self.project = project
+        self.progress = progress
+        self.supervisor = supervisor
+        self.cache = cache
+        self.meter = Meter(limits)
+        self.exports = Exports(project, supervisor)
+        scorer = _SCORERS[project.config.score.kind](self)
+        scorer.prepare()
+        self.replayer = Replayer(project, supervisor, self.exports, scorer, cache, self.meter, progress)
+
+    def model(self, name: str | None = None) -> ModelClient:
+        """A client for the configured model, or for another at the same endpoint."""
+        config = self.project.config.model
+        if config is None:
+            raise self.project.source.error('a model is needed. Add a [model] table with name = "…".')
+        config = config.model_copy(update={"name": name or config.name})
+        client = ModelClient(self.project, config, self.cache, self.meter, self.supervisor.cancelled)
+        client.prepare()
+        return client
+
+    def require_base_to_load(self) -> None:
+        replay = self.project.config.replay
+        if reason := self.replayer.load_failure(self.project.base.tree):
+            key = "entrypoint" if replay.entrypoint else "agent" if replay.agent else "command"
+            raise self.project.load_error(f"replay.{key} {getattr(replay, key)!r}", reason)
+
+
+_SCORERS: dict[str, Callable[[Runtime], Scorer]] = {
+    "exact": lambda runtime: ExactScorer(runtime.project),
+    "contains": lambda runtime: ContainsScorer(runtime.project),
+    "regex": lambda runtime: RegexScorer(runtime.project),
+    "json": lambda runtime: JsonScorer(runtime.project),
+    "judge": lambda runtime: JudgeScorer(runtime.project, runtime.model(runtime.project.config.score.model)),
+    "python": lambda runtime: PythonScorer(runtime.project, runtime.exports, runtime.supervisor),
+}
+
+
+@contextmanager
+def running(project: Project, progress: Progress | None, limits: Limits | None = None) -> Iterator[Runtime]:
+    with closing(Supervisor()) as supervisor, closing(Cache(project.repository.local_dir)) as cache:
+        yield Runtime(project, limits or Limits(), progress or Progress(), supervisor, cache)

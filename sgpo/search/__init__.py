@@ -1,0 +1,1 @@
+"""The search: rounds of diagnosis, typed edits and admission."""

@@ -1,0 +1,28 @@
+"""All that a proposer may know. It is built from optimization tasks alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sgpo.history.records import Candidate, Diagnosis, Version
+from sgpo.replay.rollout import Rollout
+from sgpo_compiler import Graph, Request
+
+
+@dataclass(frozen=True)
+class Brief:
+    parent: Version
+    graph: Graph
+    failures: Sequence[Rollout]
+    successes: Sequence[Rollout]
+    diagnosis: Diagnosis
+    earlier: Sequence[Candidate]
+
+    def __post_init__(self) -> None:
+        if any(rollout.task.split != "optimization" for rollout in (*self.failures, *self.successes)):
+            raise ValueError("a held-out task must never reach a proposer")
+
+    def attempts(self, request: Request) -> list[Candidate]:
+        """Earlier candidates with this operation and these targets, on any parent."""
+        return [c for c in self.earlier if (c.operation, c.targets) == (request.operation, request.targets)]

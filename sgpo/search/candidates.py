@@ -1,0 +1,107 @@
+"""From a request to a candidate: write, compile, check, commit, vet. Each stage has its own verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sgpo.digests import digest
+from sgpo.editing import check_trees
+from sgpo.history.records import Candidate, Stage, StageVerdict, Version
+from sgpo.history.scorebook import Scorebook
+from sgpo.messages import edit_message, summarize
+from sgpo.replay.checks import failed_checks
+from sgpo.replay.replayer import Plan
+from sgpo.replay.traces import agents_in
+from sgpo.runtime import Runtime
+from sgpo.search.proposers import Proposal
+from sgpo.text import one_line
+from sgpo_archive import Snapshot, commit_tree, write_tree
+from sgpo_compiler import EditRefused, Request, RequestError, Violation, compile_edit
+
+_STATIC_STAGES: dict[str, Stage] = {"load": "load", "reference": "reference"}
+
+
+def blank_candidate(
+    request: Request, parent: Version, *, run: int, round: int, place: int, author: str, reason: str
+) -> Candidate:
+    return Candidate(
+        id=f"r{round}-{digest(place, parent.tree, request.model_dump())[:5]}",
+        run=run,
+        round=round,
+        author=author,
+        category=request.category,
+        operation=request.operation,
+        targets=request.targets,
+        content=request.content,
+        summary=summarize(request),
+        reason=reason,
+        parent=parent,
+        status="unwritten",
+    )
+
+
+def judged(candidate: Candidate, stage: Stage, violations: Sequence[Violation], **changes: Any) -> Candidate:
+    """The candidate after one stage. Any violation makes it invalid."""
+    verdict: StageVerdict = "fail" if violations or candidate.verdicts.get(stage) == "fail" else "pass"
+    found = (*candidate.violations, *(Violation(v.kind, one_line(v.message, 1000)) for v in violations))
+    update = {"verdicts": {**candidate.verdicts, stage: verdict}, "violations": found}
+    return candidate.model_copy(update={**update, "status": "invalid" if found else "unscored", **changes})
+
+
+def build(runtime: Runtime, candidate: Candidate, proposal: Proposal) -> Candidate:
+    """Compile and check a proposal, and commit it if it passes. Nothing of the user's is run."""
+    project, parent = runtime.project, candidate.parent
+    repository, tree = project.repository, proposal.tree
+    candidate = judged(candidate, "write", ())
+    if tree is None:
+        try:
+            patch = compile_edit(project.files(parent.tree), proposal.request, project.settings)
+        except EditRefused as refused:
+            return judged(candidate, "compile", refused.violations)
+        except RequestError as error:
+            return judged(candidate, "compile", [Violation("content", str(error))])
+        tree, candidate = write_tree(repository, parent.tree, patch), judged(candidate, "compile", ())
+
+    result = check_trees(repository, parent.tree, tree, proposal.request, project.settings, project.tasks.tasks)
+    violations = list(result.violations)
+    diff = repository.diff(parent.tree, tree).decode(errors="replace")
+    if any(line.startswith("+") and project.secrets.hide(line) != line for line in diff.split("\n")):
+        violations = [Violation("leak", "The edit holds a key or a token from the environment.")]
+    size = {
+        "changed": result.changed,
+        "changed_lines": result.changed_lines,
+        "added_characters": result.added_characters,
+    }
+    candidate = judged(candidate, "check", [v for v in violations if v.kind not in _STATIC_STAGES], **size)
+    for kind, stage in _STATIC_STAGES.items():
+        candidate = judged(candidate, stage, [violation for violation in violations if violation.kind == kind])
+    if not candidate.valid:
+        return candidate
+    commit = commit_tree(repository, tree, [parent.commit], edit_message(candidate)).commit
+    return candidate.model_copy(update={"commit": commit, "tree": tree})
+
+
+def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_by: Plan) -> Candidate:
+    """The checks that run the candidate: it loads, the safety checks pass, and a new agent is really invoked."""
+    project, snapshot = runtime.project, snapshot_of(candidate)
+    if reason := runtime.replayer.load_failure(snapshot.tree):
+        return judged(candidate, "load", [Violation("load", f"The harness does not load: {reason}")])
+    failures = failed_checks(project, runtime.exports, snapshot.tree)
+    candidate = judged(candidate, "safety", [Violation("safety", failure) for failure in failures])
+    graph = project.graph(snapshot.tree)
+    added = {agent.id for agent in graph.agents} - {agent.id for agent in project.graph(candidate.parent.tree).agents}
+    if failures or candidate.operation != "add-agent":
+        return candidate
+    rollouts = scorebook.rollouts(snapshot, prompted_by, f"{candidate.id}: is the new agent invoked?")
+    seen = {id for rollout in rollouts for id in agents_in(rollout.trace, graph)}
+    if not seen:
+        return candidate.model_copy(update={"verdicts": {**candidate.verdicts, "invocation": "unknown"}})
+    idle = [Violation("invocation", f"{id} is never invoked on the tasks that prompted it.") for id in added - seen]
+    return judged(candidate, "invocation", idle)
+
+
+def snapshot_of(candidate: Candidate) -> Snapshot:
+    if candidate.commit is None or candidate.tree is None:
+        raise ValueError(f"{candidate.id} was never committed")
+    return Snapshot(candidate.commit, candidate.tree)

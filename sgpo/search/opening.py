@@ -1,0 +1,111 @@
+"""Before the first round: is there anything to do, and where does the search stand on today's main?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sgpo.history.carrying import carry, dropped_notice
+from sgpo.history.journal import Journal
+from sgpo.history.records import Standing, Version
+from sgpo.progress import Progress
+from sgpo.project import Project
+from sgpo.replay.checks import failed_checks
+from sgpo.search.context import Search, conditions_of
+from sgpo.search.permissions import enabled
+from sgpo.text import suggestion
+from sgpo_archive import TIE, refs
+from sgpo_compiler import feasible
+
+
+def require_something_to_edit(project: Project, progress: Progress) -> None:
+    graph, config = project.graph(project.base.tree), project.config.search
+    for skipped in graph.skipped:
+        progress.warn(f"Skipped {skipped.file}: {skipped.reason}")
+    if not graph.agents:
+        raise project.source.error(
+            f"no agents were found in {', '.join(project.config.harness.paths) or 'the repository'} on {project.branch}. "
+            "Commit them, and check harness.paths with `sgpo inspect`."
+        )
+    if not any(enabled(request, config) for request in feasible(graph)):
+        reasons = "; ".join(f"{agent.id}: {agent.reason}" for agent in graph.agents[:5] if agent.reason)
+        raise project.source.error(
+            f"no edit is possible ({reasons or 'none of search.operations applies to this harness'}). "
+            "See `sgpo inspect`, harness.protected and search.operations."
+        )
+    known = [agent.id for agent in graph.agents]
+    if config.designated and config.designated not in known:
+        raise project.source.error(
+            f"search.designated is {config.designated!r}, which is no agent. {suggestion(config.designated, known)}"
+        )
+    if refs.current_branch(project.repository) == project.branch:
+        read_from_disk = {project.source.path, project.tasks.file}
+        if dirty := [path for path in project.repository.uncommitted_paths() if path not in read_from_disk]:
+            more = f" and {len(dirty) - 3} more" if len(dirty) > 3 else ""
+            progress.note(f"Uncommitted changes to {', '.join(dirty[:3])}{more} are left alone and not replayed.")
+
+
+def open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
+    """The standing to start from, with main and the incumbent scored, and the edits that had to be dropped."""
+    runtime, project = search.runtime, search.runtime.project
+    if failures := failed_checks(project, runtime.exports, project.base.tree):
+        raise project.source.error(
+            f"a check already fails on {project.branch}, so every candidate would fail it: {failures[0]}\n"
+            "Mend it, or take it out of checks.commands."
+        )
+    base, conditions = Version(commit=project.base.commit, tree=project.base.tree), conditions_of(runtime)
+    earlier = search.journal.standing or Standing(base=base, conditions=conditions, incumbent=base)
+    standing, dropped = _moved_to(base, earlier, search.journal, runtime.progress)
+    elites = standing.elites
+    if standing.conditions != conditions:
+        for slot, elite in elites.slots.items():
+            elites = elites.with_slot(slot, replace(elite, score=None))
+    _require_room(search, standing)
+    base = base.model_copy(update={"score": search.validate(project.base, standing.epoch, project.branch)})
+    standing = search.marked(standing.model_copy(update={"base": base, "conditions": conditions, "elites": elites}))
+    if earlier.conditions != conditions and standing.incumbent.edits and _no_better(standing.incumbent, base):
+        runtime.progress.note(f"The incumbent no longer beats {project.branch}, so the search starts from there.")
+        standing = standing.model_copy(update={"incumbent": base})
+    return standing, dropped
+
+
+def _no_better(version: Version, than: Version) -> bool:
+    return (version.score or 0) <= (than.score or 0) + TIE
+
+
+def _moved_to(
+    base: Version, standing: Standing, journal: Journal, progress: Progress
+) -> tuple[Standing, tuple[str, ...]]:
+    """The incumbent and the elites, rebuilt on a main that has moved since they were made."""
+    if standing.base.commit == base.commit:
+        return standing, ()
+    elites = standing.elites
+    held = {*standing.incumbent.edits, *(id for elite in elites.slots.values() for id in elite.edits)}
+    delivered = journal.delivered(held, base.commit)
+    incumbent = carry(journal, standing.incumbent.edits, base.snapshot, delivered)
+    for id, files in incumbent.dropped.items():
+        progress.warn(dropped_notice(journal, id, files))
+    for slot, elite in elites.slots.items():
+        carried = carry(journal, elite.edits, base.snapshot, delivered)
+        version = carried.version
+        kept = replace(elite, commit=version.commit, tree=version.tree, edits=version.edits)
+        if elite.candidate in carried.dropped:
+            progress.note(f"The elite {slot} conflicts with main, so its slot is free again.")
+        elites = elites.with_slot(slot, None if elite.candidate in carried.dropped else kept)
+    return standing.model_copy(update={"incumbent": incumbent.version, "elites": elites}), tuple(incumbent.dropped)
+
+
+def _require_room(search: Search, standing: Standing) -> None:
+    """Refuse a budget that cannot pay for a single proposal, before any of it is spent."""
+    runtime, limit = search.runtime, search.config.max_rollouts
+    if limit is None:
+        return
+    plan, incumbent = search.validation_plan(standing.epoch), standing.incumbent.snapshot
+    scored = {snapshot.tree: snapshot for snapshot in (runtime.project.base, incumbent)}
+    needed = sum(search.scorebook.unpaid(snapshot, plan) for snapshot in scored.values()) + len(plan)
+    needed += runtime.replayer.unpaid(incumbent.tree, search.optimization_plan())
+    if needed + runtime.meter.reserved > limit:
+        gate = f", and the gate {runtime.meter.reserved} more" if runtime.meter.reserved else ""
+        raise runtime.project.source.error(
+            f"search.max_rollouts is {limit}, and getting to one scored proposal takes {needed} rollouts{gate}. "
+            f"Raise it to at least {needed + runtime.meter.reserved}, or lower replay.repeats."
+        )

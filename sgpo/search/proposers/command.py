@@ -1,0 +1,80 @@
+"""The proposer that is a program of the user's, such as a coding agent."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from dataclasses import replace
+
+from sgpo.budget import BudgetExhausted
+from sgpo.digests import digest
+from sgpo.errors import OutageError
+from sgpo.history.records import Diagnosis
+from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
+from sgpo.replay.retries import with_retries
+from sgpo.replay.rollout import Unavailable
+from sgpo.runtime import Runtime
+from sgpo.search.brief import Brief
+from sgpo.search.proposers import NothingWritten, Proposal
+from sgpo.search.proposers.evidence import experience, telling_failures, trace_of
+from sgpo_archive import capture
+from sgpo_compiler import Request
+
+_FAILURES, _SUCCESSES, _EXPERIENCE = 20, 5, 10
+
+
+class CommandProposer:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._command = runtime.project.config.proposer.command or ""
+
+    def diagnose(self, brief: Brief, seed: int) -> Diagnosis:
+        return brief.diagnosis
+
+    def can_write(self, request: Request, brief: Brief) -> bool:
+        return True
+
+    def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
+        runtime, project = self._runtime, self._runtime.project
+        shown = [*telling_failures(brief, request, seed)[:_FAILURES], *brief.successes[:_SUCCESSES]]
+        order = {
+            "request": {"scope": request.scope, **request.model_dump()},
+            "diagnosis": brief.diagnosis.model_dump(),
+            "traces": [trace_of(rollout, brief.graph) for rollout in shown],
+            "experience": experience(project.repository, brief, request, _EXPERIENCE),
+            "seed": seed,
+        }
+        key = digest("proposal", self._command, brief.parent.tree, order)
+        cached = runtime.cache.get(key)
+        if cached and project.repository.has(cached.value):
+            return Proposal(request, "command", cached.value)
+        replay = project.config.replay
+        try:
+            tree = with_retries(
+                lambda: self._run(brief.parent.tree, json.dumps(order).encode() + b"\n"),
+                replay.retries,
+                replay.backoff,
+                runtime.supervisor.cancelled,
+            )
+        except Unavailable as outage:
+            raise OutageError(f"After {replay.retries} retries, {outage}\nRun the same command to go on.") from None
+        runtime.cache.put(key, tree)
+        return Proposal(request, "command", tree)
+
+    def _run(self, parent: str, order: bytes) -> str:
+        runtime, project = self._runtime, self._runtime.project
+        timeout = min(project.config.proposer.timeout, runtime.meter.seconds_left())
+        folder = runtime.exports.bare(parent)
+        try:
+            here = replace(folder, cwd=folder.root / project.source.folder)
+            result = runtime.exports.run(self._command, here, timeout, order)
+            if result.status == 0:
+                return capture(project.repository, parent, folder.root, project.hidden(parent))
+        finally:
+            shutil.rmtree(folder.root, ignore_errors=True)
+        failure = project.secrets.hide(f"proposer.command {result.failure(timeout)}")
+        if result.timed_out and timeout < project.config.proposer.timeout:
+            raise BudgetExhausted("max_minutes")
+        if result.status in CANNOT_START:
+            raise project.source.error(f"{failure}\nCheck that the program is installed, or committed and executable.")
+        raise Unavailable(failure) if result.status == OUTAGE_STATUS else NothingWritten(failure)

@@ -1,0 +1,66 @@
+"""Rollouts and earlier edits, in the form in which proposers are shown them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+from sgpo.digests import derive_random
+from sgpo.replay.rollout import Rollout
+from sgpo.replay.traces import agent_of
+from sgpo.search.brief import Brief
+from sgpo.search.controller import best_finding
+from sgpo.text import shorten
+from sgpo_archive import Repository
+from sgpo_compiler import Graph, Request
+
+_PATCH_CHARACTERS = 3000
+
+
+def telling_failures(brief: Brief, request: Request | None, seed: int) -> list[Rollout]:
+    """The failures, with those behind the request first and unlike ones side by side, so that any prefix is varied."""
+    finding = best_finding(request, brief.diagnosis.findings) if request else None
+    cited = set(finding.tasks if finding else ())
+    alike = defaultdict(list)
+    for rollout in derive_random("failures", seed).sample(list(brief.failures), len(brief.failures)):
+        alike[rollout.grade.feedback].append(rollout)
+    varied = [rollout for layer in zip_longest(*alike.values()) for rollout in layer if rollout]
+    return sorted(varied, key=lambda rollout: rollout.task.id not in cited)
+
+
+def trace_of(rollout: Rollout, graph: Graph) -> dict[str, Any]:
+    return {
+        "id": rollout.task.id,
+        "input": rollout.task.input,
+        "expected": rollout.task.expected,
+        "output": rollout.outcome.answer.output,
+        "score": rollout.grade.score,
+        "feedback": rollout.grade.feedback,
+        "checks": rollout.checks,
+        "trace": [
+            {**step.model_dump(exclude_none=True), "agent": step.agent or agent_of(step, graph)}
+            for step in rollout.trace
+        ],
+    }
+
+
+def experience(repository: Repository, brief: Brief, request: Request, limit: int) -> Sequence[dict[str, Any]]:
+    """Edits that were refused or did not gain enough: the latest first, and those on the same targets before others."""
+    lost = [c for c in reversed(brief.earlier) if c.status in ("invalid", "rejected")]
+    lost.sort(key=lambda c: (not set(c.targets) & set(request.targets), c.operation != request.operation))
+    return [
+        {
+            "request": {"operation": c.operation, "targets": list(c.targets)},
+            "summary": c.summary,
+            "diagnosis": c.reason,
+            "patch": shorten(
+                repository.diff(c.parent.tree, c.tree).decode(errors="replace") if c.tree else "", _PATCH_CHARACTERS
+            ),
+            "score": c.score,
+            "gain": c.gain,
+            "errors": [violation.message for violation in c.violations],
+        }
+        for c in lost[:limit]
+    ]

@@ -1,0 +1,163 @@
+"""The four file formats, each read into rows that remember where they stood."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from sgpo.errors import InputError
+from sgpo.text import decode
+
+_DELIMITERS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """The file and the line or the position, to start a message with."""
+    value: Any
+
+
+def read_rows(data: bytes, name: str) -> list[Row]:
+    reader = _READERS.get(PurePosixPath(name).suffix.lower())
+    if reader is None:
+        raise InputError(f"{name}: a task file must end in .jsonl, .json, .csv or .yaml. Rename or convert it.")
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{name}: this is a Git LFS pointer, not the tasks. Run `git lfs pull`.")
+    try:
+        return reader(decode(data, name), name)
+    except RecursionError:
+        raise InputError(f"{name}: values are nested too deeply to read. Flatten them.") from None
+
+
+def column_name(text: str) -> str:
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+
+def _json(text: str, name: str) -> list[Row]:
+    """One value per line, or one array, or any sequence of values: the ending of the name is often wrong."""
+    decoder, rows = json.JSONDecoder(parse_constant=_refuse_constant), []
+    position, line, counted_to = 0, 1, 0
+    while start := re.compile(r"\S").search(text, position):
+        line, counted_to = line + text.count("\n", counted_to, start.start()), start.start()
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            # A cut line is only noticed on the next one, so a row is blamed where it starts.
+            whole_file = not rows and text[start.start() : text.find("\n", start.start())].strip() in ("[", "{")
+            raise InputError(
+                f"{name}:{error.lineno if whole_file else line}: this is not valid JSON ({error.msg}). "
+                "Mend or remove the line; it may be cut short."
+            ) from None
+        except ValueError as error:
+            raise InputError(f"{name}:{line}: {error}") from None
+        rows.append(Row(f"{name}:{line}", value))
+    return _listed(rows[0].value, name) or rows if len(rows) == 1 else rows
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON value. Write null, or put it in quotes.")
+
+
+def _listed(value: Any, name: str) -> list[Row]:
+    if isinstance(value, dict) and "input" not in value:
+        value = value.get("tasks")
+    return [Row(f"{name}, task {n}", item) for n, item in enumerate(value, 1)] if isinstance(value, list) else []
+
+
+def _yaml(text: str, name: str) -> list[Row]:
+    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml.constructor import SafeConstructor
+
+    class AsWritten(SafeConstructor):
+        """Keeps dates, and numbers such as 007 or 1.10 that would not survive being numbers, as their text."""
+
+        def number(self, node: Any) -> Any:
+            return _number_or_text(node.value)
+
+    for tag in ("int", "float", "timestamp"):
+        AsWritten.add_constructor(f"tag:yaml.org,2002:{tag}", AsWritten.number)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = AsWritten
+    try:
+        documents = [document for document in yaml.load_all(text) if document is not None]
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        raise InputError(f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Mend it.") from None
+    return (len(documents) == 1 and _listed(documents[0], name)) or _listed(documents, name)
+
+
+def _number_or_text(text: str) -> Any:
+    try:
+        number = json.loads(text)
+    except ValueError:
+        return text
+    return number if json.dumps(number) == text else text
+
+
+def _csv(text: str, name: str) -> list[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    lines = io.StringIO(text).readlines()
+    skipped, delimiter = _find_header(lines, name)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
+    rows, line = [], skipped + 1
+    try:
+        header = [cell.strip() for cell in next(reader)]
+        names = [column_name(cell) for cell in header if cell]
+        if repeated := [column for column in names if names.count(column) > 1]:
+            raise InputError(f"{name}:{line}: the column {repeated[0]!r} stands twice. Rename or remove one.")
+        width = max(index for index, cell in enumerate(header, 1) if cell)
+        line = skipped + reader.line_num + 1
+        for cells in reader:
+            if any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
+                if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+                    raise InputError(
+                        f"{name}:{line}: this row has {len(cells)} cells and the header has {width}. "
+                        f"Complete or remove the row, and put quotes around text that holds {delimiter!r}."
+                    )
+                pairs = zip(header, cells, strict=False)
+                rows.append(
+                    Row(f"{name}:{line}", {key: _cell(key, cell) for key, cell in pairs if key and cell.strip()})
+                )
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}:{line}: this is not valid CSV ({error}). Close or double the quotes.") from None
+    return rows
+
+
+def _find_header(lines: list[str], name: str) -> tuple[int, str]:
+    """How many title lines stand above the header, and the delimiter that it uses."""
+    for index, line in enumerate(lines[:50]):
+        for delimiter in _DELIMITERS:
+            if "input" in map(column_name, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])):
+                return index, delimiter
+    raise InputError(f"{name}: no header row has a column named `input`. Add one, as in: id,input,expected")
+
+
+def _cell(column: str, cell: str) -> Any:
+    """Cells are text. Only a JSON object or array is read as one, so that 007 and 1.10 stay as written."""
+    cell = cell.strip()
+    if cell[0] in "{[" and column_name(column) in ("input", "expected", "metadata", "turns"):
+        try:
+            return json.loads(cell, parse_constant=_refuse_constant)
+        except ValueError:
+            return cell
+    return cell
+
+
+_READERS: dict[str, Callable[[str, str], list[Row]]] = {
+    ".jsonl": _json,
+    ".ndjson": _json,
+    ".json": _json,
+    ".csv": _csv,
+    ".tsv": _csv,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

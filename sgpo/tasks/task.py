@@ -1,0 +1,62 @@
+"""A task, and a file's worth of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from sgpo.digests import digest
+
+Split = Literal["optimization", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("optimization", "validation", "test")
+_ALIASES: dict[str, Split] = {
+    **{split: split for split in SPLITS},
+    **dict.fromkeys(("train", "training", "optimisation", "opt"), "optimization"),
+    **dict.fromkeys(("val", "valid", "dev"), "validation"),
+    "testing": "test",
+}
+
+
+def split_named(name: str) -> Split | None:
+    return _ALIASES.get(name.strip().lower())
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    id: str
+    input: Any
+    split: Split
+    group: str
+    """Tasks of one group share a split, and the gate counts them as one."""
+    expected: Any = None
+    family: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    must_pass: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Keys of the user's own. They may hold answers, so only the scorer gets them."""
+
+    def for_harness(self, seed: int) -> dict[str, Any]:
+        return {"id": self.id, "input": self.input, "metadata": dict(self.metadata), "seed": seed}
+
+    def for_scorer(self) -> dict[str, Any]:
+        names = ("id", "input", "expected", "split", "family", "group", "metadata", "must_pass")
+        return {**self.extra, **{name: getattr(self, name) for name in names}}
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.for_scorer())
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    file: str
+    tasks: tuple[Task, ...]
+
+    def split(self, name: Split) -> tuple[Task, ...]:
+        return tuple(task for task in self.tasks if task.split == name)
+
+    def digest(self, name: Split) -> str:
+        """Names a split's contents, whatever their order in the file."""
+        return digest(sorted(task.digest for task in self.split(name)))

@@ -1,0 +1,85 @@
+"""Text as people save it and as models write it."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from sgpo.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode(data: bytes, name: str) -> str:
+    """A user's file as text with plain line feeds, whatever its byte order mark and line ends."""
+    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:2]:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}:{line}: this is not valid {error.encoding.upper()}. Save it as UTF-8.") from None
+
+
+def as_text(value: object) -> str:
+    """A string as it is, any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters, cut in the middle: a conclusion or an error usually stands at the end."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail - 3]} … {text[-tail:]}"
+
+
+def printable(text: str) -> str:
+    """Text with nothing left that a terminal would obey."""
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    return shorten(printable(" ".join(text.split())), limit)
+
+
+def embedded_json(text: str, *, strict: bool = True) -> Any:
+    """The JSON value that a text is, or else its first object or array. Raises ValueError if there is none."""
+    try:
+        return json.loads(text, strict=strict)
+    except ValueError:
+        start = re.search(r"[{\[]", text.partition("```")[2] or text)
+        if start is None:
+            raise
+        return json.JSONDecoder(strict=strict).raw_decode(start.string, start.start())[0]
+
+
+def strings_in(value: object) -> list[str]:
+    """Every string inside a JSON value, keys aside."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for item in value for text in strings_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else all of them."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices[:20])}."
