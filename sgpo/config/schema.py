@@ -39,7 +39,7 @@ Reference = Annotated[str, AfterValidator(_reference)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(gt=0)]
 
-PAPER_PRESET = {"schedule": "fixed", "level": 3, "sampling": "uniform", "rescore": False, "simplify": False}
+PAPER_PRESET = {"schedule": "fixed", "level": 3, "sampling": "uniform", "rescore": False, "transplant": False}
 
 
 class Section(BaseModel):
@@ -169,7 +169,7 @@ class SearchConfig(Section):
     archive: Literal["category", "random", "none"] = "category"
     slots: Count = 10
     rescore: bool = True
-    simplify: bool = True
+    transplant: bool = True
     diagnosis_tasks: Count = 100
     max_rollouts: Count | None = None
     max_tokens: Count | None = None

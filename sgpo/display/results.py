@@ -41,7 +41,7 @@ def run(result: RunResult) -> None:
 def demo(result: DemoResult) -> None:
     run(result)
     folder = shlex.quote(result.directory)
-    say("\nThese scores come from a stand-in for a model. What still fails needs new prose, which takes a real one.")
+    say("\nThese scores come from a deterministic stand-in for a model, so they are a simulation.")
     say(f"Look around with `sgpo -C {folder} log` and `git -C {folder} branch`.")
 
 
@@ -54,11 +54,8 @@ def delivery(result: Delivery) -> None:
     say()
     gate(result.gate)
     if result.commit:
-        size = counted(result.changed_lines, "changed line")
-        say(
-            f"Merged into {result.branch} as {result.commit[:8]} ({size}). Undo it with `git revert {result.commit[:8]}`.",
-            "bold",
-        )
+        size, commit = counted(result.changed_lines, "changed line"), result.commit[:8]
+        say(f"Merged into {result.branch} as {commit} ({size}). Undo it with `git revert {commit}`.", "bold")
     else:
         say(
             f"Not merged: {result.branch} is unchanged. The harness that was gated is commit {result.gate.head[:8]}.",

@@ -41,8 +41,8 @@ class Journal:
                     self._note(kind.model_validate(stored))
                 except ValidationError as error:
                     raise InputError(
-                        f"{refs.LEDGER} holds a {stored['kind']} record that cannot be read ({error.errors()[0]['msg']}). "
-                        "Upgrade sgpo, or move the branch back to before it was edited."
+                        f"{refs.LEDGER} holds a {stored['kind']} record that cannot be read "
+                        f"({error.errors()[0]['msg']}). Upgrade sgpo, or move the branch back to before it was edited."
                     ) from None
 
     def all(self, kind: type[R]) -> list[R]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from sgpo.budget import Spend
-from sgpo_archive import Elites, Snapshot
+from sgpo_archive import Elite, Elites, Snapshot
 from sgpo_compiler import Violation
 
 Stage = Literal["write", "compile", "check", "load", "reference", "safety", "invocation"]
@@ -34,6 +34,10 @@ class Version(Frozen):
     edits: tuple[str, ...] = ()
     """The candidates whose edits lie between main and it, oldest first."""
     score: float | None = None
+
+    @classmethod
+    def of(cls, elite: Elite) -> Version:
+        return cls(commit=elite.commit, tree=elite.tree, edits=elite.edits, score=elite.score)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -171,6 +175,11 @@ class Candidate(Record):
     @property
     def edits(self) -> tuple[str, ...]:
         return (*self.parent.edits, self.id)
+
+    @property
+    def improvement(self) -> float:
+        """Over its own parent, which may have been scored on other seeds. 0 if either has no score."""
+        return 0 if self.score is None or self.parent.score is None else self.score - self.parent.score
 
     @property
     def valid(self) -> bool:

@@ -186,9 +186,9 @@ def find_version(journal: Journal, name: str) -> Version | None:
     named = journal.candidates.get(name)
     snapshot = None if named else journal.repository.find(name)
     if snapshot and (standing := journal.standing):
-        for held in (standing.incumbent, *standing.elites.slots.values()):
+        for held in (standing.incumbent, *map(Version.of, standing.elites.slots.values())):
             if held.commit == snapshot.commit and held.edits:
-                return Version(commit=held.commit, tree=held.tree, edits=held.edits)
+                return held
     if snapshot:
         by_tree = [candidate for candidate in journal.candidates.values() if candidate.tree == snapshot.tree]
         named = max(by_tree, key=lambda c: (c.commit == snapshot.commit, c.status == "admitted"), default=None)

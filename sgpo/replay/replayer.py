@@ -121,8 +121,8 @@ class Replayer:
             seed,
             key,
             grade_key,
-            outcome and Outcome.model_validate(outcome.value),
-            grade and Grade.model_validate(grade.value),
+            Outcome.model_validate(outcome.value) if outcome else None,
+            Grade.model_validate(grade.value) if grade else None,
             unpaid_outcome=outcome is None or self._meter.owes(key, outcome.payer),
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
         )

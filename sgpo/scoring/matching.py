@@ -44,7 +44,7 @@ class MatchingScorer:
         low, high = self._config.lowest, self._config.highest
         return Grade(
             score=low + share * (high - low) if wrong else high,
-            feedback=" ".join(wrong).strip(),
+            feedback=" ".join(wrong),
             checks={name: miss is None for name, miss in parts.items() if name},
         )
 
@@ -113,7 +113,7 @@ class JsonScorer(MatchingScorer):
         if not isinstance(expected, dict):
             return {"": None if self._same(expected, output) else f"Expected this JSON: {one_line(as_text(expected))}"}
         if not isinstance(output, dict):
-            return {"": f"Expected a JSON object with {', '.join(expected)}."} | dict.fromkeys(expected, " ")
+            return {"": "The output is not a JSON object.", **{key: self._miss(key, None, {}) for key in expected}}
         return {key: self._miss(key, value, output) for key, value in expected.items()}
 
     def _miss(self, key: str, value: Any, output: dict[str, Any]) -> str | None:

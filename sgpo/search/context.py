@@ -60,7 +60,7 @@ class Search:
         return mean_score(self.scorebook.scores(snapshot, self.validation_plan(epoch), f"{name} on validation tasks"))
 
     def marked(self, standing: Standing) -> Standing:
-        """With the incumbent scored on this epoch's seeds. After an admission these are fresh, so luck does not last."""
+        """With the incumbent scored on this epoch's seeds. An admission renews them, so luck does not last."""
         incumbent, elites = standing.incumbent, standing.elites
         score = self.validate(incumbent.snapshot, standing.epoch, "incumbent")
         for slot, elite in elites.slots.items():

@@ -1,4 +1,4 @@
-"""From failures to a semantic gradient, with no model: what the graph and the optimization results show by themselves."""
+"""The semantic gradient, as far as the graph and the optimization results show it with no model."""
 
 from __future__ import annotations
 
@@ -23,51 +23,9 @@ _MISSING_FIELD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _RESTRICTION = re.compile(r"\b(never|not|no|only|at most|ignore|skip|omit|avoid|leave out|always)\b|n't", re.IGNORECASE)
-_FILLER = set(
-    [
-        "about",
-        "and",
-        "any",
-        "are",
-        "asked",
-        "but",
-        "can",
-        "did",
-        "does",
-        "each",
-        "expected",
-        "for",
-        "from",
-        "got",
-        "had",
-        "has",
-        "have",
-        "into",
-        "its",
-        "most",
-        "never",
-        "not",
-        "one",
-        "only",
-        "out",
-        "output",
-        "should",
-        "than",
-        "that",
-        "the",
-        "them",
-        "then",
-        "they",
-        "this",
-        "was",
-        "were",
-        "what",
-        "when",
-        "which",
-        "with",
-        "you",
-        "your",
-    ]
+_FILLER = re.compile(
+    "about|and|any|are|asked|but|can|did|does|each|expected|for|from|got|had|has|have|into|its|most|never|not|one|only|"
+    "out|output|should|than|that|the|them|then|they|this|was|were|what|when|which|with|you|your"
 )
 
 
@@ -88,7 +46,9 @@ def diagnose(graph: Graph, failures: Sequence[Rollout], replayed: int) -> Diagno
 
 def keywords(text: str) -> set[str]:
     """Rough stems of the words that carry meaning."""
-    return {word.rstrip("s")[:6] for word in re.findall(r"[^\W\d_]{3,}", text.casefold()) if word not in _FILLER}
+    return {
+        word.rstrip("s")[:6] for word in re.findall(r"[^\W\d_]{3,}", text.casefold()) if not _FILLER.fullmatch(word)
+    }
 
 
 def _complaint(rollout: Rollout) -> str:
@@ -177,8 +137,8 @@ def _routes(graph: Graph, failures: Sequence[Rollout]) -> Iterator[Finding]:
     for fault in graph.faults:
         if fault.kind == "dangling-route":
             others = [agent.id for agent in graph.agents if agent.id != fault.agent]
-            for target in difflib.get_close_matches(fault.name, others, n=1) or unreachable:
-                yield Finding(kind="route", agents=(fault.agent, target), text=fault.message, weight=CERTAIN)
+            for meant in difflib.get_close_matches(fault.name, others, n=1) or unreachable:
+                yield Finding(kind="route", agents=(fault.agent, meant), text=fault.message, weight=CERTAIN)
             yield Finding(kind="route", agents=(fault.agent, fault.name), text=fault.message, weight=POSSIBLE)
     for target in graph.agents:
         callers = _callers(graph, target.id)

@@ -23,8 +23,8 @@ def require_something_to_edit(project: Project, progress: Progress) -> None:
         progress.warn(f"Skipped {skipped.file}: {skipped.reason}")
     if not graph.agents:
         raise project.source.error(
-            f"no agents were found in {', '.join(project.config.harness.paths) or 'the repository'} on {project.branch}. "
-            "Commit them, and check harness.paths with `sgpo inspect`."
+            f"no agents were found in {', '.join(project.config.harness.paths) or 'the repository'} on "
+            f"{project.branch}. Commit them, and check harness.paths with `sgpo inspect`."
         )
     if not any(enabled(request, config) for request in feasible(graph)):
         reasons = "; ".join(f"{agent.id}: {agent.reason}" for agent in graph.agents[:5] if agent.reason)

@@ -17,7 +17,7 @@ from sgpo.search.diagnosis import diagnose
 from sgpo.search.permissions import enabled, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.text import one_line
-from sgpo_archive import Elite, commit_tree, retain
+from sgpo_archive import TIE, Elite, commit_tree, retain
 from sgpo_compiler import Request, Violation, feasible
 
 _INVOCATION_TASKS = 8
@@ -40,7 +40,7 @@ class Round:
         try:
             for request in requests:
                 self._attempt(request, brief)
-            self._simplify(brief)
+            self._transplant(brief)
         except BudgetExhausted as exhausted:
             self.exhausted = exhausted
         self._retain()
@@ -54,8 +54,7 @@ class Round:
         if slot is None:
             return None, self._standing.incumbent
         self._standing = self._search.rescored(self._standing, slot)
-        elite = self._standing.elites.slots[slot]
-        return slot, Version(commit=elite.commit, tree=elite.tree, edits=elite.edits, score=elite.score)
+        return slot, Version.of(self._standing.elites.slots[slot])
 
     def _diagnose(self, parent: Version) -> Brief:
         search, project, plan = self._search, self._runtime.project, self._search.optimization_plan()
@@ -116,18 +115,17 @@ class Round:
             gain = score - (standing.incumbent.score or 0)
             self._candidates[-1] = candidate.model_copy(update={"status": "rejected", "score": score, "gain": gain})
 
-    def _simplify(self, brief: Brief) -> None:
-        """If an elite's child is about to win, try its edit alone on the incumbent, so that idle edits do not ride in."""
-        incumbent = self._standing.incumbent
-        winner = admit(self._candidates, self._search.config.epsilon, incumbent.tree)
-        if (
-            winner
-            and self._search.config.simplify
-            and winner.parent.tree != incumbent.tree
-            and winner.author != "command"
-        ):
-            request = Request(operation=winner.operation, targets=winner.targets, content=winner.content)
-            self._evaluate(Proposal(request, winner.author), incumbent, brief)
+    def _transplant(self, brief: Brief) -> None:
+        """Try an edit that helped an elite on the incumbent too.
+
+        Otherwise a good edit is lost with a weak parent, or wins and brings its parent's idle edits to main.
+        """
+        config, incumbent = self._search.config, self._standing.incumbent
+        best = max(self._candidates, key=lambda candidate: candidate.improvement, default=None)
+        helped = best and best.improvement > config.epsilon + TIE and best.author != "command"
+        if best and helped and config.transplant and brief.parent.tree != incumbent.tree:
+            request = Request(operation=best.operation, targets=best.targets, content=best.content)
+            self._evaluate(Proposal(request, best.author), incumbent, brief)
 
     def _retain(self) -> None:
         config, elites = self._search.config, self._standing.elites

@@ -42,7 +42,8 @@ def column_name(text: str) -> str:
 
 def _json(text: str, name: str) -> list[Row]:
     """One value per line, or one array, or any sequence of values: the ending of the name is often wrong."""
-    decoder, rows = json.JSONDecoder(parse_constant=_refuse_constant), []
+    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+    rows: list[Row] = []
     position, line, counted_to = 0, 1, 0
     while start := re.compile(r"\S").search(text, position):
         line, counted_to = line + text.count("\n", counted_to, start.start()), start.start()
@@ -72,8 +73,9 @@ def _listed(value: Any, name: str) -> list[Row]:
 
 
 def _yaml(text: str, name: str) -> list[Row]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.error import YAMLError
 
     class AsWritten(SafeConstructor):
         """Keeps dates, and numbers such as 007 or 1.10 that would not survive being numbers, as their text."""

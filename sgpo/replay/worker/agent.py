@@ -33,7 +33,8 @@ def agent_runner(target: Any) -> Callable[[dict[str, Any]], Awaitable[dict[str, 
 
 def _turns(given: Any) -> list[tuple[list[Any], dict[str, Any]]]:
     """Each user message to answer, with the messages of other roles that stand before it."""
-    turns, earlier = [], []
+    turns: list[tuple[list[Any], dict[str, Any]]] = []
+    earlier = []
     for turn in given["turns"] if isinstance(given, dict) and "turns" in given else [given]:
         if isinstance(turn, dict) and turn.get("role", "user") != "user":
             earlier.append(turn)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, get_args
 
@@ -100,7 +99,7 @@ class ModelProposer:
                     width, count = (width // 2, count) if width > 160 else (80, count - 1)
 
             definitions: dict[str, Any] = {name: (kind, ...) for name, kind in fields.items()}
-            return self._asker.ask(prompt, create_model("Reply", **definitions), (seed, template)).model_dump()
+            return dict(self._asker.ask(prompt, create_model("Reply", **definitions), (seed, template)))
 
         return ask
 
@@ -132,7 +131,7 @@ def _rewrite(ask: Ask, request: Request, brief: Brief) -> dict[str, Any]:
     for agent in map(brief.graph.agent, request.targets):
         whole = agent.instruction or ""
         prose = without_examples(whole)
-        start = len(os.path.commonprefix([whole, prose]))
+        start = next((n for n, letter in enumerate(prose) if letter != whole[n]), len(prose))
         examples = whole[start : start + len(whole) - len(prose)]
         reply = ask("rewrite", {"instruction": _Words}, agent=agent, instruction=prose.strip(), written=dict(written))
         written[agent.id] = reply["instruction"] + (f"\n\n{examples}" if examples else "")
@@ -170,7 +169,8 @@ def _passage(ask: Ask, request: Request, brief: Brief) -> dict[str, Any]:
 
 
 def _add_agent(ask: Ask, request: Request, brief: Brief) -> dict[str, Any]:
-    ends = {end: brief.graph.agent(id) if (id := request.content.get(end)) else None for end in ("after", "before")}
+    agents = {agent.id: agent for agent in brief.graph.agents}
+    ends = {end: agents.get(request.content.get(end, "")) for end in ("after", "before")}
     reply = ask("add_agent", {"name": _Words, "description": _Words, "instruction": _Words}, **ends)
     return {"targets": (normalize_name(one_line(reply.pop("name"), 60)),), "content": request.content | reply}
 

@@ -83,7 +83,7 @@ def _suspects(request: Request, brief: Brief) -> list[str]:
 
 
 def _prunings(request: Request, brief: Brief) -> Iterator[Content]:
-    rejected = [c.content for c in brief.attempts(request) if c.status != "admitted" and (c.gain or 0) <= 0]
+    rejected = [c.content for c in brief.attempts(request) if c.improvement <= 0]
     options: list[Content] = [{"remove": [unit]} for unit in _suspects(request, brief)]
     yield from sorted(options, key=lambda content: content in rejected)
 
