@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
@@ -23,6 +23,7 @@ class Part(StrEnum):
     MODEL = "model"
     COMMENTS = "comments"
     SPACING = "spacing"  # Separators, which may move whenever a neighbouring part changes.
+    NESTED = "nested"  # Another agent, declared inside this one's call. Its text is its own.
     DECLARATION = "declaration"  # Everything else, code above all.
 
 
@@ -84,11 +85,17 @@ class Declaration:
     tools: tuple[str, ...] = ()
     model: str = ""
     """Model names and endpoints, in any form that differs when they do."""
-    extras: frozenset[str] = frozenset()
+    extras: Callable[[], Iterable[str]] = tuple
     """All that is not name, prose, plain field or route. A new agent may hold only what an existing one holds."""
 
     def contract(self, side: Side) -> Contract:
         return self.contracts.get(side, Contract())
+
+    def part_at(self, span: Span) -> Part | None:
+        """The part of this agent that some text belongs to, if any."""
+        holding = [claim for claim in self.claims if claim.span.holds(span)]
+        innermost = min(reversed(holding), key=lambda claim: claim.span.end - claim.span.start, default=None)
+        return innermost.part if innermost and innermost.part != Part.NESTED else None
 
     def field_names(self, side: Side) -> tuple[str, ...]:
         return tuple(dict.fromkeys(declared.name for declared in self.contract(side).fields))
@@ -125,3 +132,5 @@ class Layout:
     imports: tuple[Import, ...] = ()
     blocks: tuple[Span, ...] = ()
     """Definitions. One that keeps its text has not changed, even if another agent, or none, now uses it."""
+    padding: str = ""
+    """The final line end, if the file lacks it. Spans of whole lines reach past the text by this much."""

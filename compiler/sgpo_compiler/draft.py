@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .declaration import Declaration, Field, NewAgent, Route, Side
 from .errors import EditRefused, Violation, refusal
 from .files import Patch
@@ -82,7 +84,7 @@ class Draft:
         """The patch, once every text that was set reads back from the patched files."""
         for key, text in self._promised.items():
             agent = self.agent(key)
-            if self.harness.text(agent).strip() != text.strip():
+            if _essence(self.harness.text(agent)) != _essence(text):
                 cause = "it shares its source with another agent, or its source cannot hold this text"
                 raise refusal("not-editable", f"{self.harness.id(agent)} would not read as requested: {cause}.")
         project = self.base.project
@@ -111,6 +113,11 @@ class Draft:
     def _apply(self, patch: Patch) -> None:
         self._patch.update(patch)
         self.harness = Harness(self.base.project.files.patched(self._patch), self.base.settings)
+
+
+def _essence(text: str) -> str:
+    """Outer whitespace is the source's own, and `dedent` empties lines that hold nothing else."""
+    return re.sub(r"(?m)^[ \t]+$", "", text).strip()
 
 
 def placeholder_violations(agent: str, old: str, new: str) -> list[Violation]:

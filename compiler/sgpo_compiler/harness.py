@@ -26,6 +26,7 @@ class Harness:
             self.agents.setdefault(agent.key, agent)
         self.ids = _ids(list(self.agents.values()))
         self._references: dict[str, str | None] = {}
+        self._sharing: dict[Span, set[str]] = {}
 
     @cached_property
     def topology(self) -> Topology:
@@ -85,14 +86,16 @@ class Harness:
     def writable(self, agent: Declaration) -> bool:
         """Whether the instruction can be edited without changing another agent's."""
         instruction = self.instruction(agent)
-        return instruction is not None and not self.lock(agent) and not any(map(self._barred, instruction.prose))
+        if instruction is None or self.lock(agent):
+            return False
+        return not any(map(self._barred, instruction.prose or [piece for piece in instruction.pieces if piece.write]))
 
     def takes_fields(self, agent: Declaration, side: Side, *partners: Declaration) -> bool:
         """Whether a field can be added without changing any agent but this one and its `partners`."""
         site = agent.contract(side).site
         if site is None:
             return self.writable(agent)
-        alone = self._users[site] <= {agent.key, *(partner.key for partner in partners)}
+        alone = self._users(site) <= {agent.key, *(partner.key for partner in partners)}
         return alone and self.writable(agent) and not self.settings.protects_file(site.file)
 
     def can_connect(self, source: Declaration, target: Declaration) -> bool:
@@ -114,18 +117,21 @@ class Harness:
         return self._references[agent.key]
 
     def _barred(self, piece: Piece) -> bool:
-        return len(self._users[piece.span]) > 1 or self.settings.protects_file(piece.span.file)
+        return len(self._users(piece.span)) > 1 or self.settings.protects_file(piece.span.file)
+
+    def _users(self, span: Span) -> set[str]:
+        """The agents that a change to this text would change."""
+        if span not in self._sharing:
+            self._sharing[span] = {agent.key for agent in self._claimants[span.file] if agent.part_at(span)}
+        return self._sharing[span]
 
     @cached_property
-    def _users(self) -> defaultdict[Span, set[str]]:
-        users: defaultdict[Span, set[str]] = defaultdict(set)
-        for key, agent in self.agents.items():
-            for piece in agent.instruction.prose if agent.instruction else ():
-                users[piece.span].add(key)
-            for contract in agent.contracts.values():
-                if contract.site:
-                    users[contract.site].add(key)
-        return users
+    def _claimants(self) -> defaultdict[str, list[Declaration]]:
+        claimants: defaultdict[str, list[Declaration]] = defaultdict(list)
+        for agent in self.agents.values():
+            for file in {claim.span.file for claim in agent.claims}:
+                claimants[file].append(agent)
+        return claimants
 
 
 def _ids(agents: list[Declaration]) -> dict[str, str]:

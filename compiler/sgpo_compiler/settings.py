@@ -45,6 +45,9 @@ class Settings:
         inside = any(root in (".", path) or path.startswith(root + "/") for root in roots)
         return inside and not _spec(_TESTS + _VENDORED).match_file(path)
 
+    def is_test(self, path: str) -> bool:
+        return _spec(_TESTS).match_file(path)
+
     def protects_file(self, path: str) -> bool:
         # Two specs, so that a user's "!pattern" cannot lift the built-in protection.
         own = tuple(pattern for pattern in self.protected if not pattern.startswith(_AGENT))

@@ -108,7 +108,7 @@ class Changes:
     def _is_ordinary(old: _File, new: _File) -> bool:
         """Whether the file kept its mode, or came or went as a regular file that an agent claims."""
         if old.mode and new.mode:
-            return old.mode == new.mode and old.readable
+            return old.mode == new.mode and old.readable and bool(old.layout.padding) == bool(new.layout.padding)
         return (old.readable and bool(old.claims)) if old.mode else (new.mode == REGULAR and bool(new.claims))
 
     def _imports_follow(self, old: _File, new: _File) -> bool:
@@ -166,12 +166,16 @@ class _File:
         self.readable = project.has(path)
         self.text = project.text(path) if self.readable else ""
         layouts = (dialect.layout(project, path) for dialect in harness.dialects.values() if self.readable)
-        self.layout = next(filter(None, layouts), Layout())
+        found = list(filter(None, layouts))
+        self.layout = found[0] if found else Layout()
+        self.text += self.layout.padding
         self.claims = [
             (key, claim) for key, agent in harness.agents.items() for claim in agent.claims if claim.span.file == path
         ]
         self.blocks = Counter(self.text[block.start : block.end] for block in self.layout.blocks)
-        self.imports = {(found.name, found.origin): found for found in self.layout.imports}
+        # Dialects of one language see the same syntax, but each vouches only for its own framework's imports.
+        imports = sorted((entry for layout in found for entry in layout.imports), key=lambda entry: entry.harmless)
+        self.imports = {(entry.name, entry.origin): entry for entry in imports}
 
     def claims_all(self, found: Import) -> bool:
         return all(any(claim.span.start <= use < claim.span.end for _, claim in self.claims) for use in found.uses)
@@ -203,6 +207,9 @@ def _owners(offset: int, claims: list[tuple[str, Claim]], comments: list[Span], 
         (entry for entry in claims if covers(entry[1].span)), key=lambda e: e[1].span.start - e[1].span.end
     )
     innermost = {key: claim.part for key, claim in covering}
-    yield from ((key, Part.COMMENTS if commented else part) for key, part in innermost.items())
+    for key, part in innermost.items():
+        # A comment among routes is about one of them, and goes with it.
+        if part != Part.NESTED:
+            yield key, Part.COMMENTS if commented and part != Part.ROUTES else part
     if not innermost:
         yield _GLUE if not commented and any(map(covers, glue)) else _RESIDUE

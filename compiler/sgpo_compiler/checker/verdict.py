@@ -109,11 +109,13 @@ def _placeholders(changes: Changes) -> Iterator[Violation]:
 
 
 def _new_agents(changes: Changes) -> Iterator[Violation]:
-    known = {extra for agent in changes.base.agents.values() for extra in agent.extras}
+    if not changes.added:
+        return
+    known = {extra for agent in changes.base.agents.values() for extra in agent.extras()}
     known |= {route.detail for agent in changes.base.agents.values() for route in agent.routes}
     for key in changes.added:
         agent = changes.head.agents[key]
-        held = agent.extras | {route.detail for route in agent.routes if route.detail}
+        held = {*agent.extras(), *(route.detail for route in agent.routes if route.detail)}
         for extra in sorted(held - known):
             message = f"The new agent {changes.label[key]} holds what no other agent has: {extra[:80].strip()}."
             yield Violation("extra-target", f"{message} Give it only a name, prose, fields and routes.")

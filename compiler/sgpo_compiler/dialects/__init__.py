@@ -10,11 +10,12 @@ from ..declaration import Declaration
 from ..project import Project
 from .base import Dialect
 from .markdown import Markdown
+from .openai_agents import OpenAIAgents
 
 __all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all"]
 
 ENTRY_POINT_GROUP = "sgpo.dialects"
-BUILT_IN: tuple[Dialect, ...] = (Markdown(),)
+BUILT_IN: tuple[Dialect, ...] = (Markdown(), OpenAIAgents())
 
 
 def installed(project: Project) -> dict[str, Dialect]:

@@ -54,7 +54,10 @@ class Dialect(ABC):
         raise self._unsupported("declare fields")
 
     def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:
-        """Add a route (no `old`), remove one (no `new`) or point one elsewhere in its place."""
+        """Add a route (no `old`), remove one (no `new`) or point one elsewhere in its place.
+
+        Where `new` cannot take the place of `old`, remove `old`. The route to `new` is then asked for by itself.
+        """
         raise self._unsupported("change routes")
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:

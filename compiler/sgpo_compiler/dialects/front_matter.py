@@ -143,11 +143,8 @@ class Entry:
             start = self.value_start if self._inside[0] == item.start and self._bare else item.start
             comma = re.match(r"\s*,", self._masked[item.end :])
             end = item.end + (comma.end() if comma else 0)
-        kept = [self.text[a:b] for a, b in self.comments if start <= a < end]
-        newline = newline_of(self.text)
-        if self.style == "flow":
-            return start, end, "".join(f" {comment}{newline}  " for comment in kept)
-        return start, end, "".join(comment + newline for comment in kept)
+        kept = [self.text[a:b] for a, b in self.comments if start <= a < end and self.style == "flow"]
+        return start, end, "".join(f" {comment}{newline_of(self.text)}  " for comment in kept)
 
     @property
     def _bare(self) -> bool:

@@ -73,7 +73,7 @@ class Markdown(Dialect):
             routes=tuple(routes),
             tools=tuple(item.name for item in matter.items("tools")),
             model=" ".join(f"{key}={matter.scalar(key)}" for key in _MODEL_KEYS if key in matter.entries),
-            extras=frozenset(extras),
+            extras=lambda: extras,
         )
 
     def layout(self, project: Project, path: str) -> Layout | None:

@@ -1,0 +1,1 @@
+"""Reading and editing agents that Python code declares, whatever the framework."""

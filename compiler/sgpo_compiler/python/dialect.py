@@ -1,0 +1,98 @@
+"""The dialect of any framework whose agents are calls in Python code."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
+from ..dialects.base import Dialect
+from ..files import Patch
+from ..project import Project
+from . import checking, creation, removal, wiring
+from .contracts import HARMLESS
+from .follow import DEDENTS
+from .framework import Framework
+from .program import Program
+from .reading import Reading
+from .ref import Ref
+
+
+class PythonDialect(Dialect):
+    """A subclass sets `name` and `framework`, and overrides whatever its framework does differently."""
+
+    framework: Framework
+
+    def reading(self, project: Project) -> Reading:
+        return project.shared(self.new_reading)
+
+    def new_reading(self, project: Project) -> Reading:
+        """Override this to describe the framework from the settings, or to use a subclass of `Reading`."""
+        return Reading(project, self.framework)
+
+    def read(self, project: Project) -> Iterable[Declaration]:
+        return project.shared(self._declarations)
+
+    def _declarations(self, project: Project) -> list[Declaration]:
+        reading = self.reading(project)
+        return [reading.declaration(site, self.name) for site in reading.sites.all]
+
+    def layout(self, project: Project, path: str) -> Layout | None:
+        if not path.endswith(".py"):
+            return None
+        reading = self.reading(project)
+        root, framework = reading.program.sources.module(path), reading.framework
+        known = {*HARMLESS, *DEDENTS, *framework.constructors, *framework.route_wrappers, *framework.prompt_helpers}
+
+        sites = reading.sites.all
+        owned = {site.call.statement.place for site in sites} | {r.place for s in sites for _, r in reading.owned(s)}
+
+        def harmless(alias: Ref) -> bool:
+            found = reading.program.definition(alias)
+            return found.statement.place in owned if isinstance(found, Ref) else found in known
+
+        return checking.layout(root, harmless) if root else None
+
+    def syntax_error(self, project: Project, path: str) -> str | None:
+        return checking.syntax_error(project.shared(Program), path) if path.endswith(".py") else None
+
+    def broken_names(self, project: Project, paths: Collection[str]) -> Iterable[str]:
+        return checking.broken_names(project.shared(Program), paths)
+
+    def reference(self, project: Project, agent: Declaration) -> str | None:
+        reading = self.reading(project)
+        return removal.user_of(reading, reading.site[agent.key])
+
+    def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
+        reading = self.reading(project)
+        return wiring.plan_route(reading, reading.site[source.key], reading.site[target.key]) is not None
+
+    def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
+        reading = self.reading(project)
+        return creation.has_room(reading, reading.site[neighbour.key])
+
+    def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
+        reading = self.reading(project)
+        return removal.is_removable(reading, reading.site[agent.key])
+
+    def add_field(self, project: Project, agent: Declaration, side: Side, field: Field) -> Patch:
+        reading = self.reading(project)
+        return project.spliced([reading.records(reading.site[agent.key], side)[0].with_field(field)])
+
+    def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:
+        reading = self.reading(project)
+        site, target = reading.site[source.key], reading.site[new.key] if new else None
+        link = next((link for link in reading.lists[site].links if link.route == old), None)
+        if link:
+            moved = wiring.retargeted(reading, link, target) if target else None
+            return project.spliced(moved or wiring.unlinked(reading, link))
+        plan = wiring.plan_route(reading, site, target) if target else None
+        return project.spliced(plan() if plan else [])
+
+    def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
+        reading = self.reading(project)
+        return project.spliced(creation.declared(reading, reading.site[neighbour.key], agent))
+
+    def remove_agent(self, project: Project, agent: Declaration) -> Patch:
+        reading = self.reading(project)
+        others = [other for other in self.read(project) if other.key != agent.key]
+        return removal.removed(reading, reading.site[agent.key], agent, others)

@@ -1,0 +1,49 @@
+"""How a framework declares an agent. For most frameworks this description is the whole dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from ..instruction import Piece
+
+
+@dataclass(frozen=True)
+class Framework:
+    """Keys are the constructor's keyword arguments, which are also the attributes that later code can set."""
+
+    constructors: frozenset[str]
+    """Every dotted name under which the class or function can be imported."""
+    instruction_keys: tuple[str, ...]
+    """The first of these that an agent passes is its instruction."""
+    positional: tuple[str, ...] = ()
+    name_key: str | None = "name"
+    description_key: str | None = None
+    output_key: str | None = None
+    """Takes the class whose fields are the agent's outputs."""
+    input_key: str | None = None
+    model_keys: tuple[str, ...] = ("model",)
+    """Protected, and copied to a new agent."""
+    copied_keys: tuple[str, ...] = ()
+    """Further arguments that a new agent takes from its neighbour."""
+    tools_key: str | None = "tools"
+    route_key: str | None = None
+    """Takes a list of agents. New routes go here."""
+    appendable: bool = False
+    """Appending to that list on a finished agent adds a route, so one may lead to an agent defined later."""
+    route_wrappers: Mapping[str, str] = field(default_factory=dict)
+    """Callables that make a route or tool of an agent, with the keyword of their first argument."""
+    route_methods: tuple[str, ...] = ()
+    """Methods of an agent that do the same."""
+    route_input_keys: tuple[str, ...] = ()
+    """Arguments of either that take the class whose fields the caller must fill."""
+    copy_methods: tuple[str, ...] = ()
+    """Methods that return a variant of the same agent."""
+    prompt_helpers: frozenset[str] = frozenset()
+    """Functions that put fixed text around the prompt that they are given."""
+    template: Callable[[Piece], Piece] | None = None
+    """Shows the framework's own placeholder syntax as `{name}`, and escapes what would be taken for it."""
+
+    @property
+    def list_keys(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.route_key, self.tools_key)))

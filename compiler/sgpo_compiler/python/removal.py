@@ -1,0 +1,156 @@
+"""Taking an agent out, with the constants, classes, prompt files and imports that only it used."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ..declaration import Declaration
+from ..files import Patch
+from ..project import Span, Splice, decode
+from . import syntax
+from .imports import can_drop, dropped, exports, is_exported, orphaned
+from .module import DEFINITIONS, bound_name
+from .reading import Reading
+from .ref import Ref
+from .sites import Site
+from .sources import module_path, stem
+
+_CONFIGS = ("sgpo.toml", "pyproject.toml")
+
+
+def user_of(reading: Reading, site: Site) -> str | None:
+    """A file that uses the agent other than to route to or from it."""
+    project = reading.project
+    routes = [
+        link.agent.span for lists in reading.lists.values() for link in lists.links if link.route.target == site.key
+    ]
+    if site.target is None or site.variable is None:
+        return None if any(span.holds(site.call.span) for span in routes) else site.call.path
+    allowed = [*routes, *(statement.span for statement in _own_statements(reading, site))]
+    for use in reading.program.references(site.target):
+        cleanable = can_drop(use) if isinstance(use.node, ast.alias) else any(span.holds(use.span) for span in allowed)
+        if not cleanable or (use.path != site.call.path and project.settings.protects_file(use.path)):
+            return use.path
+    named = re.compile(rf"\b{re.escape(stem(site.call.path))}:{site.variable}\b")
+    return next((path for path in _CONFIGS if project.has(path) and named.search(project.text(path))), None)
+
+
+def is_removable(reading: Reading, site: Site) -> bool:
+    if site.variable is None:
+        return False
+    inline = any(other is not site and site.call.span.holds(other.call.span) for other in reading.sites.all)
+    statements = _own_statements(reading, site)
+    emptied = any(_empties_block(statement, statements) for statement in statements)
+    copied = any(holder.kind == "copy" for holder in reading.lists[site].holders)
+    return not inline and not emptied and not copied
+
+
+def removed(reading: Reading, site: Site, agent: Declaration, others: list[Declaration]) -> Patch:
+    program, project = reading.program, reading.project
+    statements = _own_statements(reading, site)
+    candidates = list({found.place: found for _, found in reading.owned(site)}.values())
+    while dead := [found for found in candidates if _is_dead(reading, found, statements)]:
+        statements.append(dead[0])
+        candidates.remove(dead[0])
+    gone = [statement.span for statement in statements]
+
+    assert site.target is not None
+    imported = [use for use in program.references(site.target) if isinstance(use.node, ast.alias)]
+    splices: list[Splice] = []
+    for path in dict.fromkeys(ref.path for ref in (*statements, *imported)):
+        root = program.sources.module(path)
+        assert root is not None
+        own = [ref for ref in (site.target, *imported) if ref.path == path]
+        aliases = [*(ref for ref in own if ref is not site.target), *orphaned(program, root, gone)]
+        kept = (root.at(alias.node) for alias in aliases if not any(span.holds(alias.span) for span in gone))
+        shortened, imports = dropped(dict.fromkeys(kept))
+        splices += [*shortened, *_unexported(root, own)]
+        splices += syntax.deletions([*(statement for statement in statements if statement.path == path), *imports])
+
+    patch = dict(project.spliced(splices))
+    for path, data in list(patch.items()):
+        if data is not None and not decode(data).strip("\ufeff \t\r\n") and not _is_imported(reading, path, imported):
+            patch[path] = None
+    return patch | dict.fromkeys(_prompt_files(reading, agent, others, gone))
+
+
+def _own_statements(reading: Reading, site: Site) -> list[Ref]:
+    later = (holder.statement for holder in reading.lists[site].holders if holder.editable and holder.statement)
+    return [site.call.statement, *later]
+
+
+def _empties_block(statement: Ref, statements: list[Ref]) -> bool:
+    nodes = {statement.node, *(other.node for other in statements)}
+    return statement.parent.node is not statement.module.tree and nodes >= set(statement.module.block(statement.node))
+
+
+def _is_dead(reading: Reading, definition: Ref, statements: list[Ref]) -> bool:
+    """Whether only `statements` use a definition, so that it can go with them."""
+    node, gone = definition.node, [statement.span for statement in statements]
+    if definition.lines is None or reading.project.settings.protects_file(definition.path):
+        return False
+    if any(span.holds(definition.span) for span in gone) or _empties_block(definition, statements):
+        return False
+    if isinstance(node, DEFINITIONS):
+        # A decorator may have registered it somewhere.
+        targets = [] if node.decorator_list and not isinstance(node, ast.ClassDef) else [definition]
+    else:
+        stores = (part for part in ast.walk(node) if isinstance(getattr(part, "ctx", None), ast.Store))
+        targets = [definition.at(part) for part in stores]
+    gone.append(definition.span)
+    return (
+        bool(targets)
+        and not isinstance(definition.parent.node, ast.ClassDef)
+        and all(
+            bound_name(target.node)
+            and not is_exported(target)
+            and all(_goes(reading, use, gone) for use in reading.program.references(target))
+            for target in targets
+        )
+    )
+
+
+def _goes(reading: Reading, use: Ref, gone: list[Span]) -> bool:
+    if not isinstance(use.node, ast.alias):
+        return any(span.holds(use.span) for span in gone)
+    return any(alias.node is use.node for alias in orphaned(reading.program, use.at(use.module.tree), gone))
+
+
+def _unexported(root: Ref, bindings: list[Ref]) -> Iterator[Splice]:
+    listed, names = exports(root), {bound_name(ref.node) for ref in bindings}
+    if listed and (items := [i.node for i in syntax.items_of(listed) if getattr(i.node, "value", None) in names]):
+        yield syntax.without_items(listed, items, keep_comments=True)
+
+
+def _is_imported(reading: Reading, path: str, dropped_aliases: list[Ref]) -> bool:
+    sources, going = reading.program.sources, {alias.place for alias in dropped_aliases}
+    importers = filter(None, map(sources.module, sources.importing([stem(path)])))
+    aliases = (root.at(alias) for root in importers for alias in root.module.aliases if root.path != path)
+    return path.endswith("__init__.py") or any(
+        location is not None
+        and module_path(path) in (location, posixpath.join(location, getattr(alias.node, "name", "")))
+        for alias in aliases
+        if alias.place not in going
+        for location in [sources.imported_from(alias)]
+    )
+
+
+def _prompt_files(reading: Reading, agent: Declaration, others: list[Declaration], gone: list[Span]) -> Iterator[str]:
+    """Files that are nothing but this agent's instruction, and that no remaining code names."""
+    project = reading.project
+    shared = {claim.span.file for other in others for claim in other.claims}
+    for piece in agent.instruction.prose if agent.instruction else ():
+        path = piece.span.file
+        whole = piece.span.end == len(project.text(path)) and piece.span.start <= 1
+        if not whole or path in shared or path.endswith(".py") or project.settings.protects_file(path):
+            continue
+        mentions = (
+            Span(source, *match.span())
+            for source in project.paths(".py")
+            for match in re.finditer(re.escape(posixpath.basename(path)), project.text(source))
+        )
+        if all(any(span.holds(mention) for span in gone) for mention in mentions):
+            yield path
