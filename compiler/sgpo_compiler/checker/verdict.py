@@ -11,6 +11,7 @@ from ..errors import EditRefused, Violation
 from ..files import Files
 from ..harness import Harness
 from ..operations import OPERATIONS
+from ..project import Span
 from ..request import Request, parse_request
 from ..settings import DEFAULT_SETTINGS, Settings
 from .changes import Changes
@@ -133,7 +134,7 @@ def _load(changes: Changes) -> Iterator[Violation]:
             yield Violation("load", f"{path} no longer parses: {cause}")
     for key in changes.removed:
         path = changes.base.agents[key].file
-        whole = all(claim.span.start == 0 for claim in changes.base.agents[key].claims[:1])
+        whole = changes.base.agents[key].part_at(Span(path, 0, len(changes.base.project.text(path))))
         if whole and changes.head.project.has(path) and not any(a.file == path for a in changes.head.agents.values()):
             yield Violation("load", f"{path} no longer declares an agent. Restore its header, or delete the file.")
 

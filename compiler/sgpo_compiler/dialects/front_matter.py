@@ -11,7 +11,8 @@ from typing import Literal
 from ..project import newline_of
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?=\r?$)", re.S | re.M)
-_ENTRY = re.compile(r"^([A-Za-z_][\w-]*)[ \t]*:(?=\s)(.*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*(?:[ \t]+[^#\s]|-\s).*\n)*)", re.M)
+_CONTINUATION = r"(?:[ \t]*(?:#.*)?\r?\n)*(?:[ \t]+[^#\s]|-[ \t]|\]).*\n"
+_ENTRY = re.compile(rf"^([A-Za-z_][\w-]*)[ \t]*:(?=\s)(.*\n(?:{_CONTINUATION})*)", re.M)
 _QUOTED = r"\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\n]|'')*'"
 _COMMENT = re.compile(rf"{_QUOTED}|(?<=\s)(#[^\r\n]*)")
 _INLINE_ITEM = re.compile(rf"{_QUOTED}|(?:\([^()\n]*\)|[^,\s])(?:[ \t]*(?:\([^()\n]*\)|[^,\s]))*")

@@ -15,6 +15,7 @@ from .dependencies import rebinding
 from .literals import new_literal
 from .program import Program
 from .ref import Ref
+from .statements import below
 
 MODEL = "pydantic.BaseModel"
 _TYPED_DICTS = {"typing.TypedDict", "typing_extensions.TypedDict"}
@@ -96,7 +97,7 @@ class Record:
             described = f"description={new_literal(field.description, module, indent)}"
             default = f"{ast.unparse(maker.node.func)}({'default=None, ' if default else ''}{described})"
         line = indent + syntax.annotated(checked_name(field), annotation, default)
-        return syntax.after(own.at(body[last]), line)
+        return below(own.at(body[last]), line)
 
     def _origins(self) -> set[str]:
         heading = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from ..declaration import Field, NewAgent
 from ..project import Splice
@@ -13,6 +14,7 @@ from .literals import new_literal
 from .reading import Reading
 from .ref import Ref
 from .sites import Site
+from .statements import above
 from .wiring import takes_routes
 
 
@@ -59,7 +61,8 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     key = reading.instruction_key(neighbour)
     like = neighbour.arguments.get(key)
     if like and isinstance(like.node, ast.Name) and like.node.id.isupper():
-        arguments[key] = free_name(module, f"{agent.name.upper()}_{like.node.id.rpartition('_')[2]}")
+        ending = re.search(r"INSTRUCTIONS?$", like.node.id)
+        arguments[key] = free_name(module, f"{agent.name.upper()}_{ending[0] if ending else 'PROMPT'}")
         blocks.append(f"{indent}{arguments[key]} = {new_literal(agent.instruction, module, indent, quote)}")
     else:
         arguments[key] = new_literal(agent.instruction, module, inner, quote)
@@ -79,7 +82,7 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     assert isinstance(neighbour.call.node, ast.Call)
     lines = [f"{indent}{variable} = {neighbour.call.at(neighbour.call.node.func).source}("]
     blocks.append(module.newline.join([*lines, *(f"{inner}{argument}," for argument in passed), f"{indent})"]))
-    return [*splices, syntax.before(statement, blocks)]
+    return [*splices, above(statement, blocks)]
 
 
 def _model(statement: Ref, heading: str, fields: tuple[Field, ...]) -> str:

@@ -31,7 +31,7 @@ class NotFollowed(Exception):
 
 
 class Follower:
-    """`follow` returns an instruction's pieces, and `claims` collects the spans that an edit of them may change."""
+    """`instruction` returns the pieces, and `claims` collects the spans that an edit of them may change."""
 
     def __init__(self, program: Program, helpers: Collection[str] = ()) -> None:
         self.program = program
@@ -39,6 +39,12 @@ class Follower:
         self.claims: list[Claim] = []
         self._slots = Slots()
         self._steps = 0
+        self._padded = False
+
+    def instruction(self, ref: Ref) -> list[Piece]:
+        """The pieces of a whole instruction. The blank lines around a file's or a dedented text are only layout."""
+        pieces = self.follow(ref)
+        return [pieces[0].stripped()] if self._padded and len(pieces) == 1 else pieces
 
     def follow(self, ref: Ref) -> list[Piece]:
         self._steps += 1
@@ -133,10 +139,9 @@ class Follower:
         if not project.has(path):
             raise _unclear(ref, f"is read from {path}, which is a link")
         whole = Span(path, int(project.text(path).startswith("\ufeff")), len(project.text(path)))
-        piece = (
-            plain_piece(whole, project.source(whole)).stripped() if keys is None else scalar_piece(project, path, keys)
-        )
-        if piece is None or not piece.text:
+        piece = plain_piece(whole, project.source(whole)) if keys is None else scalar_piece(project, path, keys)
+        self._padded = True
+        if piece is None:
             raise _unclear(ref, f"is read from {path}, where sgpo finds no such text")
         self.claims.append(Claim(Part.INSTRUCTION, replace(piece.span, start=0) if keys is None else piece.span))
         return [piece]
@@ -151,6 +156,7 @@ class Follower:
         passed = [*node.args, *(keyword.value for keyword in node.keywords)]
         if len(passed) == 1 and (callee in DEDENTS or callee in self.helpers):
             pieces = self.follow(ref.at(passed[0]))
+            self._padded |= callee in DEDENTS
             return (
                 [dedented(pieces[0], skip_first=DEDENTS[callee])] if callee in DEDENTS and len(pieces) == 1 else pieces
             )

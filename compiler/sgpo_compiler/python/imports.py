@@ -15,6 +15,7 @@ from .program import Package, Program
 from .ref import Ref
 from .sites import Site
 from .sources import Sources, folders_above, module_path, stem
+from .statements import above, below
 
 _RUNS = ("run", "run_sync", "main", "input", "kickoff", "invoke")
 
@@ -96,9 +97,9 @@ def _import(at: Ref, dotted: str, name: str, local: str) -> Splice:
     line = syntax.from_import(dotted, name, alias)
     if not imports:
         top = next(node for node in (at.node, *at.module.ancestors(at.node)) if node in at.module.tree.body)
-        return syntax.before(at.at(top), [line])
+        return above(at.at(top), [line])
     absolute = [node for node in imports if not getattr(node, "level", 0)]
-    return syntax.after(at.at((imports if dotted.startswith(".") else absolute or imports)[-1]), line)
+    return below(at.at((imports if dotted.startswith(".") else absolute or imports)[-1]), line)
 
 
 def _runs_on_import(module: Module) -> bool:

@@ -21,6 +21,8 @@ STRING = (
     r'|"(?:[^"\\\n]|\\\r\n|\\.)*+"'
 )
 _SCOPES = (ast.Module, ast.ClassDef, *FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_CLOSING = re.compile(r"(?:\s|#.*+)*+\)")
+_COMMENT_OR_STRING = re.compile(rf"({STRING})|#.*")
 _CODING = re.compile(r"\A(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*(?!utf-?8)([-\w.]+)", re.I)
 
 
@@ -49,7 +51,7 @@ class Module:
     def __init__(self, text: str, tree: ast.Module) -> None:
         self.text, self.tree = text, tree
         self.newline = newline_of(text)
-        self.padding = "" if text.endswith("\n") else self.newline
+        self.padding = "" if text.endswith("\n") or not text.strip("\ufeff") else self.newline
         self._starts = [int(text.startswith("\ufeff")), *(match.end() for match in re.finditer(r"\r\n?|\n", text))]
         self.parent: dict[ast.AST, ast.AST] = {}
         self.calls: list[ast.Call] = []
@@ -119,12 +121,19 @@ class Module:
         """The bounds of an expression with the parentheses around it, but not those of a call."""
         start, end, parent = self.start(node), self.end(node), self.parent[node]
         limit = self.end(parent) - 1 if isinstance(parent, ast.Call) else len(self.text)
-        while closing := re.compile(r"\s*\)").match(self.text, end, limit):
-            before = self.text[:start].rstrip()
-            if not before.endswith("("):
-                break
-            start, end = len(before) - 1, closing.end()
+        while (closing := _CLOSING.match(self.text, end, limit)) and (opening := self._opening(start)) is not None:
+            start, end = opening, closing.end()
         return start, end
+
+    def _opening(self, offset: int) -> int | None:
+        """Where the "(" is that only blanks and comments separate from `offset`."""
+        while offset > 0:
+            start = self.text.rfind("\n", 0, offset) + 1
+            code = _COMMENT_OR_STRING.sub(lambda match: match[1] or "", self.text[start:offset]).rstrip()
+            if code:
+                return start + len(code) - 1 if code.endswith("(") else None
+            offset = start - 1
+        return None
 
     @cached_property
     def step(self) -> str:
@@ -175,7 +184,9 @@ class Module:
             assigns = isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign)
             return self.scope(binding) is not scope or not assigns or self.end(parent) <= offset
 
-        return list(filter(happened, self.bindings(name, at)))
+        found = list(filter(happened, self.bindings(name, at)))
+        # Unlike a function, a class body falls back on the scope around it.
+        return self.earlier(name, scope) if not found and isinstance(scope, ast.ClassDef) else found
 
     def binding(self, name: str, at: ast.AST) -> ast.AST | None:
         """The one binding that a use at `at` sees, or None if there is none or it depends on the run."""

@@ -116,7 +116,7 @@ class Reading:
             return None, self._overwritten(site, key) or f"{hidden} To make it editable, pass {key}= a string.", []
         follower = Follower(self.program, self.framework.prompt_helpers)
         try:
-            pieces = follower.follow(site.arguments[key])
+            pieces = follower.instruction(site.arguments[key])
         except NotFollowed as error:
             return None, str(error), []
         spans = [piece.span for piece in pieces if piece.write and piece.span.start < piece.span.end]

@@ -17,6 +17,7 @@ from .reading import Reading
 from .ref import Ref
 from .sites import Site
 from .sources import module_path, stem
+from .statements import deletions
 
 _CONFIGS = ("sgpo.toml", "pyproject.toml")
 
@@ -39,7 +40,9 @@ def user_of(reading: Reading, site: Site) -> str | None:
 
 
 def is_removable(reading: Reading, site: Site) -> bool:
-    if site.variable is None:
+    # A factory that lost its last use would be read as an agent with a name that is not known.
+    siblings = sum(other.constructor is site.constructor for other in reading.sites.all)
+    if site.variable is None or (not site.direct and siblings == 1):
         return False
     inline = any(other is not site and site.call.span.holds(other.call.span) for other in reading.sites.all)
     statements = _own_statements(reading, site)
@@ -68,7 +71,7 @@ def removed(reading: Reading, site: Site, agent: Declaration, others: list[Decla
         kept = (root.at(alias.node) for alias in aliases if not any(span.holds(alias.span) for span in gone))
         shortened, imports = dropped(dict.fromkeys(kept))
         splices += [*shortened, *_unexported(root, own)]
-        splices += syntax.deletions([*(statement for statement in statements if statement.path == path), *imports])
+        splices += deletions([*(statement for statement in statements if statement.path == path), *imports])
 
     patch = dict(project.spliced(splices))
     for path, data in list(patch.items()):

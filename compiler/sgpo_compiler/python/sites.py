@@ -24,8 +24,8 @@ class Site:
     """The call that makes it: the constructor, or a factory that is told the agent's name."""
     arguments: dict[str, Ref]
     """What the constructor gets, by keyword. "**" holds arguments that cannot be seen."""
-    direct: bool
-    """`call` is the constructor, so that arguments can be added to it."""
+    constructor: ast.AST
+    """The call of the constructor, which the agents of one factory share."""
     name: str = ""
     key: str = field(default="", repr=False)
 
@@ -46,6 +46,11 @@ class Site:
         scope = target.module.scope(target.node)
         alone = target.module.members(scope, target.node.id) == [target.node]
         return target.node.id if alone and not isinstance(scope, ast.ClassDef) else None
+
+    @property
+    def direct(self) -> bool:
+        """Whether `call` is the constructor, so that arguments can be added to it."""
+        return self.call.node is self.constructor
 
     @property
     def is_global(self) -> bool:
@@ -103,7 +108,7 @@ class Sites:
             # A plain name may be an alias, whereas an attribute is called what it is.
             plausible = not isinstance(node.func, ast.Attribute) or node.func.attr in (*self._names, "__init__")
             if plausible and self._constructs(call):
-                yield from self._instances(call) or [Site(call, self._arguments(call), direct=True)]
+                yield from self._instances(call) or [Site(call, self._arguments(call), node)]
 
     def _constructs(self, call: Ref) -> bool:
         match call.node:
@@ -152,7 +157,7 @@ class Sites:
         uses = (use for use in self.program.references(maker) if getattr(use.parent.node, "func", None) is use.node)
         calls = [use.parent for use in uses if self.program.project.settings.searches(use.path)]
         return [
-            Site(outer, self._arguments(entered(function, outer).at(call.node)), direct=False)
+            Site(outer, self._arguments(entered(function, outer).at(call.node)), call.node)
             for outer in calls
             if maker is not function or getattr(self.program.result(outer), "node", None) is call.node
         ]

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ..errors import refusal
 from ..project import Span, Splice
-from .module import DEFINITIONS
 from .ref import Ref
 
 if TYPE_CHECKING:
@@ -91,72 +89,3 @@ def from_import(module: str, name: str, alias: str | None) -> str:
         relative=[cst.Dot()] * (len(module) - len(dotted)),
     )
     return cst.Module([]).code_for_node(node)
-
-
-def after(statement: Ref, line: str) -> Splice:
-    """A line right below a statement. A file that ends without a line end still does."""
-    module = statement.module
-    end = module.line(module.end(statement.node))[1]
-    if end > len(module.text):
-        return Span(statement.path, len(module.text), len(module.text)), module.newline + line
-    return Span(statement.path, end, end), line + module.newline
-
-
-def before(statement: Ref, blocks: Sequence[str]) -> Splice:
-    """Statements above `statement` and its comments, spaced so that `deletions` restores the file exactly."""
-    module, text = statement.module, statement.module.text
-    start = module.line(module.start(statement.node))[0]
-    siblings = module.block(statement.node)
-    index = [sibling is statement.node for sibling in siblings].index(True)
-    floor = (
-        module.end(siblings[index - 1])
-        if index
-        else module.start(statement.parent.node)
-        if statement.parent.node is not module.tree
-        else start
-    )
-    while (
-        start - 1 > floor
-        and (above := module.line(start - 1)[0]) > floor
-        and text[above:start].lstrip().startswith("#")
-    ):
-        start = above
-    gap = text[_blank_above(statement, start) : start]
-    wide = module.newline * (2 if statement.parent.node is module.tree else 1)
-    source = ""
-    if blocks[0].lstrip().startswith("class ") and index and not isinstance(siblings[index - 1], DEFINITIONS):
-        source = wide[len(gap) :]
-    for block in blocks[:-1]:
-        source += block + module.newline + (wide if block.lstrip().startswith("class ") else module.newline)
-    return Span(statement.path, start, start), source + blocks[-1] + module.newline + gap
-
-
-def deletions(statements: Iterable[Ref]) -> Iterator[Splice]:
-    """Delete whole statements of one file. Of the blank lines around each run of them, one side stays."""
-    runs: list[tuple[Ref, Span]] = []
-    for ref, lines in sorted(((ref, ref.lines) for ref in statements if ref.lines), key=lambda entry: entry[1] or ()):
-        assert lines is not None
-        if runs and not ref.module.text[runs[-1][1].end : lines.start].strip():
-            runs[-1] = runs[-1][0], Span(lines.file, runs[-1][1].start, max(lines.end, runs[-1][1].end))
-        else:
-            runs.append((ref, lines))
-    for first, run in runs:
-        text, siblings = first.module.text, first.module.block(first.node)
-        above = _blank_above(first, run.start)
-        blank = re.compile(r"(?:[ \t]*\r?\n)*").match(text, min(run.end, len(text)))
-        below = blank.end() if blank else run.end
-        index = [sibling is first.node for sibling in siblings].index(True)
-        wider_above = run.start - above > below - run.end
-        follows_definition = index and isinstance(siblings[index - 1], DEFINITIONS) and below < len(text)
-        if run.end > len(text):
-            yield Span(run.file, max(above - len(first.module.newline), 0), len(text)), ""
-        elif (wider_above and follows_definition) or (not index and not wider_above):
-            yield Span(run.file, run.start, below), ""
-        else:
-            yield Span(run.file, above, run.end), ""
-
-
-def _blank_above(ref: Ref, start: int) -> int:
-    """Where the blank lines begin that end at `start`."""
-    content = len(ref.module.text[:start].rstrip().removeprefix("\ufeff") and ref.module.text[:start].rstrip())
-    return ref.module.line(content)[1] if content else ref.module.line(0)[0]

@@ -12,6 +12,7 @@ from .reading import Reading
 from .ref import Ref
 from .routes import Holder, Link, always_runs
 from .sites import Site
+from .statements import below, deletions
 
 Plan = Callable[[], list[Splice]]
 """An edit that is known to be possible. Writing it is put off, since `feasible` only asks whether it is."""
@@ -79,7 +80,7 @@ def _appended(reading: Reading, source: Site, target: Site) -> Plan | None:
         return None
     first, second = ends[0], ends[1]
     line = f"{anchor.module.indent(anchor.span.start)}{first.text}.{reading.framework.route_key}.append({second.text})"
-    return lambda: [*first.splices(), *second.splices(), syntax.after(anchor, line)]
+    return lambda: [*first.splices(), *second.splices(), below(anchor, line)]
 
 
 def retargeted(reading: Reading, link: Link, target: Site) -> list[Splice] | None:
@@ -103,7 +104,7 @@ def unlinked(reading: Reading, link: Link) -> list[Splice]:
     root = value.at(value.module.tree)
     unused = (alias for alias in orphaned(reading.program, root, [gone]) if not _wires_others(reading, alias))
     shortened, imports = dropped(unused)
-    return [*splices, *shortened, *syntax.deletions([*statements, *imports])]
+    return [*splices, *shortened, *deletions([*statements, *imports])]
 
 
 def _added_with_route(value: Ref) -> bool:

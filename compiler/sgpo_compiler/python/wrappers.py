@@ -33,7 +33,7 @@ def formatted(piece: Piece) -> Piece | None:
 
 
 def dedented(piece: Piece, *, skip_first: bool = False) -> Piece:
-    """The piece without its margin and outer blank lines. `skip_first` is how `inspect.cleandoc` differs."""
+    """The piece without its margin. `skip_first` is how `inspect.cleandoc` differs."""
     old = piece.text.split("\n")
     indents = [line[: len(line) - len(line.lstrip(" \t"))] for line in old[skip_first:] if line.strip()]
     margin = min(indents, key=len, default="")
@@ -49,4 +49,4 @@ def dedented(piece: Piece, *, skip_first: bool = False) -> Piece:
             line for tag, a, b, c, d in opcodes for line in (old[a:b] if tag == "equal" else indented[c:d])
         )
 
-    return piece.through("\n".join(shown), back).stripped()
+    return piece.through("\n".join(shown), back)

@@ -1,0 +1,77 @@
+from types import SimpleNamespace
+
+import pytest
+
+from sgpo_compiler import Dialect, Files, dialects, discover
+from sgpo_compiler.declaration import Claim, Declaration, Part
+from sgpo_compiler.instruction import Instruction, plain_piece
+from sgpo_compiler.project import Span
+from sgpo_compiler.python.dialect import PythonDialect
+from sgpo_compiler.python.framework import Framework
+from tests.compiler.harnesses import TEAM
+from tests.compiler.sweep import sweep
+
+
+class Notes(Dialect):
+    name = "notes"
+
+    def read(self, project):
+        for path in filter(project.settings.searches, project.paths(".note")):
+            span = Span(path, 0, len(project.text(path)))
+            yield Declaration(
+                key=path,
+                name=path.removesuffix(".note"),
+                file=path,
+                dialect=self.name,
+                group="",
+                claims=(Claim(Part.INSTRUCTION, span),),
+                instruction=Instruction((plain_piece(span, project.text(path)).stripped(),)),
+            )
+
+
+class Bots(PythonDialect):
+    name = "bots"
+    framework = Framework(
+        constructors=frozenset({"botkit.Bot"}),
+        positional=("model",),
+        name_key=None,
+        instruction_keys=("prompt",),
+        route_key="helpers",
+    )
+
+
+class Failing(Dialect):
+    name = "failing"
+
+    def read(self, project):
+        raise RuntimeError("out of order")
+
+
+@pytest.fixture
+def install(monkeypatch):
+    def install(**loaders):
+        points = [SimpleNamespace(name=name, load=load) for name, load in loaders.items()]
+        monkeypatch.setattr(dialects, "entry_points", lambda group: points if group == "sgpo.dialects" else [])
+        dialects._plug_ins.cache_clear()
+
+    yield install
+    dialects._plug_ins.cache_clear()
+
+
+def test_reading_is_enough_for_every_edit_of_prose(install):
+    install(notes=lambda: Notes)
+    assert sweep(Files.of({"a.note": "One.\nTwo.\n"})).total() == 6
+
+
+def test_a_python_framework_needs_only_a_description(install):
+    install(bots=Bots)
+    code = 'from botkit import Bot\n\nb = Bot("small", prompt="B. C.")\na = Bot("small", prompt="A.", helpers=[b])\n'
+    assert discover(Files.of({"m.py": code})).edges == (("a", "b"),)
+    assert sweep(Files.of({"m.py": code}))["structure-add-agent"] == 3
+
+
+def test_broken_plug_ins_are_reported_and_the_rest_still_works(install):
+    install(absent=lambda: __import__("no_such_package"), odd=lambda: 7, failing=Failing)
+    graph = discover(Files.of(TEAM))
+    assert len(graph.agents) == 3
+    assert [skipped.file.partition(":")[2] for skipped in graph.skipped] == ["absent", "failing", "odd"]
