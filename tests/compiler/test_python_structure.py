@@ -28,7 +28,7 @@ def names(files):
         ('from base import Mine\nx = Mine(name="a")', ["a"]),
         ('from base import Agent\nx = Agent(name="a")', ["a"]),
         (
-            'from base import Mine\nclass X(Mine):\n    def __init__(self):\n        super().__init__(name="a")\nx = X()',
+            'from base import Mine\nclass X(Mine):\n  def __init__(self):\n    super().__init__(name="a")\nx = X()',
             ["a"],
         ),
         ('from other import Agent\nimport agents\nx = Agent(name="a")', []),
@@ -59,6 +59,7 @@ def test_files_that_do_not_parse_are_reported_and_tests_are_passed_over():
         (", handoffs=[]", "a.handoffs = [handoff(agent=b, on_handoff=print)]\n"),
         ("", "a.handoffs.append(b)"),
         ("", "a.handoffs.extend([b])\n"),
+        ("", "a.handoffs.insert(0, b)\n"),
         ("", "a.handoffs += [b]\n"),
         ("", "def run():\n    tool = b.as_tool('x', 'y')\n    return a.clone(tools=[tool])\n"),
     ],
@@ -135,6 +136,17 @@ def test_removal_leaves_nothing_dead():
     assert result["src/shop/__init__.py"] == '__all__ = ["other"]\n'
     assert "src/shop/stock.py" not in result
     assert "stock" not in result["src/shop/front.py"]
+
+
+def test_a_comment_outlives_its_import():
+    files = replaced(PACKAGE, ("import stock_agent\n", "import stock_agent  # a note\n"))
+    result = edited(files, request("route", "front", "stock", connect=False))
+    assert "from shop import prompts\n# a note\n\nagent =" in result["src/shop/front.py"]
+
+
+def test_removal_deletes_a_prompt_file_that_only_the_agent_read():
+    files = {"m.py": (AB % ", handoffs=[b]").replace('"B."', 'open("b.txt").read()'), "b.txt": "B."}
+    assert list(edited(files, request("remove-agent", "b"))) == ["m.py"]
 
 
 def test_removal_joins_callers_to_successors_and_keeps_comments():

@@ -15,13 +15,15 @@ from .program import Program
 from .ref import Ref
 from .sources import stem
 
-_TRIVIA = re.compile(rf"{STRING}|(?P<comment>#[^\r\n]*)|(?P<blank>^[ \t]*\r?\n)", re.S | re.M)
+_TRIVIA = re.compile(rf"{STRING}|(?P<comment>#[^\n]*\n)|(?P<blank>^[ \t]*\r?\n)", re.S | re.M)
 _IMPLICIT = {"__file__", "__path__", "__builtins__", "__class__", "__annotations__"}
 
 
 def layout(root: Ref, harmless: Callable[[Ref], bool]) -> Layout:
     module, path = root.module, root.path
-    trivia = [(m.lastgroup, Span(path, *m.span())) for m in _TRIVIA.finditer(module.text) if m.lastgroup]
+    trivia = [
+        (m.lastgroup, Span(path, *m.span())) for m in _TRIVIA.finditer(module.text + module.padding) if m.lastgroup
+    ]
     # "import *" binds names that nobody can list, so such a statement is ordinary code.
     aliases = [root.at(alias) for alias in module.aliases if alias.name != "*"]
     listed = exports(root)

@@ -44,7 +44,7 @@ def spell_agent(program: Program, site: Site, at: Ref, *, following: bool = Fals
         return Spelling(name) if visible and module.end(target.parent.node) <= offset else None
     if not site.is_global:
         return None
-    for alias in module.aliases:
+    for alias in sorted(module.aliases, key=lambda alias: alias.asname is not None):
         local = bound_name(alias) or ""
         if (
             module.start(alias) > offset

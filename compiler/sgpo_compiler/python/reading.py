@@ -161,7 +161,7 @@ class Reading:
         elements = node.elts if isinstance(node, ast.List) and holder.kind != "item" else [node]
         positions = getattr(holder.value.parent.node, "args", [])[:-1] if holder.kind == "item" else []
         part = Part.TOOLS if holder.key == self.framework.tools_key else Part.DECLARATION
-        for element in (*elements, *positions):
+        for element in (*elements, *(index for index in positions if not isinstance(index, ast.Constant))):
             if element not in plain:
                 yield Claim(part, holder.value.at(element).span)
 

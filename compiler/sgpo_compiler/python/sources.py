@@ -21,7 +21,7 @@ def _import_words(text: str) -> frozenset[str]:
 
 
 _words = PerFile(_import_words, 100_000)
-_parsed = PerFile(parse, 400)
+_parsed = PerFile(parse, 1500)
 
 
 def stem(path: str) -> str:
