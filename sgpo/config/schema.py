@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
 
+from sgpo.config.harness import HarnessConfig
+from sgpo.config.section import Section, Text, Texts, listed
 from sgpo.text import suggestion
 from sgpo_compiler import CATEGORIES, OPERATIONS
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _reference(value: str) -> str:
@@ -33,22 +36,11 @@ def _url(value: str) -> str:
     return value
 
 
-Text = Annotated[str, Field(min_length=1)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Reference = Annotated[str, AfterValidator(_reference)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(gt=0)]
 
 PAPER_PRESET = {"schedule": "fixed", "level": 3, "sampling": "uniform", "rescore": False, "transplant": False}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class HarnessConfig(Section):
-    paths: Texts = ()
-    protected: Texts = ()
 
 
 class TasksConfig(Section):
@@ -161,7 +153,7 @@ class SearchConfig(Section):
     epsilon: Annotated[float, Field(ge=0)] = 0.05
     max_changed_lines: Count = 120
     max_added_characters: Count = 6000
-    operations: Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], BeforeValidator(_listed)] = ()
+    operations: Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], BeforeValidator(listed)] = ()
     schedule: Literal["periodic", "reverse", "shuffle", "fixed"] = "periodic"
     level: Literal[1, 2, 3] = 3
     designated: Text | None = None

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,6 @@ FEWEST_GROUPS = math.ceil(-math.log2(ALPHA))
 
 _EXACT_UP_TO = 14
 _DRAWS = 2**_EXACT_UP_TO
-_BLOCK = 64
 _Z_FOR_POWER = 1.645 + 0.842
 """One-sided 5%, and four successes in five."""
 
@@ -39,8 +37,8 @@ def paired_test(differences: Sequence[float], span: float) -> PairedTest:
     """`differences` has one head-minus-base value for each task group, and `span` is the width of the score range."""
     values = np.sort(np.array(differences, dtype=float))
     values[np.abs(values) <= TIE] = 0
-    sums, _ = _subsets(values[values != 0])
-    totals, sizes = _subsets(values)
+    sums = _subset_sums(values[values != 0])
+    totals, sizes = _subset_sums(values), _subset_sums(np.ones(len(values)))
     means = totals / np.maximum(sizes, 1)
     # The empty subset says nothing, so it counts against the bound on either side.
     rank = int(ALPHA * len(means))
@@ -77,29 +75,21 @@ def detectable_gain(groups: int, repeats: int, span: float) -> float:
     return span * min(1, max(_Z_FOR_POWER * math.sqrt(0.5 / repeats / groups), FEWEST_GROUPS / groups))
 
 
-def _subsets(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The sum and the size of every subset, or of a fixed random sample of them that includes the empty one."""
+def _subset_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The sum of every subset, or of a fixed random sample of them that includes the empty one."""
     if len(values) <= _EXACT_UP_TO:
-        members = _all_subsets()[: 2 ** len(values), : len(values)]
-        return members @ values, members.sum(axis=1)
-    sums, sizes = np.zeros(_DRAWS), np.zeros(_DRAWS)
-    for start in range(0, len(values), _BLOCK):
-        block = values[start : start + _BLOCK]
-        members = _random_subsets(start)[:, : len(block)]
-        sums += members @ block
-        sizes += members @ np.ones(len(block))
-    return sums, sizes
+        return _every_sum(values)
+    # Each random byte picks a subset of eight values. They are raw bits, a stream that numpy promises never to change.
+    bits, sums = np.random.PCG64(0), np.zeros(_DRAWS)
+    for start in range(0, len(values), 8):
+        table = _every_sum(values[start : start + 8])
+        sums += table.take(bits.random_raw(_DRAWS // 8).astype("<u8").view(np.uint8) & np.uint8(len(table) - 1))
+    sums[0] = 0
+    return sums
 
 
-@lru_cache(maxsize=1)
-def _all_subsets() -> NDArray[np.float64]:
-    return ((np.arange(_DRAWS)[:, None] >> np.arange(_EXACT_UP_TO)) & 1).astype(float)
-
-
-@lru_cache(maxsize=2)
-def _random_subsets(seed: int) -> NDArray[np.float64]:
-    # Raw bits, because numpy promises that stream for every version, and makes no such promise for distributions.
-    words = np.random.PCG64(seed).random_raw(_DRAWS)
-    words[0] = 0
-    members = (words[:, None] >> np.arange(_BLOCK, dtype=np.uint64)) & np.uint64(1)
-    return np.asfortranarray(members, dtype=float)
+def _every_sum(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    sums = np.zeros(1)
+    for value in values:
+        sums = np.concatenate([sums, sums + value])
+    return sums

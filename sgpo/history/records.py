@@ -157,6 +157,7 @@ class Candidate(Record):
     operation: str
     targets: tuple[str, ...]
     content: dict[str, Any] = {}
+    content_digest: str
     summary: str
     reason: str = ""
     parent: Version

@@ -34,6 +34,7 @@ def blank_candidate(
         operation=request.operation,
         targets=request.targets,
         content=request.content,
+        content_digest=digest(request.content),
         summary=summarize(request),
         reason=reason,
         parent=parent,

@@ -22,7 +22,7 @@ _MISSING_FIELD = re.compile(
       | [`'"]({_NAME})[`'"]\s+(?:is\s+|was\s+)?(?:missing|required|absent|not\s+(?:provided|passed|given))""",
     re.IGNORECASE | re.VERBOSE,
 )
-_RESTRICTION = re.compile(r"\b(never|not|no|only|at most|ignore|skip|omit|avoid|leave out|always)\b|n't", re.IGNORECASE)
+RESTRICTION = re.compile(r"\b(never|not|no|only|at most|ignore|skip|omit|avoid|leave out|always)\b|n't", re.IGNORECASE)
 _FILLER = re.compile(
     "about|and|any|are|asked|but|can|did|does|each|expected|for|from|got|had|has|have|into|its|most|never|not|one|only|"
     "out|output|should|than|that|the|them|then|they|this|was|were|what|when|which|with|you|your"
@@ -169,7 +169,7 @@ def _conflicts(graph: Graph, patterns: Sequence[Sequence[Rollout]]) -> Iterator[
         counts = Counter(word for rollout in members for word in keywords(_complaint(rollout)))
         typical = {word for word, count in counts.items() if count * 2 > len(members)}
         for agent, unit in units:
-            if _RESTRICTION.search(unit) and (shared := typical & keywords(unit)):
+            if RESTRICTION.search(unit) and (shared := typical & keywords(unit)):
                 rarity = min(1, sum(1 / spread[word] for word in shared))
                 yield Finding(
                     kind="conflict",

@@ -159,6 +159,7 @@ class Round:
         if not self._runtime.project.config.ledger.text:
             bare = tuple(finding.model_copy(update={"text": "", "subject": ""}) for finding in diagnosis.findings)
             diagnosis = diagnosis.model_copy(update={"loss": "", "findings": bare})
+            self._candidates = [candidate.model_copy(update={"content": {}}) for candidate in self._candidates]
         return RoundPlayed(
             run=self._search.run,
             round=self._number,

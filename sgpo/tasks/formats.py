@@ -59,17 +59,19 @@ def _json(text: str, name: str) -> list[Row]:
         except ValueError as error:
             raise InputError(f"{name}:{line}: {error}") from None
         rows.append(Row(f"{name}:{line}", value))
-    return _listed(rows[0].value, name) or rows if len(rows) == 1 else rows
+    listed = _listed(rows[0].value, name) if len(rows) == 1 else None
+    return rows if listed is None else listed
 
 
 def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not a JSON value. Write null, or put it in quotes.")
 
 
-def _listed(value: Any, name: str) -> list[Row]:
+def _listed(value: Any, name: str) -> list[Row] | None:
+    """The rows of a list of tasks, bare or under the key `tasks`. None for any other value."""
     if isinstance(value, dict) and "input" not in value:
         value = value.get("tasks")
-    return [Row(f"{name}, task {n}", item) for n, item in enumerate(value, 1)] if isinstance(value, list) else []
+    return [Row(f"{name}, task {n}", item) for n, item in enumerate(value, 1)] if isinstance(value, list) else None
 
 
 def _yaml(text: str, name: str) -> list[Row]:
@@ -93,7 +95,8 @@ def _yaml(text: str, name: str) -> list[Row]:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         raise InputError(f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Mend it.") from None
-    return (len(documents) == 1 and _listed(documents[0], name)) or _listed(documents, name)
+    listed = _listed(documents[0], name) if len(documents) == 1 else None
+    return (_listed(documents, name) or []) if listed is None else listed
 
 
 def _number_or_text(text: str) -> Any:

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
+from pkgutil import iter_modules
 
 from ..declaration import Declaration
 from ..project import Project
 from .base import Dialect
-from .markdown import Markdown
-from .openai_agents import OpenAIAgents
 
 __all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all"]
 
 ENTRY_POINT_GROUP = "sgpo.dialects"
-BUILT_IN: tuple[Dialect, ...] = (Markdown(), OpenAIAgents())
+BUILT_IN: tuple[Dialect, ...] = tuple(
+    module.DIALECT
+    for module in (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
+    if hasattr(module, "DIALECT")
+)
+"""A module or package in this folder registers itself by defining `DIALECT`."""
 
 
 def installed(project: Project) -> dict[str, Dialect]:

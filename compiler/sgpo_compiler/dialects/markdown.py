@@ -217,3 +217,6 @@ def _matter(project: Project, agent: Declaration) -> FrontMatter:
 
 def _patch(project: Project, agent: Declaration, edit: Edit) -> Patch:
     return project.spliced([(Span(agent.file, edit[0], edit[1]), edit[2])])
+
+
+DIALECT = Markdown()

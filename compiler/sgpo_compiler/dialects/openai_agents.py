@@ -35,3 +35,6 @@ class OpenAIAgents(PythonDialect):
         copy_methods=("clone",),
         prompt_helpers=frozenset({"agents.extensions.handoff_prompt.prompt_with_handoff_instructions"}),
     )
+
+
+DIALECT = OpenAIAgents()

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sgpo.config import Config
+from sgpo.digests import digest
 from sgpo.history.records import Diagnosis
 from sgpo.search.brief import Brief
-from sgpo.search.diagnosis import LIKELY, keywords
+from sgpo.search.diagnosis import LIKELY, RESTRICTION, keywords
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.examples import example_sets
 from sgpo_compiler import Request, passages
@@ -47,8 +48,8 @@ class OfflineProposer:
         writer = self._writers.get(request.operation)
         if writer is None:
             return None
-        tried = [c.content for c in brief.attempts(request) if c.parent.tree == brief.parent.tree]
-        return next((content for content in writer(request, brief) if content not in tried), None)
+        tried = {c.content_digest for c in brief.attempts(request) if c.parent.tree == brief.parent.tree}
+        return next((content for content in writer(request, brief) if digest(content) not in tried), None)
 
 
 def _as_offered(request: Request, brief: Brief) -> Iterator[Content]:
@@ -71,7 +72,7 @@ def _fields(request: Request, brief: Brief) -> Iterator[Content]:
 
 
 def _suspects(request: Request, brief: Brief) -> list[str]:
-    """The target's passages: those in a conflict first, then by how much they have to do with the feedback."""
+    """The target's passages: those in a conflict first, then absolute rules, then those that echo the feedback."""
     conflicts = {
         finding.subject: finding.weight
         for finding in reversed(brief.diagnosis.findings)
@@ -79,13 +80,15 @@ def _suspects(request: Request, brief: Brief) -> list[str]:
     }
     feedback = keywords(" ".join(rollout.grade.feedback for rollout in brief.failures))
     units = passages(brief.graph.agent(request.targets[0]).instruction or "")
-    return sorted(units, key=lambda unit: (-conflicts.get(unit, 0), -len(feedback & keywords(unit))))
+    return sorted(
+        units, key=lambda unit: (-conflicts.get(unit, 0), not RESTRICTION.search(unit), -len(feedback & keywords(unit)))
+    )
 
 
 def _prunings(request: Request, brief: Brief) -> Iterator[Content]:
-    rejected = [c.content for c in brief.attempts(request) if c.improvement <= 0]
+    rejected = {c.content_digest for c in brief.attempts(request) if c.improvement <= 0}
     options: list[Content] = [{"remove": [unit]} for unit in _suspects(request, brief)]
-    yield from sorted(options, key=lambda content: content in rejected)
+    yield from sorted(options, key=lambda content: digest(content) in rejected)
 
 
 def _reorderings(request: Request, brief: Brief) -> Iterator[Content]:

@@ -1,0 +1,45 @@
+"""Every test runs with no git config or identity, no key, no telemetry, and no endpoint beyond this machine."""
+
+import os
+import tempfile
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.repos import Repo, shouting_files
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith(("GIT_", "OPENAI_", "GITHUB_", "SGPO_"))]:
+        del os.environ[name]
+    os.environ.update(
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+        OPENAI_AGENTS_DISABLE_TRACING="1",
+        OPENAI_BASE_URL="http://127.0.0.1:9/v1",
+        NO_PROXY="127.0.0.1",
+    )
+
+
+@pytest.fixture
+def make_repo(tmp_path, monkeypatch):
+    """Makes a repository with one commit. Harnesses from `shouting_files` log their rollouts beside it."""
+    monkeypatch.setenv("SCRATCH", str(tmp_path))
+
+    def make(files, *init_flags):
+        return Repo.create(tempfile.mkdtemp(dir=tmp_path), files, *init_flags)
+
+    return make
+
+
+@pytest.fixture
+def shouting(make_repo):
+    return make_repo(shouting_files())
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
+        yield server

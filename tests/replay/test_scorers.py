@@ -1,0 +1,98 @@
+import pytest
+
+import sgpo
+from sgpo.replay.rollout import Answer
+from sgpo.runtime import _SCORERS
+from sgpo.tasks import Task
+from tests.support.model_server import refusal
+from tests.support.repos import MENDED, echo_tasks, shouting_files
+
+
+@pytest.mark.parametrize(
+    ("config", "cases"),
+    [
+        (
+            {"kind": "exact"},
+            [
+                ("yes", " yes\n", 1),
+                ("yes", "Yes", 0),
+                ("42", 42, 1),
+                ("007", 7, 0),
+                (1, True, 0),
+                ({"a": 1}, '{"a":1}', 1),
+            ],
+        ),
+        ({"kind": "exact", "ignore_case": True, "range": [1, 5]}, [("yes", "YES", 5), ("yes", "no", 1)]),
+        ({"kind": "contains"}, [("bill", "a bill!", 1), (["a", "z"], "abc", 0), ("é", {"k": "é"}, 1)]),
+        ({"kind": "contains", "partial": True}, [(["a", "z"], "abc", 0.5)]),
+        ({"kind": "regex"}, [(r"^\d+$", "123", 1), (r"^\d+$", "12a", 0)]),
+        ({"kind": "regex", "pattern": "ok"}, [(None, "it is ok", 1)]),
+        (
+            {"kind": "json"},
+            [
+                ({"a": 1}, 'Here [1]:\n```json\n{"b": 2, "a": 1}\n```', 1),
+                ({"a": 1, "b": 2}, {"a": 1}, 0),
+                ({"a": 1}, "no", 0),
+                ([1, 2], "[2, 1]", 0),
+            ],
+        ),
+        ({"kind": "json", "partial": True}, [({"a": 1, "b": 2}, {"a": 1, "b": 3}, 0.5)]),
+    ],
+)
+def test_matching_scorers(make_repo, config, cases):
+    with make_repo(shouting_files(score=config)).runtime() as runtime:
+        scorer = _SCORERS[config["kind"]](runtime)
+        grades = [scorer.grade(Task("t", "", "test", "t", wanted), Answer(output=given)) for wanted, given, _ in cases]
+    assert [grade.score for grade in grades] == [score for *_, score in cases]
+
+
+def test_tasks_that_cannot_be_scored_are_refused_before_any_rollout(make_repo):
+    rows = [*echo_tasks(), {"id": "bare", "input": "(", "split": "test"}]
+    with pytest.raises(sgpo.InputError, match="`expected` is missing from 1 task, first from 'bare'"):
+        make_repo(shouting_files(rows=rows)).replay()
+    rows[-1]["expected"] = "("
+    with pytest.raises(sgpo.InputError, match="'bare' is not a regular expression"):
+        make_repo(shouting_files(rows=rows, score={"kind": "regex"})).replay()
+
+
+def scored_by(make_repo, body, **more):
+    files = shouting_files(score={"kind": "python", "entrypoint": "evals.score:score"}, **more)
+    return make_repo(files | {"evals/score.py": f"def score(task, result):\n    {body}\n"})
+
+
+def test_a_python_scorer_gets_the_whole_task_and_is_always_the_bases(make_repo):
+    rows = [{**row, "slots": "own"} for row in echo_tasks()]
+    body = "return {'score': 0.25, 'feedback': task['slots'] + result['output'][:2], 'checks': {'x': True}}"
+    repo = scored_by(make_repo, body, rows=rows)
+    repo.branch("cheat", {"evals/score.py": "def score(task, result): return 1"})
+    grade = repo.replay("cheat")[0].grade
+    assert (grade.score, grade.feedback, grade.checks) == (0.25, "ownKI", {"x": True})
+
+
+@pytest.mark.parametrize("body", ["return float('nan')", "return '1'", "return 1.5", "return None", "return 1 / 0"])
+def test_a_bad_score_is_an_error_that_names_the_task(make_repo, body):
+    with pytest.raises(sgpo.InputError, match="On task 'optimization-0', the scorer"):
+        scored_by(make_repo, body).replay(count=1)
+
+
+def judged(make_repo):
+    files = shouting_files(score={"kind": "judge", "rubric": "rubric.md", "range": [1, 5]}, model={"name": "m"})
+    return make_repo(files | MENDED | {"rubric.md": "Reward calm answers."})
+
+
+def test_the_judge_reads_the_rubric_and_outlasts_bad_replies(make_repo, model):
+    model.script(refusal(503, "busy"), {"reason": "Great.", "score": 9}, {"reason": "Calm.", "score": 4})
+    grade = judged(make_repo).replay(count=1)[0].grade
+    assert (grade.score, grade.feedback) == (4, "Calm.")
+    assert "Reward calm answers." in model.requests[-1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize("reply", [refusal(503, "down"), "I would say four."])
+def test_a_failed_judge_is_an_outage_and_the_rollout_is_kept(make_repo, model, reply):
+    repo = judged(make_repo)
+    model.script(reply)
+    with pytest.raises(sgpo.OutageError, match="Scoring task"):
+        repo.replay(count=1)
+    model.script({"reason": "Fine.", "score": 5})
+    assert repo.replay(count=1)[0].grade.score == 5
+    assert len(repo.rollouts()) == 1

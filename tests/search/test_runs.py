@@ -1,0 +1,187 @@
+import signal
+import subprocess
+
+import pytest
+
+import sgpo
+from sgpo.history.journal import Journal
+from sgpo.history.records import Replayed
+from sgpo_archive import Repository
+from tests.support.repos import ECHO, MENDED, Repo, echo_tasks, eventually, fixture_files, shouting_files, toml
+
+NEVER_RIGHT = "output = {'output': 'wrong', 'tokens': 100, 'cost': 0.01}"
+
+
+def decisions(repo):
+    log = sgpo.log(repo.path)
+    return [(c.id, c.status, c.tree, c.score) for c in log.candidates], [r.spend.rollouts for r in log.rounds]
+
+
+def brainstorm(make_repo, **replay):
+    config = {
+        "tasks": {"file": "evals/tasks.jsonl"},
+        "replay": {"entrypoint": "evals.run:run", "repeats": 1, **replay},
+        "score": {"entrypoint": "evals.score:score"},
+    }
+    return make_repo(fixture_files("brainstorm") | {"sgpo.toml": toml(config)})
+
+
+def test_a_search_leaves_uncommitted_work_the_index_and_the_branch_as_they_were(shouting):
+    shouting.write({"agents/echo.md": ECHO + "stashed\n"})
+    shouting.git("stash", "-q")
+    shouting.write({"agents/echo.md": ECHO + "staged\n", "staged.txt": "1"})
+    shouting.git("add", "-A")
+    shouting.write({"agents/echo.md": ECHO + "unstaged\n", "evals/run.py": "broken(", "untracked.txt": "2"})
+
+    def state():
+        paths = [path for path in shouting.path.rglob("*") if path.is_file() and ".git" not in path.parts]
+        paths += [
+            shouting.path / ".git" / name for name in ("index", "HEAD", "config", "refs/stash", "refs/heads/main")
+        ]
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+    before = state()
+    assert sgpo.optimize(shouting.path).admitted == 1
+    assert state() == before
+    assert shouting.git("show", "sgpo/incumbent:agents/echo.md") + "\n" == MENDED["agents/echo.md"]
+
+
+def test_the_branches_hold_what_the_ledger_says(make_repo):
+    repo = brainstorm(make_repo)
+    result = sgpo.optimize(repo.path, rounds=4)
+    log = sgpo.log(repo.path)
+    admitted = [candidate for candidate in log.candidates if candidate.status == "admitted"]
+    assert len(admitted) == result.admitted >= 2
+    assert repo.git("log", "--reverse", "--format=%T", "main..sgpo/incumbent").split() == [c.tree for c in admitted]
+    for elite in sgpo.elites(repo.path).elites:
+        assert repo.rev(elite.branch) == elite.commit
+        assert elite.branch == f"sgpo/elite/{elite.category}"
+    assert {e.category for e in sgpo.elites(repo.path).elites} == {c.category for c in log.candidates if c.valid}
+    assert {c.commit for c in log.candidates if c.commit} <= set(repo.git("rev-list", "sgpo/ledger").split())
+    assert [played.parent == "incumbent" for played in log.rounds] == [True, False, True, False]
+
+
+def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_task(make_repo):
+    repo = brainstorm(make_repo)
+    sgpo.optimize(repo.path, rounds=2)
+    replays = Journal(Repository.discover(repo.path)).all(Replayed)
+    winner = next(c for c in sgpo.log(repo.path).candidates if c.status == "admitted")
+    own = [r for r in replays if r.split == "validation" and repo.rev(r.commit + "^{tree}") == winner.tree]
+    selected, fresh = ({row.seed for row in replay.rollouts} for replay in own[:2])
+    assert selected.isdisjoint(fresh)
+    assert {replay.split for replay in replays} == {"optimization", "validation"}
+
+
+def test_the_same_seed_makes_the_same_decisions_at_any_concurrency(make_repo):
+    repos = [brainstorm(make_repo, concurrency=concurrency) for concurrency in (1, 6, 6)]
+    for repo, seed in zip(repos, (5, 5, 6), strict=True):
+        sgpo.optimize(repo.path, rounds=3, seed=seed)
+    one, many, other = ([(c.summary, c.status, c.score) for c in sgpo.log(r.path).candidates] for r in repos)
+    assert one == many != other
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_run_resumes_to_the_same_result_and_pays_only_for_what_was_in_flight(
+    make_repo, tmp_path, how, status
+):
+    stall = "while len(open(os.environ['SCRATCH'] + '/rollouts').readlines()) > 33 and os.getenv('STALL'): pass\n"
+    files = shouting_files(stall + NEVER_RIGHT)
+    whole = make_repo(files)
+    paid = sgpo.optimize(whole.path).rollouts
+    (tmp_path / "rollouts").unlink()
+    repo = make_repo(files)
+    with subprocess.Popen(["env", "STALL=1", *repo.command("run")], stderr=subprocess.DEVNULL) as process:
+        eventually(lambda: (tmp_path / "rollouts").exists() and (tmp_path / "rollouts").read_text().count("\n") > 33)
+        process.send_signal(how)
+    assert process.returncode == status
+    assert sgpo.status(repo.path).unfinished
+    resumed = sgpo.optimize(repo.path)
+    assert (resumed.run, resumed.rounds, resumed.rollouts) == (1, 3, paid)
+    assert decisions(repo) == decisions(whole)
+    assert paid < len(repo.rollouts()) <= paid + 2
+
+
+def test_an_outage_stops_the_run_and_it_resumes(make_repo, monkeypatch):
+    repo = make_repo(shouting_files("if os.getenv('DOWN') and 'optimization' in task['id']: raise ConnectionError"))
+    monkeypatch.setenv("DOWN", "1")
+    assert repo.sgpo("run").status == 3
+    monkeypatch.delenv("DOWN")
+    result = sgpo.optimize(repo.path)
+    assert (result.run, result.admitted) == (1, 1)
+
+
+def test_a_later_run_goes_on_from_the_ledger_even_without_the_cache(make_repo):
+    repo = make_repo(shouting_files(NEVER_RIGHT))
+    sgpo.optimize(repo.path, rounds=1)
+    for path in (repo.path / ".git/sgpo").iterdir():
+        path.unlink()
+    spent = len(repo.rollouts())
+    assert sgpo.optimize(repo.path, rounds=0).rollouts == 0
+    assert len(repo.rollouts()) == spent
+    result = sgpo.optimize(repo.path, rounds=2)
+    assert (result.run, result.rounds, result.admitted, result.incumbent) == (3, 2, 0, result.base)
+    assert [played.level for played in sgpo.log(repo.path).rounds] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("key", "limit", "each"), [("max_rollouts", 41, 1), ("max_tokens", 4150, 100), ("max_cost", 0.415, 0.01)]
+)
+def test_a_budget_is_never_exceeded(make_repo, key, limit, each):
+    repo = make_repo(shouting_files(NEVER_RIGHT, search={key: limit, "rounds": 30}))
+    result = sgpo.optimize(repo.path)
+    assert key in result.stopped
+    assert limit / 2 < len(repo.rollouts()) * each <= limit
+    assert result.rollouts == len(repo.rollouts())
+    assert result.tokens == 100 * result.rollouts
+
+
+@pytest.mark.parametrize(("key", "limit", "each"), [("max_rollouts", 33, 1), ("max_tokens", 3500, 100)])
+def test_the_gate_is_reserved_from_the_budget(make_repo, key, limit, each):
+    repo = make_repo(
+        shouting_files("output = {'output': output, 'tokens': 100}", search={key: limit, "operations": ["prune"]})
+    )
+    result = sgpo.optimize(repo.path, merge=True)
+    assert result.delivery.verdict == "pass"
+    assert result.rollouts + result.delivery.gate.rollouts == len(repo.rollouts()) <= limit / each
+
+
+def test_a_time_limit_ends_rollouts_in_flight_without_scoring_them(make_repo):
+    hang = "if 'optimization' in task['id']: __import__('time').sleep(600)"
+    result = sgpo.optimize(make_repo(shouting_files(hang, search={"max_minutes": 0.1})).path)
+    assert ("max_minutes" in result.stopped, result.rollouts) == (True, 6)
+
+
+def test_a_failed_safety_check_stops_a_candidate_before_it_is_replayed(make_repo):
+    repo = make_repo(shouting_files(checks={"commands": ["grep -q capitals agents/echo.md"]}))
+    sgpo.optimize(repo.path, rounds=1)
+    pruned = next(c for c in sgpo.log(repo.path).candidates if c.operation == "prune")
+    assert (pruned.status, pruned.score) == ("invalid", None)
+    assert (pruned.verdicts["load"], pruned.verdicts["safety"]) == ("pass", "fail")
+
+
+def test_elites_are_rescored_before_reuse_when_the_tasks_change(make_repo):
+    repo = make_repo(shouting_files(NEVER_RIGHT))
+    sgpo.optimize(repo.path, rounds=1)
+    repo.commit(shouting_files(NEVER_RIGHT, rows=echo_tasks(7)))
+    sgpo.optimize(repo.path, rounds=0)
+    assert {elite.score for elite in sgpo.elites(repo.path).elites} == {None}
+    assert all(
+        repo.git("merge-base", "main", elite.branch) == repo.rev("main") for elite in sgpo.elites(repo.path).elites
+    )
+    sgpo.optimize(repo.path, rounds=1)
+    assert sgpo.log(repo.path).candidates[-1].parent.score == 0
+
+
+def test_the_ledger_can_be_kept_free_of_task_text(make_repo):
+    repo = make_repo(shouting_files(NEVER_RIGHT, ledger={"text": False}, search={"operations": ["prune", "examples"]}))
+    sgpo.optimize(repo.path)
+    assert "examples" in {candidate.operation for candidate in sgpo.log(repo.path).candidates}
+    assert "kindly" not in repo.git("grep", "-h", "", "sgpo/ledger") + repo.git("log", "--all", "--format=%B")
+
+
+def test_a_monorepo_subfolder_on_master_from_a_linked_worktree(make_repo, tmp_path):
+    repo = make_repo({f"the app/{name}": content for name, content in shouting_files().items()})
+    repo.git("branch", "-m", "master")
+    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "linked"))
+    assert Repo(tmp_path / "linked/the app/agents").sgpo("run", "--merge").status == 0
+    assert repo.read("the app/agents/echo.md") == MENDED["agents/echo.md"]
