@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from sgpo.history.records import GateResult
     from sgpo.history.views import elites, log, show, status
     from sgpo.onboarding.demo import demo
+    from sgpo.onboarding.doctor import DoctorResult, doctor
+    from sgpo.onboarding.init import InitResult, init
     from sgpo.progress import Progress
     from sgpo.search.run import RunResult, optimize
     from sgpo_archive import RepositoryError
@@ -29,6 +31,8 @@ _HOMES = {
     "sgpo.history.records": ("GateResult",),
     "sgpo.history.views": ("elites", "log", "show", "status"),
     "sgpo.onboarding.demo": ("demo",),
+    "sgpo.onboarding.doctor": ("DoctorResult", "doctor"),
+    "sgpo.onboarding.init": ("InitResult", "init"),
     "sgpo.progress": ("Progress",),
     "sgpo.search.run": ("RunResult", "optimize"),
     "sgpo_archive": ("RepositoryError",),
@@ -38,8 +42,10 @@ _HOMES = {
 __all__ = [
     "CheckResult",
     "Delivery",
+    "DoctorResult",
     "EditResult",
     "GateResult",
+    "InitResult",
     "InputError",
     "Inspection",
     "OutageError",
@@ -50,9 +56,11 @@ __all__ = [
     "SgpoError",
     "check",
     "demo",
+    "doctor",
     "edit",
     "elites",
     "gate",
+    "init",
     "inspect",
     "log",
     "merge",

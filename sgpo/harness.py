@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from sgpo.config import ConfigFile
+from sgpo.config.harness import ConstructorConfig, PromptsConfig
 from sgpo_archive import Repository, visible_paths
-from sgpo_compiler import Entry, Files, Settings
+from sgpo_compiler import Constructor, Entry, Files, Prompts, Settings
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
@@ -58,7 +59,18 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
         protected=(*patterns, *("/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in judging_paths(source, paths))),
         max_changed_lines=config.search.max_changed_lines,
         max_added_characters=config.search.max_added_characters,
+        prompts=tuple(_prompts(source, table) for table in config.harness.prompts),
+        constructors=tuple(map(_constructor, config.harness.constructors)),
     )
+
+
+def _prompts(source: ConfigFile, table: PromptsConfig) -> Prompts:
+    folders = tuple(source.resolve(folder) for folder in table.folders or ["."])
+    return Prompts(globs=table.glob, folders=folders, **table.model_dump(exclude={"glob", "folders"}))
+
+
+def _constructor(table: ConstructorConfig) -> Constructor:
+    return Constructor(callables=table.callable, **table.model_dump(exclude={"callable"}))
 
 
 def rooted_pattern(source: ConfigFile, pattern: str) -> str:

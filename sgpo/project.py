@@ -106,10 +106,7 @@ class Project:
     def _open(cls, workspace: Workspace, base: Snapshot, read: Reader, branch: str) -> Project:
         source = workspace.config(read)
         if source is None:
-            raise InputError(
-                f"There is no sgpo.toml in {workspace.repository.root}. Write one with at least\n"
-                '  [tasks]\n  file = "evals/tasks.jsonl"\n  [replay]\n  entrypoint = "evals.run:run"'
-            )
+            raise InputError(f"There is no sgpo.toml in {workspace.repository.root}. Write one with `sgpo init`.")
         replay, name = source.config.replay, source.config.tasks.file
         if name is None:
             raise source.error('tasks.file is missing. Add [tasks] with file = "evals/tasks.jsonl".')

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from sgpo.cli import reading, searching, static
+from sgpo.cli import onboarding, reading, searching, static
 from sgpo.errors import SgpoError
 
 _INTERRUPTED = 130
@@ -23,7 +23,7 @@ _INTERRUPTED = 130
 def cli(folders: tuple[str, ...]) -> None:
     """Improve an LLM agent harness by measurement, in the git repository where it lives.
 
-    New here? `sgpo demo` shows a whole run, and needs no model.
+    New here? `sgpo demo` shows a whole run, and needs no model. In your own repository, start with `sgpo init`.
     """
     for folder in folders:
         try:
@@ -32,7 +32,7 @@ def cli(folders: tuple[str, ...]) -> None:
             raise click.BadParameter(f"cannot enter {folder}: {error.strerror}", param_hint="-C") from None
 
 
-for _command in (*searching.COMMANDS, *static.COMMANDS, *reading.COMMANDS):
+for _command in (*onboarding.COMMANDS, *searching.COMMANDS, *static.COMMANDS, *reading.COMMANDS):
     cli.add_command(_command)
 
 

@@ -51,6 +51,7 @@ class ReplayConfig(Section):
     entrypoint: Reference | None = None
     command: Text | None = None
     agent: Reference | None = None
+    context: Reference | None = None
     repeats: Count = 3
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
     timeout: Amount = 120
@@ -70,6 +71,8 @@ class ReplayConfig(Section):
     def _one_runner(self) -> Self:
         if sum(runner is not None for runner in (self.entrypoint, self.command, self.agent)) > 1:
             raise ValueError("only one of entrypoint, command and agent may be set. Remove the others")
+        if self.context and not self.agent:
+            raise ValueError("context is the run context of replay.agent. Set that too, or remove it")
         return self
 
     @property
@@ -213,7 +216,7 @@ class Config(Section):
     gate: GateConfig = GateConfig()
     git: GitConfig = GitConfig()
     ledger: LedgerConfig = LedgerConfig()
-    prices: dict[str, Price] = {}
+    prices: dict[str, Price] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_model(self) -> Self:

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from sgpo.digests import digest
-from sgpo.harness import import_roots, rooted_pattern
+from sgpo.harness import import_roots, module_paths, rooted_pattern
 from sgpo.project import Project
 from sgpo.replay.processes import Exchange, Supervisor
 from sgpo.secrets import FORGE_TOKENS
@@ -154,8 +154,12 @@ class Exports:
 
 
 def copied_paths(project: Project) -> list[str]:
-    """The files on disk that `replay.copy` names, the task file aside."""
-    root, paths = project.repository.root, []
+    """The files on disk that `replay.copy` names, the task file aside, and a runner or scorer not committed yet."""
+    root, config = project.repository.root, project.config
+    committed = project.repository.entries(project.base.tree)
+    references = filter(None, (config.replay.entrypoint, config.score.entrypoint))
+    modules = [path for reference in references for path in module_paths(project.source, reference)]
+    paths = [path for path in modules if path not in committed and (root / path).is_file()]
     for name in project.config.replay.copied:
         pattern = project.source.resolve(name)
         outside = pattern.startswith(("/", "../")) or pattern in (".", "..")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import Any, Protocol
 
-from sgpo.harness import module_name
 from sgpo.project import Project
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import CANNOT_START, MAX_ANSWER_BYTES, OUTAGE_STATUS, Supervisor
@@ -29,12 +28,7 @@ def make_runner(project: Project, exports: Exports, supervisor: Supervisor) -> R
     replay = project.config.replay
     if replay.command is not None:
         return CommandRunner(project, exports, replay.command)
-    reference = replay.entrypoint or replay.agent or ""
-    target = {
-        "role": "entrypoint" if replay.entrypoint else "agent",
-        "module": module_name(reference),
-        "name": reference.partition(":")[2],
-    }
+    target = {"function": replay.entrypoint, "agent": replay.agent, "context": replay.context}
     return PythonRunner(WorkerPool(project, exports, supervisor, target, isolated=replay.isolated))
 
 

@@ -6,12 +6,14 @@ import json
 import os
 import shutil
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sgpo.harness import module_name
 from sgpo.project import Project
 from sgpo.replay.exports import Exports, Folder, LoadFailure
 from sgpo.replay.processes import MAX_ANSWER_BYTES, OUTAGE_STATUS, Child, Supervisor
@@ -28,6 +30,7 @@ importlib.import_module("sgpo_worker.serve").serve()
 """
 _PACKAGE = Path(__file__).with_name("worker") / "__init__.py"
 _LOAD_SECONDS = 120
+_CALLS_PER_START = 10
 
 
 @dataclass(frozen=True)
@@ -39,21 +42,29 @@ class _Worker:
 class WorkerPool:
     """Calls one function in workers, each of which serves one snapshot and one call at a time.
 
-    Workers start as they are needed, no more at once than there are cores, so that a quick harness never pays for
-    imports that it does not need. With `isolated`, each serves a single call in a folder of its own.
+    Workers start as they are needed, and no more at once than there are cores. With `isolated`, each serves a single
+    call in a folder of its own.
     """
 
     def __init__(
-        self, project: Project, exports: Exports, supervisor: Supervisor, target: Mapping[str, Any], *, isolated: bool
+        self,
+        project: Project,
+        exports: Exports,
+        supervisor: Supervisor,
+        target: Mapping[str, str | None],
+        *,
+        isolated: bool,
     ) -> None:
         self._project = project
         self._exports = exports
         self._supervisor = supervisor
-        self._target = target
+        self._target = {role: (module_name(name), name.partition(":")[2]) for role, name in target.items() if name}
         self._isolated = isolated
         self._changed = threading.Condition()
         self._idle: defaultdict[str, list[_Worker]] = defaultdict(list)
         self._starting = 0
+        self._busy = 0
+        self._last_start = self._start_seconds = self._call_seconds = 0.0
 
     def load(self, tree: str) -> None:
         """Raise LoadFailure unless the snapshot imports. The worker stays for the first call."""
@@ -62,6 +73,7 @@ class WorkerPool:
     def call(self, tree: str, *arguments: object) -> dict[str, Any]:
         """The worker's reply, with `value`, or else with `error`."""
         worker = self._take(tree)
+        began = time.monotonic()
         try:
             return self._ask(worker, arguments, self._project.config.replay.timeout)
         except Unavailable:
@@ -70,10 +82,11 @@ class WorkerPool:
             worker.child.kill()
             raise
         finally:
-            if self._isolated or worker.child.process.poll() is not None:
+            self._call_seconds = time.monotonic() - began
+            spent = self._isolated or worker.child.process.poll() is not None
+            if spent:
                 self._dismiss(worker)
-            else:
-                self._give_back(tree, worker)
+            self._give_back(tree, None if spent else worker)
 
     def rest(self, tree: str) -> None:
         """End a snapshot's idle workers."""
@@ -84,16 +97,33 @@ class WorkerPool:
 
     def _take(self, tree: str) -> _Worker:
         with self._changed:
-            self._changed.wait_for(lambda: self._idle[tree] or self._starting < (os.cpu_count() or 1))
+            while not (self._idle[tree] or self._should_start()):
+                self._changed.wait(0.05)
+            self._busy += 1
             if self._idle[tree]:
                 return self._idle[tree].pop()
             self._starting += 1
+        began = time.monotonic()
         try:
             return self._start(self._exports.copy(tree) if self._isolated else self._exports.shared(tree))
+        except BaseException:
+            self._give_back(tree, None)
+            raise
         finally:
             with self._changed:
                 self._starting -= 1
+                self._last_start = time.monotonic()
+                self._start_seconds = self._last_start - began
                 self._changed.notify_all()
+
+    def _should_start(self) -> bool:
+        """Importing a framework takes seconds, in which the present workers could finish many quick calls.
+
+        So another starts only if calls are slow, or once the waiting has already cost as much as a start would.
+        """
+        slow = self._call_seconds * _CALLS_PER_START > self._start_seconds
+        waited = time.monotonic() - self._last_start > self._start_seconds
+        return self._starting < (os.cpu_count() or 1) and (self._isolated or not self._busy or slow or waited)
 
     def _start(self, folder: Folder) -> _Worker:
         command = [self._project.python, "-c", _BOOTSTRAP, str(_PACKAGE)]
@@ -124,9 +154,10 @@ class WorkerPool:
             raise Unavailable(reply["outage"], reply.get("wait"))
         return reply
 
-    def _give_back(self, tree: str, worker: _Worker) -> None:
+    def _give_back(self, tree: str, worker: _Worker | None) -> None:
         with self._changed:
-            self._idle[tree].append(worker)
+            self._busy -= 1
+            self._idle[tree] += [worker] if worker else []
             self._changed.notify_all()
 
     def _dismiss(self, worker: _Worker) -> None:

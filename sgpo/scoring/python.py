@@ -7,7 +7,6 @@ import math
 from pydantic import ValidationError
 
 from sgpo.errors import InputError, OutageError
-from sgpo.harness import module_name
 from sgpo.project import Project
 from sgpo.replay.exports import Exports, LoadFailure
 from sgpo.replay.processes import Supervisor
@@ -23,8 +22,7 @@ class PythonScorer:
     def __init__(self, project: Project, exports: Exports, supervisor: Supervisor) -> None:
         self._project = project
         self._reference = project.config.score.entrypoint or ""
-        target = {"role": "scorer", "module": module_name(self._reference), "name": self._reference.partition(":")[2]}
-        self._workers = WorkerPool(project, exports, supervisor, target, isolated=False)
+        self._workers = WorkerPool(project, exports, supervisor, {"function": self._reference}, isolated=False)
 
     def prepare(self) -> None:
         try:

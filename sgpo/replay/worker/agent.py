@@ -3,32 +3,60 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import json
-from collections.abc import Awaitable, Callable
 from typing import Any
 
+_NO_SUCH_PATH = (404, 405, 501)
 
-def agent_runner(target: Any) -> Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]:
-    """`target` is an agent, or a function without arguments that makes one."""
-    sdk = importlib.import_module("agents")
-    if not isinstance(target, sdk.Agent) and not callable(target):
-        raise TypeError(f"replay.agent names a {type(target).__name__}, not an Agents SDK agent")
 
-    async def run(task: dict[str, Any]) -> dict[str, Any]:
-        agent = target if isinstance(target, sdk.Agent) else target()
-        agent = await agent if hasattr(agent, "__await__") else agent
+class AgentRunner:
+    """`target` is an agent, or a function without arguments that makes one. `context` makes the run context."""
+
+    def __init__(self, target: Any, context: Any) -> None:
+        self._sdk = importlib.import_module("agents")
+        if not isinstance(target, self._sdk.Agent) and not callable(target):
+            raise TypeError(f"it is a {type(target).__name__}, not an Agents SDK agent")
+        self._target = target
+        self._context = context
+
+    async def __call__(self, task: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return await self._converse(task)
+        except Exception as error:
+            path = str(getattr(getattr(error, "request", None), "url", ""))
+            if getattr(error, "status_code", None) not in _NO_SUCH_PATH or not path.endswith("/responses"):
+                raise
+        # Most servers other than OpenAI's have no Responses API, and the line that says so is often in a main script.
+        self._sdk.set_default_openai_api("chat_completions")
+        return await self._converse(task)
+
+    async def _converse(self, task: dict[str, Any]) -> dict[str, Any]:
+        agent = self._target if isinstance(self._target, self._sdk.Agent) else await _result(self._target())
+        context = await self._new_context(task)
         history: list[Any] = []
         trace: list[dict[str, Any]] = []
         output, tokens = None, 0
         for number, (earlier, message) in enumerate(_turns(task["input"]), 1):
-            result = await sdk.Runner.run(agent, [*history, *earlier, message])
-            trace.append({"agent": agent.name, "kind": "input", "input": message["content"], "turn": number})
-            trace += [{**step, "turn": number} for step in (_step(sdk, item) for item in result.new_items) if step]
+            result = await self._sdk.Runner.run(agent, [*history, *earlier, message], context=context)
+            steps = [{"agent": agent.name, "kind": "input", "input": message["content"]}]
+            steps += filter(None, (_step(self._sdk, item) for item in result.new_items))
+            trace += [{**step, "turn": number} for step in steps]
             history, agent, output = result.to_input_list(), result.last_agent, result.final_output
             tokens += result.context_wrapper.usage.total_tokens
         return {"output": output, "trace": trace, "tokens": tokens or None}
 
-    return run
+    async def _new_context(self, task: dict[str, Any]) -> Any:
+        """A class gets the task's metadata as keyword arguments, and a function the task if it takes one."""
+        if self._context is None:
+            return None
+        if isinstance(self._context, type):
+            return self._context(**task["metadata"])
+        return await _result(self._context(task) if inspect.signature(self._context).parameters else self._context())
+
+
+async def _result(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
 
 
 def _turns(given: Any) -> list[tuple[list[Any], dict[str, Any]]]:

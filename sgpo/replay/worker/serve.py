@@ -60,17 +60,18 @@ def _loop() -> Any:
 
 
 def _load(order: dict[str, Any]) -> Callable[..., Any]:
-    target = _lookup(order["module"], order["name"], order["export"])
-    if order["role"] == "agent":
-        from .agent import agent_runner
+    named = {role: _lookup(order["export"], *order[role]) for role in ("function", "agent", "context") if role in order}
+    if "agent" in named:
+        from .agent import AgentRunner
 
-        return agent_runner(target)
-    if not callable(target):
-        raise TypeError(f"{order['module']}:{order['name']} is a {type(target).__name__}, not a function")
-    return target  # type: ignore[no-any-return]
+        return AgentRunner(named["agent"], named.get("context"))
+    function: Callable[..., Any] = named["function"]
+    if not callable(function):
+        raise TypeError(f"it is a {type(function).__name__}, not a function")
+    return function
 
 
-def _lookup(module: str, name: str, export: str) -> Any:
+def _lookup(export: str, module: str, name: str) -> Any:
     loaded = importlib.import_module(module)
     file = getattr(loaded, "__file__", None)
     if file and os.path.exists(os.path.join(*module.split(".")) + ".py") and not imports.inside(file, export):

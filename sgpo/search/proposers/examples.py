@@ -30,7 +30,7 @@ def example_sets(request: Request, brief: Brief, config: Config) -> Iterator[lis
     labelled = kinds * 2 <= len(answered)
     failed = {rollout.task.id for rollout in brief.failures}
     for number in range(_SETS):
-        rng = derive_random("examples", brief.parent.tree, number)
+        rng = derive_random("examples", number)
         rng.shuffle(answered)
         by_answer = defaultdict(list)
         for rollout, answer in sorted(answered, key=lambda pair: pair[0].task.id not in failed):

@@ -1,0 +1,49 @@
+"""The commands that set a repository up: init and doctor."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+import sgpo
+from sgpo.cli.options import emit, json_option
+
+
+@click.command()
+@click.option("--tasks", metavar="FILE", help="The task file.  [default: the likeliest one here]")
+@click.option("--agent", metavar="ID", help="The agent that gets the task.  [default: the likeliest one]")
+@click.option("--model", metavar="NAME", help="The model that writes the edits.  [default: none]")
+@click.option("--base-url", metavar="URL", help="That model's OpenAI-compatible endpoint.")
+@click.option("--force", is_flag=True, help="Replace an existing sgpo.toml.")
+@json_option
+def init(
+    tasks: str | None, agent: str | None, model: str | None, base_url: str | None, force: bool, as_json: bool
+) -> None:
+    """Find the agents, and write sgpo.toml and a runner."""
+    from sgpo.display import onboarding
+
+    ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() and not as_json else None
+    result = sgpo.init(tasks=tasks, agent=agent, model=model, base_url=base_url, force=force, ask=ask)
+    emit(result, as_json, onboarding.init)
+
+
+def _ask(question: str, default: str, choices: Sequence[str]) -> str:
+    kind = click.Choice(choices) if choices else str
+    return str(click.prompt(question, default=default, type=kind, show_default=bool(default), err=True)).strip()
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Try the config, the tasks, one rollout and the model, and estimate a run."""
+    from sgpo.display import live, onboarding
+
+    with live.progress() as progress:
+        result = sgpo.doctor(progress=progress)
+    emit(result, as_json, onboarding.doctor)
+    return result.status
+
+
+COMMANDS = (init, doctor)

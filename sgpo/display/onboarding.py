@@ -1,0 +1,40 @@
+"""What init and doctor print."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sgpo.display.writing import duration, listed, say
+from sgpo.text import counted
+
+if TYPE_CHECKING:
+    from sgpo import DoctorResult, InitResult
+
+
+def init(result: InitResult) -> None:
+    say(f"Found {counted(len(result.agents), 'agent')}: {listed(result.agents)}. {result.entry} gets the task.")
+    say(f"Wrote {' and '.join(result.written)}, with the tasks in {result.tasks}.", "bold")
+    for step in result.to_do:
+        say(f"To do: {step}", "yellow")
+    say("Next: `sgpo doctor` tries it on one task, and `sgpo run` starts the search.")
+
+
+def doctor(result: DoctorResult) -> None:
+    for trial in result.checks:
+        detail = trial.detail.replace("\n", "\n" + " " * 16)
+        say(f"{'ok' if trial.ok else 'FAIL':<6}{trial.name:<10}{detail}", "" if trial.ok else "red")
+    if not result.ok or result.estimate is None:
+        return
+    estimate = result.estimate
+    amounts = [f"{estimate.tokens:,} tokens"] if estimate.tokens else []
+    amounts += [f"a cost of {estimate.cost:.3g}"] if estimate.cost else []
+    say(
+        f"\nA run of {counted(estimate.rounds, 'round')} takes up to about {counted(estimate.rollouts, 'rollout')}, "
+        f"and the gate {estimate.gate_rollouts:,}. Going by this one, that is "
+        f"{' and '.join([*amounts, duration(estimate.minutes * 60)])}, without the proposer's share."
+    )
+    if estimate.detectable_gain is None:
+        say("The test split is too small for the gate to pass anything. Add tasks.", "yellow")
+    else:
+        say(f"The smallest gain that the gate can be relied on to confirm is about {estimate.detectable_gain:.2f}.")
+    say("Ready for `sgpo run`.", "bold green")

@@ -1,0 +1,146 @@
+"""Trying everything that a run needs, once, and estimating what the run will cost."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from sgpo.budget import Limits
+from sgpo.delivery.gating import gate_rollouts
+from sgpo.delivery.statistics import FEWEST_GROUPS, detectable_gain
+from sgpo.errors import SgpoError
+from sgpo.history.records import Frozen
+from sgpo.model.asker import Asker
+from sgpo.model.replies import UnusableReply
+from sgpo.progress import Progress
+from sgpo.project import Directory, Project, Workspace
+from sgpo.replay.checks import failed_checks
+from sgpo.replay.replayer import make_plan
+from sgpo.replay.traces import agents_in
+from sgpo.runtime import Runtime, running
+from sgpo.search.opening import require_something_to_edit
+from sgpo.tasks import SPLITS
+from sgpo.text import as_text, counted, one_line
+from sgpo_archive import refs
+
+
+class Trial(Frozen):
+    name: str
+    ok: bool
+    detail: str
+
+
+class Estimate(Frozen):
+    """For a run with an admission in every round, from one rollout. The proposer's share is not in it."""
+
+    rounds: int
+    rollouts: int
+    gate_rollouts: int
+    tokens: int | None
+    cost: float | None
+    minutes: float
+    detectable_gain: float | None
+    """The smallest gain that the gate confirms four times in five. None if it has too few tasks to confirm any."""
+
+
+class DoctorResult(Frozen):
+    ok: bool
+    status: int
+    """The exit status: 1 if a trial failed, 2 for bad input, 3 for an outage."""
+    checks: tuple[Trial, ...]
+    estimate: Estimate | None = None
+
+
+class _Greeting(BaseModel):
+    word: str
+
+
+def doctor(directory: Directory = ".", *, progress: Progress | None = None) -> DoctorResult:
+    """Costs one rollout and, if a model is configured, one short call. It moves no branch."""
+    progress = progress or Progress()
+    project = Project.on_main(Workspace.at(directory))
+    refs.ensure_state_can_move(project.repository)
+    require_something_to_edit(project, progress)
+    trials, estimate, status = list(_read(project)), None, 0
+    search = project.config.search
+    name = "scorer"
+    try:
+        with running(project, progress, Limits(max_tokens=search.max_tokens, max_cost=search.max_cost)) as runtime:
+            name = "rollout"
+            trial, estimate = _roll_out(runtime)
+            trials.append(trial)
+            if commands := project.config.checks.commands:
+                failures = failed_checks(project, runtime.exports, project.base.tree)
+                detail = " ".join(failures) or f"{counted(len(commands), 'command')} passed"
+                trials.append(Trial(name="checks", ok=not failures, detail=detail))
+            name = "proposer"
+            trials.append(_greet(runtime))
+    except SgpoError as error:
+        trials.append(Trial(name=name, ok=False, detail=str(error)))
+        status = error.status
+    ok = all(trial.ok for trial in trials)
+    return DoctorResult(ok=ok, status=status or int(not ok), checks=tuple(trials), estimate=estimate)
+
+
+def _read(project: Project) -> Iterator[Trial]:
+    yield Trial(name="config", ok=True, detail=f"{project.source.path}, for the branch {project.branch}")
+    sizes = ", ".join(f"{len(project.tasks.split(split))} {split}" for split in SPLITS)
+    yield Trial(name="tasks", ok=True, detail=f"{project.tasks.file}: {sizes}")
+    graph = project.graph(project.base.tree)
+    editable = sum(agent.editable for agent in graph.agents)
+    faults = f", {counted(len(graph.faults), 'contract fault')} (see `sgpo inspect`)" if graph.faults else ""
+    yield Trial(name="harness", ok=True, detail=f"{counted(len(graph.agents), 'agent')}, {editable} editable{faults}")
+
+
+def _roll_out(runtime: Runtime) -> tuple[Trial, Estimate]:
+    project = runtime.project
+    runtime.require_base_to_load()
+    # A seed of the moment, because an answer from the cache would prove nothing about the endpoint today.
+    plan = make_plan(project.tasks.split("optimization")[:1], 1, "doctor", time.time())
+    (rollout,) = runtime.replayer.replay(project.base.tree, plan, "one rollout")
+    acted = agents_in(rollout.trace, project.graph(project.base.tree))
+    if rollout.outcome.error:
+        detail = f"task {rollout.task.id!r} crashed: {rollout.outcome.error}"
+    else:
+        output = one_line(as_text(rollout.outcome.answer.output), 80)
+        trace = f"the trace shows {', '.join(acted)}" if acted else "there is no trace of the agents"
+        detail = f"task {rollout.task.id!r} gave {output!r} and scored {rollout.grade.score:g}; {trace}"
+    return Trial(name="rollout", ok=rollout.outcome.error is None, detail=detail), _estimate(runtime)
+
+
+def _estimate(runtime: Runtime) -> Estimate:
+    project, one = runtime.project, runtime.meter.spend
+    replay, search, score = project.config.replay, project.config.search, project.config.score
+    validation = len(project.tasks.split("validation")) * replay.repeats
+    optimization = min(len(project.tasks.split("optimization")), search.diagnosis_tasks)
+    rollouts = validation + search.rounds * (optimization + validation * (search.proposals + search.rescore))
+    gate = gate_rollouts(project, "test")
+    rollouts = max(0, min(rollouts, search.max_rollouts - gate)) if search.max_rollouts else rollouts
+    groups = len({task.group for task in project.tasks.split("test")})
+    gain = detectable_gain(groups, replay.repeats, score.highest - score.lowest)
+    return Estimate(
+        rounds=search.rounds,
+        rollouts=rollouts,
+        gate_rollouts=gate,
+        tokens=one.tokens * (rollouts + gate) or None,
+        cost=one.cost * (rollouts + gate) or None,
+        minutes=one.replay_seconds * (rollouts + gate) / replay.concurrency / 60,
+        detectable_gain=gain if groups >= FEWEST_GROUPS else None,
+    )
+
+
+def _greet(runtime: Runtime) -> Trial:
+    config = runtime.project.config
+    if config.proposer_kind != "model":
+        limits = "it needs no model, and makes only edits without new prose"
+        detail = f"offline: {limits}" if config.proposer_kind == "offline" else f"`{config.proposer.command}`, not run"
+        return Trial(name="proposer", ok=True, detail=detail)
+    client = runtime.model()
+    asker = Asker(runtime.project, client, runtime.cache, runtime.meter, runtime.supervisor.cancelled)
+    try:
+        asker.ask(lambda room: 'Reply with a JSON object whose key "word" holds a greeting.', _Greeting, time.time())
+    except UnusableReply as error:
+        return Trial(name="proposer", ok=False, detail=f"the reply of {client.config.name} is unusable: {error}")
+    return Trial(name="proposer", ok=True, detail=f"the model {client.config.name} answers in JSON")

@@ -1,0 +1,170 @@
+"""Writing a first config, and a runner where the framework needs one."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import jinja2
+
+from sgpo.config import find_config
+from sgpo.errors import InputError
+from sgpo.harness import folder_files
+from sgpo.history.records import Frozen
+from sgpo.onboarding.entry import Entry, find_entry
+from sgpo.onboarding.survey import find_env_file, find_python, find_tasks, scorer_for
+from sgpo.project import Directory, Workspace, read_file
+from sgpo.tasks import read_tasks
+from sgpo.text import suggestion
+from sgpo_compiler import Agent, Files, Graph, discover
+
+Ask = Callable[[str, str, Sequence[str]], str]
+"""Puts a question with a default answer and, if there are any, the allowed ones."""
+
+_RUNNER = "sgpo_runner.py"
+_RUNNERS = {
+    "google-adk": "google_adk",
+    "pydantic-ai": "pydantic_ai",
+    "crewai": "crewai",
+    "langgraph": "langgraph",
+    "deepagents": "langgraph",
+}
+
+
+class InitResult(Frozen):
+    written: tuple[str, ...]
+    agents: tuple[str, ...]
+    entry: str
+    tasks: str
+    to_do: tuple[str, ...]
+    """What the user must still supply before a run."""
+
+
+def init(
+    directory: Directory = ".",
+    *,
+    tasks: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    force: bool = False,
+    ask: Ask | None = None,
+) -> InitResult:
+    """Write sgpo.toml for the agents in a folder. What is not given is guessed, or asked through `ask`."""
+    Workspace.at(directory)
+    folder = Path(directory).resolve()
+    if not force and ((folder / "sgpo.toml").exists() or find_config(lambda name: read_file(folder / name))):
+        raise InputError(f"{folder} already has an sgpo config. Edit it, or write a new one with `sgpo init --force`.")
+    files = folder_files(folder)
+    graph = discover(files)
+    first = _entry_agent(graph, files, agent, ask)
+    if tasks is not None and not (folder / tasks).is_file():
+        raise InputError(f"{tasks} is not a file. Name your task file, or leave out --tasks.")
+    task_file = tasks or find_tasks(files) or "evals/tasks.jsonl"
+    if ask:
+        task_file = tasks or ask("Task file", task_file, ())
+        model = model or ask("Model that writes the edits (empty for none)", "", ()) or None
+
+    entry = find_entry(files, first)
+    cwd = entry.cwd if entry else "."
+    scorer, to_do = _scorer(folder, task_file, model)
+    runner, more = _runner(first, entry, model)
+    runner_path = posixpath.normpath(f"{cwd}/{_RUNNER}")
+    config = _render(
+        "sgpo.toml",
+        paths=_harness_paths(graph, first),
+        tasks=task_file,
+        agent=f"{entry.module}:{entry.name}" if entry and runner is None else None,
+        cwd=cwd,
+        python=find_python(folder, cwd),
+        env_file=find_env_file(folder, cwd),
+        scorer=scorer,
+        model=model,
+        base_url=base_url,
+    )
+    find_config({"sgpo.toml": config.encode()}.get)  # A bad option is refused here, before anything is written.
+    contents = {"sgpo.toml": config}
+    if runner is not None and not (folder / runner_path).exists():
+        contents[runner_path] = runner
+    for name, text in contents.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    ids = tuple(found.id for found in graph.agents)
+    return InitResult(written=tuple(contents), agents=ids, entry=first.id, tasks=task_file, to_do=(*to_do, *more))
+
+
+def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None) -> Agent:
+    ids = [agent.id for agent in graph.agents]
+    if not ids:
+        raise InputError(
+            "No agents were found here. If your prompts are plain files, write sgpo.toml yourself with "
+            '[[harness.prompts]] glob = "prompts/*.txt"; for an agent class of your own, use [[harness.constructors]].'
+        )
+    if named is None:
+        # Code goes before Markdown, which in a code repository is usually a coding assistant's and not the product's.
+        def promise(id: str) -> tuple[bool, int]:
+            return find_entry(files, graph.agent(id)) is not None, len(_reached(graph, id))
+
+        named = max(graph.entries, key=promise)
+        if ask and len(graph.entries) > 1:
+            named = ask("Agent that gets the task", named, graph.entries)
+    if named not in ids:
+        raise InputError(f"There is no agent {named!r}. {suggestion(named, ids)}")
+    return graph.agent(named)
+
+
+def _reached(graph: Graph, start: str) -> list[str]:
+    reached = [start]
+    for id in reached:
+        reached += [target for source, target in graph.edges if source == id and target not in reached]
+    return reached
+
+
+def _harness_paths(graph: Graph, first: Agent) -> list[str]:
+    """The folder of the entry's harness, if that leaves out agents that a replay would never run."""
+    own = [graph.agent(id).file for id in _reached(graph, first.id)]
+    common = os.path.commonpath([posixpath.dirname(file) for file in own])
+    return [common] if common and any(not agent.file.startswith(f"{common}/") for agent in graph.agents) else []
+
+
+def _scorer(folder: Path, task_file: str, model: str | None) -> tuple[str, list[str]]:
+    data = read_file(folder / task_file)
+    if data is None:
+        example = '{"input": "Where is my parcel?", "expected": "shipping"}'
+        return "contains", [f"Write {task_file}: one task on each line, as in {example}. Aim for 100 or more."]
+    try:
+        kind = scorer_for(read_tasks(data, task_file))
+    except InputError as error:
+        return "contains", [f"Mend {error}"]
+    if kind == "judge" and model is None:
+        return "contains", ['The tasks have no short answers to match. Set [model], and score.kind = "judge".']
+    return kind, []
+
+
+def _runner(first: Agent, entry: Entry | None, model: str | None) -> tuple[str | None, list[str]]:
+    """The runner's source, or None if `replay.agent` serves, and what the user must add to it."""
+    if entry and first.dialect == "openai-agents":
+        return None, []
+    if entry and first.dialect in _RUNNERS:
+        return _render(f"{_RUNNERS[first.dialect]}.py", entry=entry), []
+    if first.instruction_file and not first.file.endswith(".py"):
+        note = f"{_RUNNER} sends the instruction of {first.id} to a model, with no tools or handoffs."
+        name = [] if model else [f"Set MODEL in {_RUNNER}."]
+        return _render("prompt.py", path=first.instruction_file, model=model or ""), [
+            f"{note} If your harness does more, start it there.",
+            *name,
+        ]
+    return _render("unknown.py", agent=first), [f"Make run() in {_RUNNER} start {first.id}: sgpo could not see how."]
+
+
+def _render(name: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sgpo.onboarding"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    return environment.get_template(f"{name}.j2").render(values)

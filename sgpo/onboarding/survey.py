@@ -1,0 +1,64 @@
+"""What a folder already has that a config would name: tasks, an interpreter, an environment file."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from sgpo.errors import InputError
+from sgpo.tasks import Task, read_tasks
+from sgpo_compiler import Files
+
+_TASK_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|ya?ml)$", re.IGNORECASE)
+_TASK_NAME = re.compile(r"task|eval|dataset|golden|case|example", re.IGNORECASE)
+_SHORT_ANSWER_WORDS = 8
+
+
+def find_tasks(files: Files) -> str | None:
+    """The likeliest task file: the one with the most tasks that have answers, of those that read as tasks."""
+    sizes = {}
+    for path in files.entries:
+        if _TASK_FILE.search(path) and files.entries[path].mode != "120000":
+            data = files.read(path)
+            if b"input" in data[:4000].lower().replace(b"\0", b"") or b'"turns"' in data[:4000]:
+                try:
+                    tasks = read_tasks(data, path)
+                except InputError:
+                    tasks = []
+                # A broken file with a telling name is still the best guess, and `doctor` will say what is wrong.
+                if tasks or (_TASK_NAME.search(path) and path.endswith((".jsonl", ".csv"))):
+                    answered = sum(task.expected is not None for task in tasks)
+                    sizes[path] = (bool(_TASK_NAME.search(path)), answered, len(tasks))
+    return max(sizes, key=sizes.__getitem__, default=None)
+
+
+def scorer_for(tasks: Sequence[Task]) -> str:
+    """The kind of scorer that suits these answers."""
+    answers = [task.expected for task in tasks]
+    if None in answers:
+        return "judge"
+    if answers and all(isinstance(answer, dict) for answer in answers):
+        return "json"
+    lengthy = [answer for answer in answers if isinstance(answer, str) and len(answer.split()) > _SHORT_ANSWER_WORDS]
+    return "judge" if len(lengthy) * 2 > len(answers) else "contains"
+
+
+def find_python(folder: Path, cwd: str) -> str | None:
+    """The project's own interpreter, if it is not the one that runs sgpo."""
+    environments = [folder / place / name for place in (cwd, ".") for name in (".venv", "venv", "env")]
+    environments += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in os.environ]
+    for environment in environments:
+        python = Path(os.path.normpath(environment / "bin" / "python"))
+        if python.exists():
+            if python.is_relative_to(folder):
+                return python.relative_to(folder).as_posix()
+            return None if environment.resolve() == Path(sys.prefix).resolve() else str(python)
+    return None
+
+
+def find_env_file(folder: Path, cwd: str) -> str | None:
+    paths = (os.path.normpath(f"{place}/.env") for place in (cwd, "."))
+    return next((path for path in paths if (folder / path).is_file()), None)
