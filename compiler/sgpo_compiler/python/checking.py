@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from ..declaration import Import, Layout
 from ..project import Span
+from .headers import content, header, is_future
 from .imports import exports, uses_of
 from .module import FUNCTIONS, STRING, bound_name
 from .program import Program
@@ -37,13 +38,18 @@ def layout(root: Ref, harmless: Callable[[Ref], bool]) -> Layout:
     return Layout(
         comments=tuple(span for kind, span in trivia if kind == "comment"),
         glue=(*(span for kind, span in trivia if kind == "blank"), *(s.lines or s.span for s in statements)),
-        imports=tuple(
-            Import(bound_name(a.node) or "", _origin(a), tuple(use.span.start for use in uses_of(a)), harmless(a))
-            for a in aliases
-        ),
-        blocks=tuple(filter(None, (block.lines for block in blocks))),
+        imports=tuple(_import(alias, harmless) for alias in aliases),
+        blocks=tuple(dict.fromkeys([*filter(None, (block.lines for block in blocks)), *header(root)])),
         padding=module.padding,
     )
+
+
+def _import(alias: Ref, harmless: Callable[[Ref], bool]) -> Import:
+    # A future import acts on every statement, so it may come and go only where all of them are agents'.
+    future = is_future(alias.parent.node)
+    uses = content(alias.at(alias.module.tree)) if future else uses_of(alias)
+    starts = tuple(use.span.start for use in uses)
+    return Import(bound_name(alias.node) or "", _origin(alias), starts, future or harmless(alias))
 
 
 def _origin(alias: Ref) -> str:

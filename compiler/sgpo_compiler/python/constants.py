@@ -45,6 +45,8 @@ def constant(program: Program, ref: Ref | None, depth: int = 0) -> str | None:
             return "".join(parts) if isinstance(op, ast.Add) else posixpath.join(*parts)
         case ast.Subscript(value=ast.Attribute(value=node, attr="parents"), slice=ast.Constant(value=int(up))):
             return posixpath.normpath(parts[0] + "/.." * (up + 1)) if (parts := values(node)) and up < 32 else None
+        case ast.Call(args=[]) if program.callee(found) in ("pathlib.Path.cwd", "os.getcwd"):
+            return "."
         case ast.Call(func=ast.Attribute(value=node, attr=method), args=args) if parts := values(node, *args):
             return _path_method(method, parts)
         case ast.Call(args=args):

@@ -42,6 +42,7 @@ class PythonDialect(Dialect):
         reading = self.reading(project)
         root, framework = reading.program.sources.module(path), reading.framework
         known = {*HARMLESS, *DEDENTS, *framework.constructors, *framework.route_wrappers, *framework.prompt_helpers}
+        known |= framework.harmless
 
         sites = reading.sites.all
         owned = {site.call.statement.place for site in sites} | {r.place for s in sites for _, r in reading.owned(s)}

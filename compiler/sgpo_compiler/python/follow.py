@@ -12,12 +12,13 @@ from ..instruction import Piece, plain_piece
 from ..project import Span
 from ..yaml_text import scalar_piece
 from .constants import constant, file_read
+from .joins import joined_piece
 from .literals import literal_piece, new_literal
 from .module import FUNCTIONS, bound_name
 from .program import Program, assigned_value, sole_return
 from .ref import Ref
 from .strings import Slots
-from .wrappers import dedented, formatted
+from .wrappers import dedented, formatted, interpolated
 
 DEDENTS = {"textwrap.dedent": False, "inspect.cleandoc": True}
 """For each, whether the first line is exempt from the margin."""
@@ -33,9 +34,11 @@ class NotFollowed(Exception):
 class Follower:
     """`instruction` returns the pieces, and `claims` collects the spans that an edit of them may change."""
 
-    def __init__(self, program: Program, helpers: Collection[str] = ()) -> None:
+    def __init__(self, program: Program, helpers: Collection[str] = (), separator: str | None = None) -> None:
+        """`separator` is what the framework joins a sequence of strings with, if it takes one."""
         self.program = program
         self.helpers = helpers
+        self.separator = separator
         self.claims: list[Claim] = []
         self._slots = Slots()
         self._steps = 0
@@ -59,6 +62,10 @@ class Follower:
                 return [piece]
             case ast.BinOp(op=ast.Add()):
                 return self._sum(ref)
+            case ast.BinOp(left=template, op=ast.Mod(), right=values):
+                return self._interpolated(ref.at(template), ref.at(values))
+            case ast.List() | ast.Tuple() if self.separator is not None:
+                return self._joined(ref, self.separator)
             case ast.Name() | ast.Attribute():
                 return self._named(ref)
             case ast.Await(value=inner):
@@ -112,6 +119,35 @@ class Follower:
             ]
         return pieces
 
+    def _interpolated(self, template: Ref, values: Ref) -> list[Piece]:
+        nodes = values.node.elts if isinstance(values.node, ast.Tuple) else [values.node]
+        pieces = self.follow(template)
+        piece = interpolated(pieces[0], [self._label(values.at(node)) for node in nodes]) if len(pieces) == 1 else None
+        if piece is None:
+            raise _unclear(template, "is built by a % that sgpo cannot undo")
+        return [piece]
+
+    def _joined(self, ref: Ref, separator: str) -> list[Piece]:
+        listed = self.program.expression(ref)
+        if listed is None or not isinstance(listed.node, ast.List | ast.Tuple) or self._is_changed(ref):
+            raise _unclear(ref, "is joined from parts that are collected at run time")
+        if not separator and listed.node.elts:
+            return [piece for node in listed.node.elts for piece in self.follow(listed.at(node))]
+        piece = joined_piece(listed, separator)
+        if piece is None:
+            raise _unclear(listed, "is joined from a list that holds more than string literals")
+        self.claims.append(Claim(Part.INSTRUCTION, listed.span))
+        return [piece]
+
+    def _is_changed(self, listed: Ref) -> bool:
+        """Whether code may add to a named list. Any use but as the argument of `join` could."""
+        found = self.program.definition(listed)
+        uses = self.program.references(found) if isinstance(found, Ref) else ()
+        return any(
+            not isinstance(use.node, ast.alias) and getattr(getattr(use.parent.node, "func", 0), "attr", "") != "join"
+            for use in uses
+        )
+
     def _attempt(self, ref: Ref) -> list[Piece]:
         claims = len(self.claims)
         try:
@@ -133,7 +169,7 @@ class Follower:
     def _stored(self, ref: Ref) -> list[Piece]:
         """The text of a prompt file, or of a value in a YAML or JSON file."""
         project = self.program.project
-        path, keys = _document(self.program, ref) or (file_read(self.program, ref), None)
+        path, keys = document(self.program, ref) or (file_read(self.program, ref), None)
         if path is None:
             return []
         if not project.has(path):
@@ -154,7 +190,7 @@ class Follower:
                 raise _unclear(ref, "is looked up at run time")
             return self.follow(found)
         passed = [*node.args, *(keyword.value for keyword in node.keywords)]
-        if len(passed) == 1 and (callee in DEDENTS or callee in self.helpers):
+        if (len(passed) == 1 and callee in DEDENTS) or (callee in self.helpers and (node.args or len(passed) == 1)):
             pieces = self.follow(ref.at(passed[0]))
             self._padded |= callee in DEDENTS
             return (
@@ -189,6 +225,9 @@ class Follower:
             wrapped = [formatted(piece) for piece in self.follow(receiver)]
             if None not in wrapped:
                 return list(filter(None, wrapped))
+        separator, parts = constant(self.program, receiver), call.argument("iterable", 0)
+        if method == "join" and separator is not None and parts:
+            return self._joined(parts, separator)
         # Any other replacement could also hit words that an edit brings in.
         if method == "replace" and re.fullmatch(r"\{+\w+\}+", constant(self.program, call.argument("old", 0)) or ""):
             return self.follow(receiver)
@@ -208,7 +247,7 @@ def _opening(operand: Ref, offset: int, pattern: str) -> Piece:
     return Piece(span, "", lambda text: pattern.format(new_literal(text, module, module.indent(offset))))
 
 
-def _document(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, list[str | int]] | None:
+def document(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, list[str | int]] | None:
     """The file and the keys of a value such as `yaml.safe_load(open(path))["triage"]["prompt"]`."""
     found = program.result(ref) if depth < 12 else None
     if found is None:
@@ -218,7 +257,7 @@ def _document(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, l
             ast.Subscript(value=holder, slice=key)
             | ast.Call(func=ast.Attribute(value=holder, attr="get"), args=[key, *_])
         ):
-            outer = _document(program, found.at(holder), depth + 1)
+            outer = document(program, found.at(holder), depth + 1)
             index = key.value if isinstance(key, ast.Constant) else constant(program, found.at(key))
             return (outer[0], [*outer[1], index]) if outer and isinstance(index, str | int) else None
         case ast.Call(args=[stream, *_]) if program.callee(found) in _LOADERS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -43,6 +44,22 @@ class Framework:
     """Functions that put fixed text around the prompt that they are given."""
     template: Callable[[Piece], Piece] | None = None
     """Shows the framework's own placeholder syntax as `{name}`, and escapes what would be taken for it."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Keywords of earlier versions, with the key that each is read as."""
+    label_keys: tuple[str, ...] = ()
+    """Further arguments that take plain text, so that a new agent may have its own."""
+    run_methods: tuple[str, ...] = ()
+    """Methods that run an agent. A tool that calls one is a route to that agent."""
+    positional_of: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """`positional` for the constructors that differ."""
+    harmless: frozenset[str] = frozenset()
+    """Further names of the framework that an edit may import."""
+
+    @property
+    def package(self) -> str:
+        """What all constructors are imported from, or "" if they have nothing in common."""
+        folders = [dotted.rpartition(".")[0].replace(".", "/") for dotted in self.constructors]
+        return posixpath.commonpath(folders).replace("/", ".") if folders else ""
 
     @property
     def list_keys(self) -> tuple[str, ...]:

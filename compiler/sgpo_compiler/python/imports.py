@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..project import Span, Splice
@@ -15,7 +15,7 @@ from .program import Package, Program
 from .ref import Ref
 from .sites import Site
 from .sources import Sources, folders_above, module_path, stem
-from .statements import above, below
+from .statements import above, below, deletions
 
 _RUNS = ("run", "run_sync", "main", "input", "kickoff", "invoke")
 
@@ -26,6 +26,8 @@ class Spelling:
 
     text: str
     splices: Callable[[], list[Splice]] = list
+    imported: tuple[str, str] | None = None
+    """The module and the name that `splices` imports."""
 
 
 def free_name(module: Module, *wanted: str) -> str:
@@ -65,17 +67,31 @@ def spell_agent(program: Program, site: Site, at: Ref, *, following: bool = Fals
     if dotted is None or not _imports_above(at):
         return None
     local = free_name(module, name, f"{stem(target.path)}_{name}")
-    return Spelling(local, lambda: [_import(at, dotted, name, local)])
+    return Spelling(local, lambda: [_import(at, dotted, name, local)], (dotted, name))
 
 
-def spell_installed(program: Program, origin: str, at: Ref) -> Spelling:
-    """Something of an installed package as code at `at`."""
+def spell_installed(program: Program, origin: str, at: Ref, aliases: Collection[str] = ()) -> Spelling:
+    """Something of an installed package as code at `at`. `aliases` are the other dotted names that it has."""
     module, (package, _, name) = at.module, origin.rpartition(".")
     for alias in (alias for statement in _imports_above(at) for alias in statement.names):
-        if program.definition(at.at(alias)) == origin:
+        if program.definition(at.at(alias)) in (origin, *aliases):
             return Spelling(bound_name(alias) or name)
     local = free_name(module, name)
     return Spelling(local, lambda: [_import(at, package, name, local)])
+
+
+def swapped(alias: Ref, spelled: Spelling) -> list[Splice]:
+    """The import that `spelled` needs, in place of one that is no longer used. The reverse swap restores the file."""
+    statement = alias.parent.node
+    if spelled.imported and isinstance(statement, ast.ImportFrom):
+        dotted, name = spelled.imported
+        local = None if spelled.text == name else spelled.text
+        if "." * statement.level + (statement.module or "") == dotted:
+            return [(alias.span, f"{name} as {local}" if local else name)]
+        if len(statement.names) == 1:
+            return [(alias.parent.span, syntax.from_import(dotted, name, local))]
+    shortened, statements = dropped([alias])
+    return [*spelled.splices(), *shortened, *deletions(statements)]
 
 
 def _imports_above(at: Ref) -> list[ast.Import | ast.ImportFrom]:

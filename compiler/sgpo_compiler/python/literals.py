@@ -43,9 +43,11 @@ def literal_piece(ref: Ref) -> Piece | None:
     return Piece(span, "".join(token.text for token in tokens), write, slots)
 
 
-def new_literal(text: str, module: Module, indent: str, quote: str = '"') -> str:
-    """Source for `text`, to be placed on a line with this indentation. Its braces are all literal."""
-    sources = _tokens(Token("", quote, ()), text, {}, module.newline, wrap=True) or [quote * 2]
+def new_literal(
+    text: str, module: Module, indent: str, quote: str = '"', slots: Mapping[str, str] | None = None
+) -> str:
+    """Source for `text`, to be placed on a line with this indentation. Its braces are literal, `slots` aside."""
+    sources = _tokens(Token("", quote, ()), text, slots or {}, module.newline, wrap=True) or [quote * 2]
     return _bracketed(sources, module, indent)
 
 

@@ -35,10 +35,21 @@ def parse_quietly(text: str, mode: str = "exec") -> ast.AST:
 
 def parse(text: str) -> Module | str:
     """The module, or why it cannot be read."""
+    tree = _tree(text)
+    return tree if isinstance(tree, str) else Module(text, tree)
+
+
+def error_in(text: str) -> str | None:
+    """Why the text cannot be read, if it cannot. This is much cheaper than `parse`."""
+    tree = _tree(text)
+    return tree if isinstance(tree, str) else None
+
+
+def _tree(text: str) -> ast.Module | str:
     if coding := _CODING.match(text):
         return f"it is declared as {coding[1]}. Convert it to UTF-8."
     try:
-        return Module(text, cast(ast.Module, parse_quietly(text.removeprefix("\ufeff"))))
+        return cast(ast.Module, parse_quietly(text.removeprefix("\ufeff")))
     except UnicodeError:
         return "it is not UTF-8. Convert it."
     except SyntaxError as error:

@@ -196,6 +196,9 @@ class Program:
             return f"{holder}.{name}"
         if isinstance(holder, Package):
             return self._member(holder.location, holder.dotted, name, depth + 1)
+        made = holder
+        if holder is None or not isinstance(holder.node, ast.ClassDef):
+            holder = self._class_of_instance(owner, depth + 1)
         if holder is None or not isinstance(holder.node, ast.ClassDef):
             return None
         module = holder.module
@@ -204,7 +207,28 @@ class Program:
             node for node in stores if (found := _class_of_self(holder.at(node.value))) and found.node is holder.node
         ]
         bindings = [*module.members(holder.node, name), *(node for node in own if not _assigns_none(holder.at(node)))]
-        return holder.at(bindings[0]) if len(bindings) == 1 else None
+        if len(bindings) != 1:
+            return None
+        # A class attribute may be a mere default, which an argument or a base class, settings for one, replaces.
+        bare = made is not None and isinstance(made.node, ast.Call) and not (made.node.args or made.node.keywords)
+        settled = made is holder or (bare and not holder.node.bases)
+        return holder.at(bindings[0]) if settled or not isinstance(bindings[0], ast.Name) else None
+
+    def _class_of_instance(self, ref: Ref, depth: int) -> Ref | None:
+        """The class that an object was made from, or that the parameter which brings it is annotated with."""
+        if depth > _DEPTH:
+            return None
+        if isinstance(ref.node, ast.Call):
+            made = self.value(ref.at(ref.node.func), depth + 1)
+            return made if isinstance(made, Ref) else None
+        binding = self.definition(ref, depth + 1)
+        if not isinstance(binding, Ref) or not isinstance(binding.node, ast.Name | ast.Attribute | ast.arg):
+            return None
+        if assigned := assigned_value(binding):
+            return self._class_of_instance(assigned, depth + 4)
+        annotation = getattr(binding.node, "annotation", None)
+        named = self.value(binding.at(annotation), depth + 4) if annotation else None
+        return named if isinstance(named, Ref) else None
 
 
 def _assigns_none(target: Ref) -> bool:

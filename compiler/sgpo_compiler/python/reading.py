@@ -7,14 +7,15 @@ import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
-from ..declaration import Claim, Contract, Declaration, Part, Side
-from ..instruction import Instruction
+from ..declaration import Claim, Contract, Declaration, NewAgent, Part, Side
+from ..instruction import Instruction, Piece
 from ..project import Project
 from .constants import constant
 from .contracts import Record
 from .dependencies import code_in, dependencies, fingerprint, rebinding
 from .follow import Follower, NotFollowed
 from .framework import Framework
+from .headers import content, header
 from .program import Program
 from .ref import Ref
 from .routes import Holder, Lists, later_holders, read_lists
@@ -25,10 +26,10 @@ from .syntax import gaps_of
 class Reading:
     """One framework's agents in one snapshot."""
 
-    def __init__(self, project: Project, framework: Framework) -> None:
+    def __init__(self, project: Project, framework: Framework, sites: Sites | None = None) -> None:
         self.project, self.framework = project, framework
-        self.program = project.shared(Program)
-        self.sites = Sites(self.program, framework)
+        self.sites = sites or Sites(project.shared(Program), framework)
+        self.program = self.sites.program
         self.site = {site.key: site for site in self.sites.all}
         self._definitions: dict[Ref, list[Ref]] = {}
         self.later = later_holders(self.sites) if self.site else {}
@@ -39,6 +40,35 @@ class Reading:
     def instruction_key(self, site: Site) -> str:
         keys = self.framework.instruction_keys
         return next((key for key in keys if key in site.arguments), keys[0])
+
+    def prompt(self, site: Site) -> Ref | None:
+        """The expression or function that gives the agent its instruction."""
+        return site.arguments.get(self.instruction_key(site))
+
+    def follower(self) -> Follower:
+        return Follower(self.program, self.framework.prompt_helpers)
+
+    def templated(self, site: Site, pieces: list[Piece]) -> list[Piece]:
+        """The pieces with the framework's own placeholders shown as `{name}`."""
+        template = self.framework.template
+        return [template(piece) if template and piece.write else piece for piece in pieces]
+
+    def escaped(self, text: str) -> str:
+        """A new agent's instruction, made so that the framework takes none of it for a placeholder."""
+        return text
+
+    def examples(self, neighbour: Site) -> list[Site]:
+        """The agents that a new one beside `neighbour` may be modelled on, the best first."""
+        return [neighbour]
+
+    def constructor(self, like: Site) -> Ref | None:
+        """The callable that a new agent may be made with too, if it is the framework's own."""
+        node = like.call.node
+        return like.call.at(node.func) if isinstance(node, ast.Call) and self.program.callee(like.call) else None
+
+    def new_arguments(self, like: Site, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
+        """The last word on the source of a new agent's arguments."""
+        return arguments
 
     def records(self, site: Site, side: Side) -> list[Record]:
         key = self.framework.output_key if side == "outputs" else self.framework.input_key
@@ -56,7 +86,7 @@ class Reading:
         """The definitions behind the agent's text, types and model. They go when nothing else uses them."""
         framework = self.framework
         keys = (framework.name_key, framework.description_key, framework.output_key, framework.input_key)
-        for key in (*keys, *framework.instruction_keys, *framework.model_keys):
+        for key in (*keys, *framework.label_keys, *framework.instruction_keys, *framework.model_keys):
             part = Part.MODEL if key in framework.model_keys else Part.DECLARATION
             yield from ((part, found) for found in self.definitions(site.arguments.get(key or "")))
         for holder in self.lists[site].holders:
@@ -92,7 +122,7 @@ class Reading:
             contracts={side: self._contract(site, side, records[side]) for side in sides},
             routes=tuple(link.route for link in lists.links),
             tools=tuple(_tool_name(ref) for holder, ref in lists.others if holder.key == framework.tools_key),
-            model="\n".join(self._fingerprint(ref) for ref in models),
+            model="\n".join(self._model(ref) for ref in models),
             extras=lambda: self._extras(site),
         )
 
@@ -110,26 +140,27 @@ class Reading:
         return Contract(fields, contracts[0].site if contracts else None, by_caller)
 
     def _instruction(self, site: Site) -> tuple[Instruction | None, str | None, list[Claim]]:
-        key = self.instruction_key(site)
-        if key not in site.arguments:
+        key, prompt = self.instruction_key(site), self.prompt(site)
+        if prompt is None:
             hidden = "Its arguments are unpacked at run time." if "**" in site.arguments else "It has no instruction."
             return None, self._overwritten(site, key) or f"{hidden} To make it editable, pass {key}= a string.", []
-        follower = Follower(self.program, self.framework.prompt_helpers)
+        follower = self.follower()
         try:
-            pieces = follower.instruction(site.arguments[key])
+            pieces = follower.instruction(prompt)
         except NotFollowed as error:
             return None, str(error), []
         spans = [piece.span for piece in pieces if piece.write and piece.span.start < piece.span.end]
         if len(set(spans)) < len(spans):
             return None, f"Its instruction uses the same text twice ({site.call.where}). Write it out.", []
-        template = self.framework.template
-        instruction = Instruction(tuple(template(piece) if template and piece.write else piece for piece in pieces))
-        return instruction, self._overwritten(site, key), follower.claims
+        return Instruction(tuple(self.templated(site, pieces))), self._overwritten(site, key), follower.claims
 
     def _overwritten(self, site: Site, key: str) -> str | None:
         places = [holder.value for holder in self.later.get(site, []) if holder.key == key]
         # A callback gets the agent as a parameter, so the assignment in it names no agent.
-        functions = filter(None, map(self.program.expression, site.arguments.values()))
+        passed = (value for name, value in site.arguments.items() if name not in self.framework.list_keys)
+        values = filter(None, map(self.program.expression, passed))
+        callbacks = (value.at(node) for value in values for node in getattr(value.node, "elts", [value.node]))
+        functions = filter(None, map(self.program.expression, callbacks))
         for function in (
             found for found in functions if isinstance(found.node, ast.FunctionDef | ast.AsyncFunctionDef)
         ):
@@ -143,8 +174,10 @@ class Reading:
         call, lists = site.call, self.lists[site]
         whole = call.statement.lines if site.target else None
         yield Claim(Part.DECLARATION, whole or call.span)
-        yield from (Claim(Part.SPACING, gap) for gap in gaps_of(call) if gap.start < gap.end)
+        gaps = gaps_of(call) if isinstance(call.node, ast.Call) else []
+        yield from (Claim(Part.SPACING, gap) for gap in gaps if gap.start < gap.end)
         yield from (Claim(part, found.lines or found.span) for part, found in self.owned(site))
+        yield from self._headers(site)
         for key in self.framework.model_keys:
             if key in site.arguments:
                 yield Claim(Part.MODEL, _with_keyword(site.arguments[key]).span)
@@ -153,13 +186,22 @@ class Reading:
         nested = (other.call.span for other in self.sites.all if other is not site and other.call.path == call.path)
         yield from (Claim(Part.NESTED, span) for span in nested if call.span.holds(span))
 
+    def _headers(self, site: Site) -> Iterator[Claim]:
+        """The header of a file that holds nothing else comes and goes with the agent."""
+        own = {ref.place: ref for ref in (site.call.statement, *(found for _, found in self.owned(site)))}
+        own |= {h.statement.place: h.statement for h in self.lists[site].holders if h.statement and h.editable}
+        for root in {ref.path: ref.at(ref.module.tree) for ref in own.values()}.values():
+            if all(statement.place in own for statement in content(root)):
+                yield from (Claim(Part.DECLARATION, span) for span in header(root))
+
     def _list_claims(self, holder: Holder, lists: Lists) -> Iterator[Claim]:
         place = holder.statement or _with_keyword(holder.value)
         yield Claim(Part.ROUTES, (place.lines if holder.statement else None) or place.span)
         plain = {link.element.node for link in lists.links if not link.route.fixed}
         node = holder.value.node
         elements = node.elts if isinstance(node, ast.List) and holder.kind != "item" else [node]
-        positions = getattr(holder.value.parent.node, "args", [])[:-1] if holder.kind == "item" else []
+        outer = holder.value.parent.node
+        positions = outer.args[:-1] if holder.kind == "item" and isinstance(outer, ast.Call) else []
         part = Part.TOOLS if holder.key == self.framework.tools_key else Part.DECLARATION
         for element in (*elements, *(index for index in positions if not isinstance(index, ast.Constant))):
             if element not in plain:
@@ -167,14 +209,15 @@ class Reading:
 
     def _extras(self, site: Site) -> Iterator[str]:
         framework, program, call = self.framework, self.program, site.call
-        assert isinstance(call.node, ast.Call)
-        if not site.direct or not isinstance(call.node.func, ast.Name | ast.Attribute) or not program.callee(call):
+        if isinstance(call.node, ast.Call) and not (
+            site.direct and isinstance(call.node.func, ast.Name | ast.Attribute) and program.callee(call)
+        ):
             yield f"the constructor {ast.unparse(call.node.func)}"
         if site.target:
             yield from rebinding(site.target) if isinstance(site.target.node, ast.Name) else [site.target.source]
             annotation = getattr(call.parent.node, "annotation", None)
             yield from [ast.unparse(annotation)] if annotation and not isinstance(annotation, ast.Name) else []
-        texts = (framework.name_key, framework.description_key, *framework.instruction_keys)
+        texts = (framework.name_key, framework.description_key, *framework.label_keys, *framework.instruction_keys)
         editable = {holder.key for holder in self.lists[site].holders if holder.editable and holder.kind == "argument"}
         for key, value in site.arguments.items():
             record = Record.find(program, value) if key in (framework.output_key, framework.input_key) else None
@@ -188,6 +231,11 @@ class Reading:
             unplain = (c.span for c in self._list_claims(holder, self.lists[site]) if c.part != Part.ROUTES)
             yield from (f"{holder.key}: {self.project.source(span)}" for span in unplain if holder.editable)
 
+    def _model(self, ref: Ref) -> str:
+        """A name counts by its value, so that a new agent may spell out what its neighbour imports."""
+        name = constant(self.program, ref)
+        return self._fingerprint(ref) if name is None else repr(name)
+
     def _fingerprint(self, ref: Ref) -> str:
         return fingerprint(self.program, [ref, *self.definitions(ref)])
 
@@ -197,4 +245,6 @@ def _with_keyword(value: Ref) -> Ref:
 
 
 def _tool_name(ref: Ref) -> str:
+    if isinstance(ref.node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return ref.node.name
     return ast.unparse(ref.node.func if isinstance(ref.node, ast.Call) else ref.node).rpartition(".")[2]

@@ -56,6 +56,11 @@ class Ref:
         return Span(self.path, *bounds) if bounds else None
 
     @property
+    def extent(self) -> Span:
+        """The span with any decorators."""
+        return (self.lines if getattr(self.node, "decorator_list", None) else None) or self.span
+
+    @property
     def source(self) -> str:
         return self.module.text[self.module.start(self.node) : self.module.end(self.node)]
 

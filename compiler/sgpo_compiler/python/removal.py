@@ -11,8 +11,10 @@ from ..declaration import Declaration
 from ..files import Patch
 from ..project import Span, Splice, decode
 from . import syntax
+from .headers import is_hollow
 from .imports import can_drop, dropped, exports, is_exported, orphaned
-from .module import DEFINITIONS, bound_name
+from .module import DEFINITIONS, Module, bound_name, parse
+from .program import Program
 from .reading import Reading
 from .ref import Ref
 from .sites import Site
@@ -30,7 +32,7 @@ def user_of(reading: Reading, site: Site) -> str | None:
     ]
     if site.target is None or site.variable is None:
         return None if any(span.holds(site.call.span) for span in routes) else site.call.path
-    allowed = [*routes, *(statement.span for statement in _own_statements(reading, site))]
+    allowed = [*routes, *(statement.extent for statement in _own_statements(reading, site))]
     for use in reading.program.references(site.target):
         cleanable = can_drop(use) if isinstance(use.node, ast.alias) else any(span.holds(use.span) for span in allowed)
         if not cleanable or (use.path != site.call.path and project.settings.protects_file(use.path)):
@@ -46,38 +48,52 @@ def is_removable(reading: Reading, site: Site) -> bool:
         return False
     inline = any(other is not site and site.call.span.holds(other.call.span) for other in reading.sites.all)
     statements = _own_statements(reading, site)
-    emptied = any(_empties_block(statement, statements) for statement in statements)
+    emptied = any(empties_block(statement, statements) for statement in statements)
     copied = any(holder.kind == "copy" for holder in reading.lists[site].holders)
     return not inline and not emptied and not copied
 
 
 def removed(reading: Reading, site: Site, agent: Declaration, others: list[Declaration]) -> Patch:
-    program, project = reading.program, reading.project
-    statements = _own_statements(reading, site)
-    candidates = list({found.place: found for _, found in reading.owned(site)}.values())
-    while dead := [found for found in candidates if _is_dead(reading, found, statements)]:
+    statements = with_dead(reading.program, _own_statements(reading, site), [ref for _, ref in reading.owned(site)])
+    gone = [statement.extent for statement in statements]
+    patch = dict(deleted(reading.program, statements, [], site.target))
+    return patch | dict.fromkeys(_prompt_files(reading, agent, others, gone))
+
+
+def with_dead(program: Program, statements: list[Ref], candidates: list[Ref]) -> list[Ref]:
+    """The statements, and those of the candidates that nothing else uses."""
+    statements, candidates = list(statements), list({found.place: found for found in candidates}.values())
+    while dead := [found for found in candidates if _is_dead(program, found, statements)]:
         statements.append(dead[0])
         candidates.remove(dead[0])
-    gone = [statement.span for statement in statements]
+    return statements
 
-    assert site.target is not None
-    imported = [use for use in program.references(site.target) if isinstance(use.node, ast.alias)]
+
+def deleted(program: Program, statements: list[Ref], candidates: list[Ref], variable: Ref | None = None) -> Patch:
+    """Delete statements, the candidates and imports that only they used, and every import of `variable`."""
+    statements = with_dead(program, statements, candidates)
+    gone = [statement.extent for statement in statements]
+    imported = [use for use in program.references(variable) if isinstance(use.node, ast.alias)] if variable else []
     splices: list[Splice] = []
+    unused: list[Ref] = []
     for path in dict.fromkeys(ref.path for ref in (*statements, *imported)):
         root = program.sources.module(path)
         assert root is not None
-        own = [ref for ref in (site.target, *imported) if ref.path == path]
-        aliases = [*(ref for ref in own if ref is not site.target), *orphaned(program, root, gone)]
+        own = [ref for ref in (variable, *imported) if ref and ref.path == path]
+        aliases = [*(ref for ref in own if ref is not variable), *orphaned(program, root, gone)]
+        unused += aliases
         kept = (root.at(alias.node) for alias in aliases if not any(span.holds(alias.span) for span in gone))
         shortened, imports = dropped(dict.fromkeys(kept))
         splices += [*shortened, *_unexported(root, own)]
         splices += deletions([*(statement for statement in statements if statement.path == path), *imports])
 
-    patch = dict(project.spliced(splices))
+    patch = dict(program.project.spliced(splices))
     for path, data in list(patch.items()):
-        if data is not None and not decode(data).strip("\ufeff \t\r\n") and not _is_imported(reading, path, imported):
+        left = None if data is None else parse(decode(data))
+        hollow = isinstance(left, Module) and is_hollow(Ref(path, left, left.tree))
+        if hollow and not _is_imported(program, path, unused):
             patch[path] = None
-    return patch | dict.fromkeys(_prompt_files(reading, agent, others, gone))
+    return patch
 
 
 def _own_statements(reading: Reading, site: Site) -> list[Ref]:
@@ -85,17 +101,17 @@ def _own_statements(reading: Reading, site: Site) -> list[Ref]:
     return [site.call.statement, *later]
 
 
-def _empties_block(statement: Ref, statements: list[Ref]) -> bool:
+def empties_block(statement: Ref, statements: list[Ref]) -> bool:
     nodes = {statement.node, *(other.node for other in statements)}
     return statement.parent.node is not statement.module.tree and nodes >= set(statement.module.block(statement.node))
 
 
-def _is_dead(reading: Reading, definition: Ref, statements: list[Ref]) -> bool:
+def _is_dead(program: Program, definition: Ref, statements: list[Ref]) -> bool:
     """Whether only `statements` use a definition, so that it can go with them."""
-    node, gone = definition.node, [statement.span for statement in statements]
-    if definition.lines is None or reading.project.settings.protects_file(definition.path):
+    node, gone = definition.node, [statement.extent for statement in statements]
+    if definition.lines is None or program.project.settings.protects_file(definition.path):
         return False
-    if any(span.holds(definition.span) for span in gone) or _empties_block(definition, statements):
+    if any(span.holds(definition.span) for span in gone) or empties_block(definition, statements):
         return False
     if isinstance(node, DEFINITIONS):
         # A decorator may have registered it somewhere.
@@ -110,16 +126,16 @@ def _is_dead(reading: Reading, definition: Ref, statements: list[Ref]) -> bool:
         and all(
             bound_name(target.node)
             and not is_exported(target)
-            and all(_goes(reading, use, gone) for use in reading.program.references(target))
+            and all(_goes(program, use, gone) for use in program.references(target))
             for target in targets
         )
     )
 
 
-def _goes(reading: Reading, use: Ref, gone: list[Span]) -> bool:
+def _goes(program: Program, use: Ref, gone: list[Span]) -> bool:
     if not isinstance(use.node, ast.alias):
         return any(span.holds(use.span) for span in gone)
-    return any(alias.node is use.node for alias in orphaned(reading.program, use.at(use.module.tree), gone))
+    return any(alias.node is use.node for alias in orphaned(program, use.at(use.module.tree), gone))
 
 
 def _unexported(root: Ref, bindings: list[Ref]) -> Iterator[Splice]:
@@ -128,8 +144,8 @@ def _unexported(root: Ref, bindings: list[Ref]) -> Iterator[Splice]:
         yield syntax.without_items(listed, items, keep_comments=True)
 
 
-def _is_imported(reading: Reading, path: str, dropped_aliases: list[Ref]) -> bool:
-    sources, going = reading.program.sources, {alias.place for alias in dropped_aliases}
+def _is_imported(program: Program, path: str, dropped_aliases: list[Ref]) -> bool:
+    sources, going = program.sources, {alias.place for alias in dropped_aliases}
     importers = filter(None, map(sources.module, sources.importing([stem(path)])))
     aliases = (root.at(alias) for root in importers for alias in root.module.aliases if root.path != path)
     return path.endswith("__init__.py") or any(

@@ -28,6 +28,8 @@ class Site:
     """The call of the constructor, which the agents of one factory share."""
     name: str = ""
     key: str = field(default="", repr=False)
+    origin: str = ""
+    """The framework's constructor that makes it in the end, through any factory or subclass."""
 
     @cached_property
     def target(self) -> Ref | None:
@@ -81,6 +83,7 @@ class Sites:
         names = self._names
         words = names | {dotted.partition(".")[0] for dotted in constructors}
         roots: dict[str, Ref] = {}
+        sources.report_unparsed(self.framework.package)
         while True:
             for path in filter(self.program.project.settings.searches, sources.importing(words, holding=names)):
                 if root := sources.module(path):
@@ -108,7 +111,25 @@ class Sites:
             # A plain name may be an alias, whereas an attribute is called what it is.
             plausible = not isinstance(node.func, ast.Attribute) or node.func.attr in (*self._names, "__init__")
             if plausible and self._constructs(call):
-                yield from self._instances(call) or [Site(call, self._arguments(call), node)]
+                for site in self._instances(call) or [Site(call, self._arguments(call), node)]:
+                    site.origin = self._origin(call)
+                    yield site
+
+    def _origin(self, call: Ref) -> str:
+        assert isinstance(call.node, ast.Call)
+        made = call.at(call.node.func)
+        if getattr(made.node, "attr", "") == "__init__":
+            made = call.at(next(o for o in call.module.ancestors(call.node) if isinstance(o, ast.ClassDef)))
+        classes = [made]
+        for current in classes:
+            if (origin := self.program.origin(current)) in self.framework.constructors:
+                return origin
+            found = self.program.expression(
+                current.at(current.node.value) if isinstance(current.node, ast.Subscript) else current
+            )
+            if found and isinstance(found.node, ast.ClassDef) and len(classes) < 64:
+                classes += map(found.at, found.node.bases)
+        return ""
 
     def _constructs(self, call: Ref) -> bool:
         match call.node:
@@ -132,16 +153,17 @@ class Sites:
     def _arguments(self, call: Ref) -> dict[str, Ref]:
         assert isinstance(call.node, ast.Call)
         arguments = {}
+        positional = self.framework.positional_of.get(self.program.callee(call), self.framework.positional)
         for position, node in enumerate(call.node.args):
-            known = position < len(self.framework.positional) and not isinstance(node, ast.Starred)
-            arguments[self.framework.positional[position] if known else "**"] = call.at(node)
+            known = position < len(positional) and not isinstance(node, ast.Starred)
+            arguments[positional[position] if known else "**"] = call.at(node)
         for passed in call.node.keywords:
             spread = None if passed.arg else self.program.expression(call.at(passed.value))
             if spread and isinstance(spread.node, ast.Dict) and len(entries(spread)) == len(spread.node.keys):
                 arguments |= {str(key): value for key, value in entries(spread).items()}
             else:
                 arguments[passed.arg or "**"] = call.at(passed.value)
-        return arguments
+        return {self.framework.renamed.get(key, key): value for key, value in arguments.items()}
 
     def _instances(self, call: Ref) -> list[Site]:
         """One agent for each use of a factory or subclass that takes the name or the instruction as a parameter."""
@@ -169,10 +191,10 @@ class Sites:
     def of(self, ref: Ref | None, depth: int = 0) -> Site | None:
         """The agent that an expression stands for, through variables, imports, factories and copies."""
         found = self.program.expression(ref) if depth < 8 else None
+        if found and found.place in self._by_place:
+            return self._by_place[found.place]
         if found is None or not isinstance(found.node, ast.Call):
             return None
-        if found.place in self._by_place:
-            return self._by_place[found.place]
         func = found.node.func
         if isinstance(func, ast.Attribute) and func.attr in self.framework.copy_methods:
             return self.of(found.at(func.value), depth + 1)

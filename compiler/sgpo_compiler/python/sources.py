@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from ..project import PerFile, Project
-from .module import parse
+from .module import error_in, parse
 from .ref import Ref
 
 _IMPORT = re.compile(r"import\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)")
@@ -22,6 +22,7 @@ def _import_words(text: str) -> frozenset[str]:
 
 _words = PerFile(_import_words, 100_000)
 _parsed = PerFile(parse, 1500)
+_errors = PerFile(error_in, 100_000)
 
 
 def stem(path: str) -> str:
@@ -44,6 +45,7 @@ class Sources:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._modules: dict[str, Ref | None] = {}
+        self._vetted: set[str] = set()
         self._found: dict[tuple[str, str, int], str | None] = {}
         self._loads: dict[str, frozenset[str]] = {}
 
@@ -55,6 +57,15 @@ class Sources:
                 self.project.skip(path, f"It does not parse: {parsed}")
             self._modules[path] = None if parsed is None or isinstance(parsed, str) else Ref(path, parsed, parsed.tree)
         return self._modules[path]
+
+    def report_unparsed(self, package: str) -> None:
+        """Report the files that may hide an agent: they import `package`, or `harness.paths` names their folder."""
+        project = self.project
+        importers = self.importing([package.partition(".")[0]], holding=[package]) if package else []
+        for path in importers if not project.settings.paths else self._index:
+            if path not in self._vetted and project.settings.searches(path) and (error := _errors(project, path)):
+                project.skip(path, f"It does not parse: {error}")
+            self._vetted.add(path)
 
     def error(self, path: str) -> str | None:
         parsed = _parsed(self.project, path)

@@ -25,7 +25,7 @@ def above(statement: Ref, blocks: Sequence[str]) -> Splice:
     """Statements above `statement` and the comments that lead up to it."""
     module, text, parent = statement.module, statement.module.text, statement.parent
     previous = _previous(statement)
-    start = module.line(statement.span.start)[0]
+    start = module.line(statement.extent.start)[0]
     # A comment that opens the file is about the file.
     floor = previous.span.end if previous else start if parent.node is module.tree else parent.span.start
     while start > floor and (line := module.line(start - 1)[0]) > floor and text[line:start].lstrip().startswith("#"):

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from ..project import Span, Splice
 from . import syntax
-from .imports import dropped, orphaned, spell_agent
+from .imports import Spelling, dropped, orphaned, spell_agent, swapped
+from .module import bound_name
 from .reading import Reading
 from .ref import Ref
 from .routes import Holder, Link, always_runs
@@ -16,19 +17,18 @@ from .statements import below, deletions
 
 Plan = Callable[[], list[Splice]]
 """An edit that is known to be possible. Writing it is put off, since `feasible` only asks whether it is."""
+Wrap = Callable[[Spelling, Ref], Spelling]
+"""Makes a list's element of an agent, as code at some place."""
 
 
-def route_list(reading: Reading, site: Site) -> Holder | None:
-    """The last place that sets the agent's whole list of routes."""
-    holders = reading.lists[site].holders
-    setters = (
-        h for h in reversed(holders) if h.key == reading.framework.route_key and h.kind in ("argument", "assignment")
-    )
-    return next(setters, None)
+def route_list(reading: Reading, site: Site, key: str | None = None) -> Holder | None:
+    """The last place that sets the agent's whole list of routes, or its list under another `key`."""
+    holders, key = reading.lists[site].holders, key or reading.framework.route_key
+    return next((h for h in reversed(holders) if h.key == key and h.kind in ("argument", "assignment")), None)
 
 
-def takes_routes(reading: Reading, site: Site) -> bool:
-    key, holder = reading.framework.route_key, route_list(reading, site)
+def takes_routes(reading: Reading, site: Site, key: str | None = None) -> bool:
+    key, holder = key or reading.framework.route_key, route_list(reading, site, key)
     if key is None or any(h.key == key and h.kind == "unknown" for h in reading.lists[site].holders):
         return False
     if holder is None:
@@ -41,16 +41,21 @@ def takes_routes(reading: Reading, site: Site) -> bool:
 def plan_route(reading: Reading, source: Site, target: Site) -> Plan | None:
     if not takes_routes(reading, source):
         return None
-    return _in_list(reading, source, target) or _appended(reading, source, target)
+    return in_list(reading, source, target) or _appended(reading, source, target)
 
 
-def _in_list(reading: Reading, source: Site, target: Site) -> Plan | None:
-    holder = route_list(reading, source)
-    spelled = spell_agent(reading.program, target, holder.value if holder else source.call)
-    if spelled is None or (holder is None and not source.direct):
+def in_list(
+    reading: Reading, source: Site, target: Site, key: str | None = None, wrap: Wrap | None = None
+) -> Plan | None:
+    """The target as one more element of the source's list."""
+    holder = route_list(reading, source, key)
+    at = holder.value if holder else source.call
+    agent = spell_agent(reading.program, target, at)
+    if agent is None or (holder is None and not source.direct):
         return None
+    spelled = wrap(agent, at) if wrap else agent
     if holder is None:
-        argument = f"{reading.framework.route_key}=[{spelled.text}]"
+        argument = f"{key or reading.framework.route_key}=[{spelled.text}]"
         return lambda: [*spelled.splices(), syntax.with_item(source.call, argument)]
     value, module = holder.value, holder.value.module
     if value.source == "[]" and isinstance(value.parent.node, ast.keyword):
@@ -86,7 +91,22 @@ def _appended(reading: Reading, source: Site, target: Site) -> Plan | None:
 def retargeted(reading: Reading, link: Link, target: Site) -> list[Splice] | None:
     """The same route with another agent at its end, if that agent exists by then."""
     spelled = spell_agent(reading.program, target, link.agent)
-    return [*spelled.splices(), (link.agent.span, spelled.text)] if spelled else None
+    if spelled is None:
+        return None
+    return [*reimported(reading, link.agent, spelled), (link.agent.span, spelled.text)]
+
+
+def reimported(reading: Reading, old: Ref, spelled: Spelling) -> list[Splice]:
+    """The changes to a file's imports when `spelled` takes the place of `old`."""
+    unused = unused_imports(reading, old, old.span)
+    needed = spelled.text.partition(".")[0]
+    alias = next((alias for alias in unused if bound_name(alias.node) != needed), None)
+    return swapped(alias, spelled) if alias else spelled.splices()
+
+
+def unused_imports(reading: Reading, ref: Ref, gone: Span) -> list[Ref]:
+    aliases = orphaned(reading.program, ref.at(ref.module.tree), [gone])
+    return [alias for alias in aliases if not _wires_others(reading, alias)]
 
 
 def unlinked(reading: Reading, link: Link) -> list[Splice]:
@@ -96,14 +116,12 @@ def unlinked(reading: Reading, link: Link) -> list[Splice]:
     splices: list[Splice] = []
     statements: list[Ref] = []
     if last and holder.statement and holder.kind != "assignment":
-        gone, statements = holder.statement.span, [holder.statement]
+        gone, statements = holder.statement.extent, [holder.statement]
     elif last and _added_with_route(value):
         splices = [syntax.without_items(value.parent.parent, [value.parent.node])]
     else:
         splices = [syntax.without_items(value, [link.element.node])]
-    root = value.at(value.module.tree)
-    unused = (alias for alias in orphaned(reading.program, root, [gone]) if not _wires_others(reading, alias))
-    shortened, imports = dropped(unused)
+    shortened, imports = dropped(unused_imports(reading, value, gone))
     return [*splices, *shortened, *deletions([*statements, *imports])]
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from ..errors import refusal
 from ..instruction import LITERAL_BRACE, Piece
 from ..prose import NAME
 from .strings import Slots
 
 _FORMAT_PART = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]")
+_PERCENT_PART = re.compile(r"%%|%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?[a-zA-Z]|%")
 
 
 def formatted(piece: Piece) -> Piece | None:
@@ -30,6 +33,30 @@ def formatted(piece: Piece) -> Piece | None:
 
     wrapped = piece.through(shown, lambda new: re.sub(rf"\{{({NAME})\}}|[{{}}{LITERAL_BRACE}]", escape, new))
     return replace(wrapped, slots=slots.fields)
+
+
+def interpolated(piece: Piece, labels: Sequence[str]) -> Piece | None:
+    """The piece as the left side of `%`. `labels` name the values on the right. None if they do not fit."""
+    found = [match for match in _PERCENT_PART.finditer(piece.text) if match[0] != "%%"]
+    ordered = [match for match in found if not match[1]]
+    if piece.slots or any(match[0] == "%" for match in found) or len(ordered) not in (0, len(found)):
+        return None
+    if ordered and not len(ordered) == len(labels) == len(set(labels)):
+        return None
+    names = list(labels) if ordered else [match[1] for match in found]
+    slots = {name: match[0] for name, match in zip(names, found, strict=True)}
+    if any(not re.fullmatch(NAME, name) or f"{{{name}}}" in piece.text for name in names):
+        return None
+    remaining = iter(names)
+    shown = _PERCENT_PART.sub(lambda match: "%" if match[0] == "%%" else f"{{{next(remaining)}}}", piece.text)
+
+    def back(new: str) -> str:
+        if ordered and [name for name in re.findall(rf"\{{({NAME})\}}", new) if name in slots] != names:
+            listed = ", ".join(f"{{{name}}}" for name in names)
+            raise refusal("placeholder", f"Code fills {listed} by position. Use each once, in this order.")
+        return re.sub(rf"\{{({NAME})\}}", lambda match: slots.get(match[1], match[0]), new.replace("%", "%%"))
+
+    return replace(piece.through(shown, back), slots=slots)
 
 
 def dedented(piece: Piece, *, skip_first: bool = False) -> Piece:
