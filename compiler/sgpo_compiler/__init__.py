@@ -1,24 +1,26 @@
 """The compiler: files in, files out. It reads a harness, writes typed edits and checks any edit."""
 
 from .checker.protection import protected_changes
+from .checker.size import Size, edit_size
 from .checker.verdict import CheckResult, check_edit
 from .compilation import compile_edit, feasible
 from .dialects import Dialect
 from .discovery import discover
-from .errors import EditRefused, RequestError, Violation
+from .errors import EditRefused, RequestError, Violation, suggest
 from .files import Entry, Files, Patch
 from .graph import Agent, Fault, Graph, Skipped
 from .names import normalize_name
 from .operations import CATEGORIES, OPERATIONS, Operation
 from .prose import passages, placeholders, without_examples
 from .request import Request, parse_request
-from .settings import Settings
+from .settings import Constructor, Prompts, Settings
 
 __all__ = [
     "CATEGORIES",
     "OPERATIONS",
     "Agent",
     "CheckResult",
+    "Constructor",
     "Dialect",
     "EditRefused",
     "Entry",
@@ -27,19 +29,23 @@ __all__ = [
     "Graph",
     "Operation",
     "Patch",
+    "Prompts",
     "Request",
     "RequestError",
     "Settings",
+    "Size",
     "Skipped",
     "Violation",
     "check_edit",
     "compile_edit",
     "discover",
+    "edit_size",
     "feasible",
     "normalize_name",
     "parse_request",
     "passages",
     "placeholders",
     "protected_changes",
+    "suggest",
     "without_examples",
 ]

@@ -64,6 +64,8 @@ class Route:
     """Whatever the route holds beyond its target, such as a callback. No operation may write or change this."""
     fixed: str | None = None
     """Why the route cannot be removed, if it cannot."""
+    holds_target: bool = False
+    """The target is declared inside the route, so `Dialect.remove_agent` takes both out at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,12 @@ class Declaration:
     """Model names and endpoints, in any form that differs when they do."""
     extras: Callable[[], Iterable[str]] = tuple
     """All that is not name, prose, plain field or route. A new agent may hold only what an existing one holds."""
+    follows: tuple[str, ...] = ()
+    """The agents whose output reaches this one without a route, as that of the step before it in a sequence does."""
+    supplied: frozenset[str] = frozenset()
+    """The placeholders of its instruction that another agent's output fills. `align` may add such a one."""
+    unmet: tuple[str, ...] | None = None
+    """The inputs that nothing produces, where the dialect knows better than the routes show."""
 
     def contract(self, side: Side) -> Contract:
         return self.contracts.get(side, Contract())
@@ -108,6 +116,8 @@ class NewAgent:
     description: str = ""
     inputs: tuple[Field, ...] = ()
     outputs: tuple[Field, ...] = ()
+    before: str | None = None
+    """The key of the agent to precede, for a dialect that wires itself."""
 
 
 @dataclass(frozen=True)

@@ -64,18 +64,19 @@ def _unreachable(harness: Harness) -> Iterator[Fault]:
 
 
 def _missing_fields(harness: Harness) -> Iterator[Fault]:
-    topology = harness.topology
     for key, agent in harness.agents.items():
-        if not agent.field_names("inputs") or key in topology.entries or not topology.callers[key]:
-            continue
-        upstream = [harness.agents[other] for other in topology.upstream(key)]
-        produced = {name for other in upstream for name in other.field_names("outputs")}
-        if agent.contract("inputs").filled_by_caller and not produced:
-            continue
-        from_task = {
-            name for other in upstream if other.key in topology.entries for name in other.field_names("inputs")
-        }
-        for name in agent.field_names("inputs"):
-            if name not in produced | from_task:
-                message = f"{harness.ids[key]} consumes {name}, which no agent before it produces."
-                yield Fault("missing-field", harness.ids[key], name, message)
+        for name in _unmet(harness, agent) if agent.unmet is None else agent.unmet:
+            message = f"{harness.ids[key]} consumes {name}, which no agent before it produces."
+            yield Fault("missing-field", harness.ids[key], name, message)
+
+
+def _unmet(harness: Harness, agent: Declaration) -> list[str]:
+    topology, key = harness.topology, agent.key
+    if not agent.field_names("inputs") or key in topology.entries or not topology.callers[key]:
+        return []
+    upstream = [harness.agents[other] for other in topology.upstream(key)]
+    if agent.contract("inputs").filled_by_caller and not any(other.field_names("outputs") for other in upstream):
+        return []
+    produced = {name for other in topology.preceding(key) for name in harness.agents[other].field_names("outputs")}
+    from_task = {name for other in upstream if other.key in topology.entries for name in other.field_names("inputs")}
+    return [name for name in agent.field_names("inputs") if name not in produced | from_task]

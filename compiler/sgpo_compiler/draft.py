@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Sequence
 
 from .declaration import Declaration, Field, NewAgent, Route, Side
 from .errors import EditRefused, Violation, refusal
@@ -36,6 +37,7 @@ class Draft:
 
     def set_text(self, key: str, text: str) -> None:
         old, agent = self.text(key), self.agent(key)
+        text = agent.instruction.respelled(text) if agent.instruction else text
         if violations := placeholder_violations(self.harness.id(agent), old, text):
             raise EditRefused(violations)
         if not text.strip():
@@ -50,6 +52,20 @@ class Draft:
         agent = self.agent(key)
         if agent.contract(side).site and field.name not in agent.field_names(side):
             self._apply(self.harness.dialect(agent).add_field(self.harness.project, agent, side, field))
+
+    def share_output(self, producer: str, consumer: str, fields: Sequence[Field]) -> None:
+        first, second = self.agent(producer), self.agent(consumer)
+        text = self.harness.instruction(second)
+        if first.dialect != second.dialect or text is None:
+            return
+        if patch := self.harness.dialect(first).share_output(self.harness.project, first, second, text, fields):
+            self._apply(patch)
+            self._promised.pop(consumer, None)
+
+    def insert_step(self, sequence: str, new: str, before: str) -> None:
+        agents = self.agent(sequence), self.agent(new), self.agent(before)
+        self._refuse(agents[0], self.harness.protection(agents[0]))
+        self._apply(self.harness.dialect(agents[0]).insert_step(self.harness.project, *agents))
 
     def routes(self, source: str, target: str) -> list[Route]:
         """The routes to the agent with key `target`, or to nowhere under that name."""
@@ -120,8 +136,9 @@ def _essence(text: str) -> str:
     return re.sub(r"(?m)^[ \t]+$", "", text).strip()
 
 
-def placeholder_violations(agent: str, old: str, new: str) -> list[Violation]:
+def placeholder_violations(agent: str, old: str, new: str, *, allowed: Collection[str] = ()) -> list[Violation]:
     before, after = placeholders(old), placeholders(new)
     lost = [f"{agent} loses the placeholder {{{name}}}. Keep it." for name in before if name not in after]
-    invented = [f"Nothing fills {{{name}}} in {agent}. Drop its braces." for name in after if name not in before]
+    unknown = (name for name in after if name not in before and name not in allowed)
+    invented = [f"Nothing fills {{{name}}} in {agent}. Drop its braces." for name in unknown]
     return [Violation("placeholder", message) for message in lost + invented]

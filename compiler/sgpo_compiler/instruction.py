@@ -26,6 +26,8 @@ class Piece:
     """The code behind each placeholder that the language itself fills."""
     label: str = "text"
     """The placeholder to show if the piece turns out to be off limits."""
+    respell: Callable[[str], str] | None = None
+    """Turns placeholders that a new text spells as the source does, such as `{{ name }}`, into `{name}`."""
 
     def through(self, text: str, back: Callable[[str], str]) -> Piece:
         """This piece as seen through a transformation, which `back` undoes."""
@@ -68,6 +70,11 @@ class Instruction:
     def file(self) -> str | None:
         """The file that holds most of the text."""
         return max(self.prose or self.pieces, key=lambda piece: len(piece.text)).span.file if self.pieces else None
+
+    def respelled(self, new: str) -> str:
+        for piece in self.pieces:
+            new = piece.respell(new) if piece.respell else new
+        return new
 
     def rewritten(self, new: str) -> list[Splice]:
         """The smallest changes to the source that make the instruction read `new`."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
@@ -30,6 +32,46 @@ _JUDGES = (
     "pyproject.toml",
 )
 _VENDORED = ("node_modules/", "site-packages/", ".venv/", ".git/")
+# GitHub Copilot keeps its agents and skills beside the CI files. They are harness, and judge nothing.
+_COPILOT = re.compile(r"(?:^|/)\.github/(?:agents|chatmodes|instructions|prompts|skills)/.+\.md$")
+
+
+TemplateSyntax = Literal["auto", "plain", "format", "jinja", "mustache", "dollar"]
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """Files, or strings in them, that are instructions."""
+
+    globs: tuple[str, ...]
+    folders: tuple[str, ...] = ("",)
+    """Where the globs start. Of files with one name, that of the first folder takes effect."""
+    extensions: tuple[str, ...] = ()
+    """The variants of one file, the one that takes effect first."""
+    precedence: Literal["folder", "extension"] = "folder"
+    key: str | None = None
+    """The dotted path to a string in YAML, JSON or TOML. `*` stands for every key or item."""
+    name: str | None = None
+    """May hold `{stem}`, `{folder}` and `{key}`."""
+    syntax: TemplateSyntax = "auto"
+
+
+@dataclass(frozen=True)
+class Constructor:
+    """A class or function that makes an agent, and which of its parameters mean what."""
+
+    callables: tuple[str, ...]
+    instruction: tuple[str, ...]
+    name: str = "name"
+    description: str | None = None
+    routes: str | None = None
+    tools: str = "tools"
+    input_type: str | None = None
+    output_type: str | None = None
+    model: tuple[str, ...] = ("model",)
+    positional: tuple[str, ...] = ()
+    """The order of the parameters, where the snapshot does not hold the definition."""
+    syntax: TemplateSyntax = "auto"
 
 
 @dataclass(frozen=True)
@@ -38,6 +80,8 @@ class Settings:
     protected: tuple[str, ...] = ()
     max_changed_lines: int = 120
     max_added_characters: int = 6000
+    prompts: tuple[Prompts, ...] = ()
+    constructors: tuple[Constructor, ...] = ()
 
     def searches(self, path: str) -> bool:
         """Whether agents declared in `path` are part of the harness."""
@@ -45,13 +89,17 @@ class Settings:
         inside = any(root in (".", path) or path.startswith(root + "/") for root in roots)
         return inside and not _spec(_TESTS + _VENDORED).match_file(path)
 
+    def is_vendored(self, path: str) -> bool:
+        return _spec(_VENDORED).match_file(path)
+
     def is_test(self, path: str) -> bool:
         return _spec(_TESTS).match_file(path)
 
     def protects_file(self, path: str) -> bool:
         # Two specs, so that a user's "!pattern" cannot lift the built-in protection.
         own = tuple(pattern for pattern in self.protected if not pattern.startswith(_AGENT))
-        return _spec(_JUDGES).match_file(path) or _spec(own).match_file(path)
+        built_in = _TESTS if _COPILOT.search(path) else _JUDGES
+        return _spec(built_in).match_file(path) or _spec(own).match_file(path)
 
     def protects_agent(self, name: str, file: str) -> bool:
         named = {pattern.removeprefix(_AGENT).strip() for pattern in self.protected if pattern.startswith(_AGENT)}

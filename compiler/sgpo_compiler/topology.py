@@ -30,6 +30,19 @@ class Topology:
     def upstream(self, key: str) -> list[str]:
         return _reach(key, self.callers)[1:]
 
+    def earlier_siblings(self, key: str) -> list[str]:
+        """The agents that a caller of this one lists ahead of it."""
+        listed = (self.successors[caller] for caller in self.callers[key])
+        return list(dict.fromkeys(other for others in listed for other in others[: others.index(key)]))
+
+    def preceding(self, key: str) -> list[str]:
+        """The agents that can have run before this one: those upstream, and earlier siblings with all they call."""
+        upstream = self.upstream(key)
+        siblings = {other for own in (key, *upstream) for other in self.earlier_siblings(own)}
+        onward = {**self.successors, key: []}
+        reached = (other for sibling in sorted(siblings) for other in _reach(sibling, onward))
+        return [other for other in dict.fromkeys([*upstream, *reached]) if other != key]
+
     def nearest(self, key: str) -> list[str]:
         """The other agents of the same harness, those that are fewest routes away first."""
         ordered = [*_reach(key, self._neighbours), *next(group for group in self.groups if key in group)]

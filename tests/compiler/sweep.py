@@ -5,6 +5,7 @@ Tests call `sweep(files)`. For a folder on disk, run `python -m tests.compiler.s
 
 import sys
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 from sgpo_compiler import (
@@ -71,8 +72,10 @@ def assert_reads_back(before: Graph, after: Graph, request: Request) -> None:
             assert (request.targets in after.edges) == content["connect"]
         case "add-agent":
             assert new[first].startswith(content["instruction"])
-            assert (content["after"], first) in after.edges
-            assert "before" not in content or (first, content["before"]) in after.edges
+            ends = [content[end] for end in ("after", "before") if end in content]
+            chained = all(edge in after.edges for edge in pairwise([ends[0], first, *ends[1:]]))
+            as_step = any(all((caller, step) in after.edges for step in (*ends, first)) for caller in new)
+            assert chained or (len(ends) == 2 and as_step)
         case "remove-agent":
             assert len(after.agents) == len(before.agents) - 1
 

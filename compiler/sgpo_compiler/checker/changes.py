@@ -125,6 +125,7 @@ class Changes:
     def _settle(self) -> None:
         """Routes are objects of their own, and separators move with them. Neither makes their agent a change."""
         rerouted = {(self.old_edges.get(label) or self.new_edges[label]).source for label in self.edges}
+        rerouted |= self._wired_together({*rerouted, *self.added, *self.removed})
         for key, old in self.base.agents.items():
             new = self.head.agents.get(key)
             if new is None:
@@ -142,6 +143,13 @@ class Changes:
                 parts.add(Part.ROUTES)
             if not parts:
                 del self.parts[key]
+
+    def _wired_together(self, keys: set[str]) -> set[str]:
+        """Where routes follow from an order, they are written in places that the whole group shares."""
+        agents = {**self.head.agents, **self.base.agents}
+        groups = {(agents[key].dialect, agents[key].group) for key in keys}
+        ordered = (agent for agent in self.base.agents.values() if self.base.dialect(agent).wires_itself)
+        return {agent.key for agent in ordered if (agent.dialect, agent.group) in groups}
 
     def _details_moved(self, key: str) -> bool:
         kept = (label for label, found in self.old_edges.items() if found.source == key and label in self.new_edges)

@@ -14,12 +14,17 @@ from unidiff.patch import PatchSet
 from ..alignment import lines_of
 from ..files import Files
 from ..project import decode
-from .changes import content
+from .changes import changed_paths, content
 
 
 class Size(NamedTuple):
     lines: int
     characters: int
+
+
+def edit_size(base: Files, head: Files, diff: bytes | None = None) -> Size:
+    """Changed lines and added characters, as the caps count them. `diff` is git's, if the caller has it."""
+    return measure(base, head, changed_paths(base, head), diff)
 
 
 def measure(base: Files, head: Files, paths: Sequence[str], diff: bytes | None) -> Size:

@@ -12,6 +12,7 @@ from ..files import Files
 from ..harness import Harness
 from ..operations import OPERATIONS
 from ..project import Span
+from ..prose import placeholders
 from ..request import Request, parse_request
 from ..settings import DEFAULT_SETTINGS, Settings
 from .changes import Changes
@@ -74,7 +75,8 @@ def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], list[Vio
     violations += [
         Violation("protected", f"{name} is protected. Leave it as it is.") for name in protected_objects(changes)
     ]
-    violations += [*_placeholders(changes), *_new_agents(changes), *_load(changes), *_references(changes)]
+    violations += [*_placeholders(changes, aligning=operation.name == "align")]
+    violations += [*_new_agents(changes), *_load(changes), *_references(changes)]
     return requested, list(dict.fromkeys(violations))
 
 
@@ -94,14 +96,17 @@ def _exact_targets(changes: Changes, requested: tuple[str, ...], allowed: frozen
             yield Violation("extra-target", message)
 
 
-def _placeholders(changes: Changes) -> Iterator[Violation]:
+def _placeholders(changes: Changes, *, aligning: bool) -> Iterator[Violation]:
     for key in (*changes.added, *(key for key, parts in changes.parts.items() if Part.INSTRUCTION in parts)):
         name, new = changes.label[key], changes.head.agents[key]
         old = changes.base.agents.get(key)
         if old and not changes.base.lock(old) and new.reason:
             yield Violation("extra-target", f"The instruction of {name} is no longer plain text. {new.reason}")
-        found = placeholder_violations(name, *changes.texts(key))
-        before, after = (set(a.instruction.slots.values() if a and a.instruction else ()) for a in (old, new))
+        old_text, new_text = changes.texts(key)
+        gained = new.supplied.difference(placeholders(old_text)) if aligning else frozenset()
+        found = placeholder_violations(name, old_text, new_text, allowed=gained)
+        slots = (agent.instruction.slots if agent and agent.instruction else {} for agent in (old, new))
+        before, after = ({code for slot, code in side.items() if slot not in gained} for side in slots)
         if not found and before != after:
             found = [Violation("placeholder", f"The code that fills the instruction of {name} changed. Restore it.")]
         yield from found

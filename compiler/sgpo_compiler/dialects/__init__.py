@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -36,16 +37,25 @@ def installed(project: Project) -> dict[str, Dialect]:
     return dialects
 
 
-def read_all(project: Project, dialects: Iterable[Dialect]) -> list[Declaration]:
+def read_all(project: Project, dialects: Collection[Dialect]) -> list[Declaration]:
     found: list[Declaration] = []
     for dialect in dialects:
-        try:
+        with _guarded(project, dialect):
             found += list(dialect.read(project))
-        except Exception as error:
-            if dialect in BUILT_IN:
-                raise
-            _report(project, dialect.name, repr(error))
+    for dialect in dialects:
+        with _guarded(project, dialect):
+            found = dialect.reconcile(project, found)
     return found
+
+
+@contextmanager
+def _guarded(project: Project, dialect: Dialect) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if dialect in BUILT_IN:
+            raise
+        _report(project, dialect.name, repr(error))
 
 
 def _report(project: Project, name: str, cause: str) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
 from ..errors import EditRefused, refusal
 from ..files import Patch
+from ..instruction import Instruction
 from ..project import Project
 
 
@@ -18,10 +19,16 @@ class Dialect(ABC):
     """
 
     name: str
+    wires_itself = False
+    """`add_agent` and `remove_agent` also make the routes, as they must where routes follow from an order."""
 
     @abstractmethod
     def read(self, project: Project) -> Iterable[Declaration]:
         """The agents in the files that `project.settings.searches`. Report what does not parse to `project.skip`."""
+
+    def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
+        """What all dialects found, with any overlap between this dialect and the others settled."""
+        return found
 
     def layout(self, project: Project, path: str) -> Layout | None:
         """The syntax of a changed file, if it is in this dialect's language."""
@@ -46,12 +53,30 @@ class Dialect(ABC):
         """Whether an agent can be declared beside `neighbour`, and be routed to from it."""
         return False
 
+    def can_insert_agent(self, project: Project, after: Declaration, before: Declaration) -> bool:
+        """Whether an agent declared beside `after` could route on to `before`."""
+        return True
+
+    def places(self, project: Project, after: Declaration) -> Sequence[str | None]:
+        """With `wires_itself`: the keys of the agents that a new one can precede, the default first. None: the end."""
+        return ()
+
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
         return False
 
     def add_field(self, project: Project, agent: Declaration, side: Side, field: Field) -> Patch:
         """Declare a field. Called only for a contract that has a site."""
         raise self._unsupported("declare fields")
+
+    def share_output(
+        self, project: Project, producer: Declaration, consumer: Declaration, text: Instruction, fields: Sequence[Field]
+    ) -> Patch:
+        """Whatever else `align` needs for the output to arrive. `text` is the consumer's, as edits see it."""
+        return {}
+
+    def insert_step(self, project: Project, sequence: Declaration, new: Declaration, before: Declaration) -> Patch:
+        """Make `new` the step ahead of `before`. Called only where `before` follows another agent of `sequence`."""
+        raise self._unsupported("insert steps")
 
     def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:
         """Add a route (no `old`), remove one (no `new`) or point one elsewhere in its place.

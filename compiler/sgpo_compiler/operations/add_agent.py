@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, ClassVar
 
 from ..checker.changes import Changes, edge
-from ..declaration import NewAgent, Part, Side
+from ..declaration import Declaration, NewAgent, Part, Side
 from ..draft import Draft, placeholder_violations
 from ..errors import EditRefused, Violation, refusal
 from ..harness import Harness
@@ -39,14 +40,8 @@ class AddAgent(Operation[AddAgentContent]):
     def offers(self, harness: Harness) -> Iterator[Offer]:
         taken = _taken(harness)
         name = next(name for n in count(1) if (name := "helper" if n == 1 else f"helper_{n}") not in taken)
-        for key, after in harness.agents.items():
-            if harness.protection(after) or not harness.dialect(after).can_add_agent(harness.project, after, name):
-                continue
-            yield (name,), {"after": harness.ids[key]}
-            for successor in harness.topology.successors[key]:
-                routes = [route for route in after.routes if route.target == successor]
-                if harness.can_disconnect(after, routes) and harness.can_connect(after, harness.agents[successor]):
-                    yield (name,), {"after": harness.ids[key], "before": harness.ids[successor]}
+        for after, before in _places(harness, name):
+            yield (name,), {"after": harness.ids[after], **({"before": harness.ids[before]} if before else {})}
 
     def apply(self, draft: Draft, targets: tuple[str, ...], content: AddAgentContent) -> None:
         name = normalize_name(targets[0])
@@ -61,8 +56,17 @@ class AddAgent(Operation[AddAgentContent]):
         new = NewAgent(name, content.instruction, " ".join(content.description.split()), inputs, outputs)
         if after and (lock := draft.base.protection(draft.agent(after))):
             raise refusal(lock.kind, f"{content.after} cannot be given a route. {lock.message}")
-        key = draft.add_agent(after or before or _any_neighbour(draft.base, name), new)
+        neighbour = after or before or _any_neighbour(draft.base, name)
+        if draft.base.dialect(draft.agent(neighbour)).wires_itself:
+            after, before = _ends(draft.base, after or (None if before else neighbour), before)
+            _state_undeclared(draft, draft.add_agent(after or neighbour, replace(new, before=before)), new)
+            return
+        sequence = _sequence(draft.base, after, before)
+        key = draft.add_agent(sequence or neighbour, new)
         _state_undeclared(draft, key, new)
+        if sequence and before:
+            draft.insert_step(sequence, key, before)
+            return
         if before:
             draft.connect(key, before)
         if after and before:
@@ -75,10 +79,12 @@ class AddAgent(Operation[AddAgentContent]):
         key = next((key for key in changes.added if normalize_name(changes.head.agents[key].name) == wanted), None)
         name = changes.label[key] if key else wanted
         yield name
-        after, before = (
-            [changes.base.id(changes.base.require(target))] if (target := request.content.get(end)) else []
-            for end in ("after", "before")
-        )
+        named = (request.content.get(end) for end in ("after", "before"))
+        keys = _ends(changes.base, *(changes.base.require(target).key if target else None for target in named))
+        if sequence := _sequence(changes.base, *keys):
+            yield edge(changes.label[sequence], name)
+            return
+        after, before = ([changes.label[end]] if end else [] for end in keys)
         if not after and not before and key:
             # The request leaves the wiring open, so the edit's own routes to and from the new agent count.
             topology = changes.head.topology
@@ -96,6 +102,56 @@ class AddAgent(Operation[AddAgentContent]):
             found = changes.new_edges.get(label)
             if found and found.source not in changes.added and found.target not in changes.added:
                 yield Violation("extra-target", f"{label} was added and does not touch the new agent.")
+
+
+def _places(harness: Harness, name: str) -> Iterator[tuple[str, str | None]]:
+    """The keys of each `after` and `before` that a new agent can have."""
+    project = harness.project
+
+    def has_room(agent: Declaration) -> bool:
+        return not harness.protection(agent) and harness.dialect(agent).can_add_agent(project, agent, name)
+
+    for key, after in harness.agents.items():
+        for earlier in after.follows:
+            if (sequence := _sequence(harness, earlier, key)) and has_room(harness.agents[sequence]):
+                yield earlier, key
+        if not has_room(after):
+            continue
+        dialect = harness.dialect(after)
+        if dialect.wires_itself:
+            yield from ((key, place) for place in dialect.places(project, after))
+            continue
+        yield key, None
+        for before in (harness.agents[successor] for successor in harness.topology.successors[key]):
+            routes = [route for route in after.routes if route.target == before.key]
+            movable = harness.can_disconnect(after, routes) and harness.can_connect(after, before)
+            if movable and dialect.can_insert_agent(project, after, before):
+                yield key, before.key
+
+
+def _sequence(harness: Harness, after: str | None, before: str | None) -> str | None:
+    """The agent that runs these two as consecutive steps."""
+    if after is None or before is None or after not in harness.agents[before].follows:
+        return None
+    callers = harness.topology.callers
+    return next((key for key in callers[before] if key in callers[after]), None)
+
+
+def _ends(harness: Harness, after: str | None, before: str | None) -> tuple[str | None, str | None]:
+    """Both ends. Where routes follow from an order, one end implies the other."""
+    given = after or before
+    if given is None or not (dialect := harness.dialect(harness.agents[given])).wires_itself:
+        return after, before
+    if after is None:
+        callers = (harness.agents[key] for key in harness.topology.callers[given])
+        after = next((caller.key for caller in callers if before in dialect.places(harness.project, caller)), None)
+    places = dialect.places(harness.project, harness.agents[after]) if after else ()
+    if not places:
+        raise refusal("not-editable", f"There is no place for an agent next to {harness.ids[given]}. Choose another.")
+    if before and before not in places:
+        possible = " or ".join(harness.ids[place] if place else "nothing" for place in places)
+        raise refusal("not-editable", f"An agent after {harness.ids[given]} can come only before {possible}.")
+    return after, before or places[0]
 
 
 def _taken(harness: Harness) -> set[str]:

@@ -121,8 +121,10 @@ class Operation(ABC, Generic[C]):
 
 
 def pairs(harness: Harness) -> Iterator[tuple[Declaration, Declaration]]:
-    """The two ends of each edge."""
-    return ((harness.agents[a], harness.agents[b]) for a, b in harness.topology.edges if a != b)
+    """The two ends of each edge, and consecutive steps."""
+    steps = ((earlier, key) for key, agent in harness.agents.items() for earlier in agent.follows)
+    linked = dict.fromkeys([*harness.topology.edges, *steps])
+    return ((harness.agents[a], harness.agents[b]) for a, b in linked if a != b and a in harness.agents)
 
 
 def words(text: str) -> list[str]:

@@ -30,8 +30,10 @@ class RemoveAgent(Operation[Content]):
         agent = draft.base.require(targets[0])
         if obstacle := _obstacle(draft.base, agent):
             raise refusal(obstacle.kind, f"{targets[0]} cannot be removed. {obstacle.message}")
-        for caller, successors in _joins(draft.base, agent.key).items():
-            draft.disconnect(caller, agent.key, instead=next(iter(successors), None))
+        joins = {} if draft.base.dialect(agent).wires_itself else _joins(draft.base, agent.key)
+        for caller, successors in joins.items():
+            if not all(route.holds_target for route in draft.routes(caller, agent.key)):
+                draft.disconnect(caller, agent.key, instead=next(iter(successors), None))
             for successor in successors:
                 draft.connect(caller, successor)
         draft.remove_agent(agent.key)
@@ -40,8 +42,10 @@ class RemoveAgent(Operation[Content]):
         key = changes.base.require(request.targets[0]).key
         yield changes.label[key]
         yield from (label for label, found in changes.old_edges.items() if key in (found.source, found.target))
+        optional = changes.base.dialect(changes.base.agents[key]).wires_itself
         for caller, successors in _joins(changes.base, key).items():
-            yield from (edge(changes.label[caller], changes.label[successor]) for successor in successors)
+            joins = (edge(changes.label[caller], changes.label[successor]) for successor in successors)
+            yield from (label for label in joins if not optional or label in changes.edges)
 
     def misfits(self, changes: Changes, request: Request) -> Iterator[Violation]:
         if changes.base.require(request.targets[0]).key not in changes.removed or changes.added:
@@ -69,9 +73,11 @@ def _obstacle(harness: Harness, agent: Declaration) -> Violation | None:
         return Violation(kind, f"{user} uses it. Remove that use by hand first.")
     if not harness.dialect(agent).can_remove_agent(harness.project, agent):
         return Violation("not-editable", "Its declaration is of a shape that sgpo cannot take out cleanly.")
+    if harness.dialect(agent).wires_itself:
+        return None
     for key, successors in _joins(harness, agent.key).items():
         caller = harness.agents[key]
-        routes = [route for route in caller.routes if route.target == agent.key]
+        routes = [route for route in caller.routes if route.target == agent.key and not route.holds_target]
         joinable = all(harness.can_connect(caller, harness.agents[other]) for other in successors)
         if not joinable or not harness.can_disconnect(caller, routes):
             protected = harness.protection(caller) or any(harness.settings.protects_file(r.span.file) for r in routes)

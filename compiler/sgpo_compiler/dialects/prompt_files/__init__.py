@@ -1,0 +1,126 @@
+"""Prompt files: any file, or string in one, that `[[harness.prompts]]` declares to be an instruction."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...declaration import Claim, Declaration, Part
+from ...instruction import Instruction, Piece, plain_piece
+from ...project import Project, Span, newline_of
+from ...settings import Prompts, TemplateSyntax
+from ...templates import templated
+from .. import front_matter
+from ..base import Dialect
+from . import documents
+from .layers import JINJA_EXTENSIONS, Match, matches
+
+_SYNTAX_BY_EXTENSION: dict[str, TemplateSyntax] = {
+    **dict.fromkeys(JINJA_EXTENSIONS, "jinja"),
+    **dict.fromkeys((".hbs", ".handlebars", ".mustache"), "mustache"),
+}
+
+
+class PromptFiles(Dialect):
+    name = "prompt-files"
+
+    def read(self, project: Project) -> Iterator[Declaration]:
+        shadowed = project.shared(_shadowed)
+        for table, glob, found in project.shared(_matches):
+            if not found:
+                where = " or ".join(folder for folder in table.folders if folder not in ("", ".")) or "the root"
+                ending = f" and ends in {' or '.join(table.extensions)}" if table.extensions else ""
+                fix = "Mend the glob in [[harness.prompts]], or add the files to git."
+                project.skip(_place(table, glob), f"No file below {where} matches this glob{ending}. {fix}")
+            readable = [match for match in found if match.path not in shadowed and _is_readable(project, table, match)]
+            agents = [agent for match in readable for agent in self._declarations(project, table, match)]
+            if readable and not agents:
+                message = f"No file that matches has a string at {table.key}. Mend the key in [[harness.prompts]]."
+                project.skip(_place(table, glob), message)
+            yield from agents
+
+    def _declarations(self, project: Project, table: Prompts, match: Match) -> Iterator[Declaration]:
+        path, folder = match.path, posixpath.dirname(match.path)
+        syntax = table.syntax
+        if syntax == "auto":
+            syntax = _SYNTAX_BY_EXTENSION.get(posixpath.splitext(path)[1], syntax)
+        texts = documents.strings(project, path, table.key) if table.key else [((), "", _body(project, path))]
+        for keys, label, piece in texts:
+            name = table.name or ("{stem}.{key}" if label.isdigit() else "{key}" if label else "{stem}")
+            parts = {"stem": match.stem, "folder": posixpath.basename(folder), "key": label or table.key or ""}
+            yield Declaration(
+                key="::".join([path, self.name, *map(str, keys)]),
+                name=name.format_map(parts) or match.stem,
+                file=path,
+                dialect=self.name,
+                group=table.folders[0] if len(table.folders) > 1 else folder,
+                claims=(Claim(Part.INSTRUCTION, piece.span),),
+                instruction=Instruction((templated(piece, syntax),)),
+            )
+
+    def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
+        """Text that is some agent's instruction already is not listed again, and a shadowed file is never edited."""
+        if not project.settings.prompts:
+            return found
+        shadowed = project.shared(_shadowed)
+        owned: defaultdict[str, list[Span]] = defaultdict(list)
+        kept = []
+        for agent in sorted(found, key=lambda agent: agent.dialect == self.name):
+            spans = [claim.span for claim in agent.claims if claim.part == Part.INSTRUCTION]
+            if agent.dialect == self.name and any(_overlap(spans[0], other) for other in owned[agent.file]):
+                continue
+            for span in spans:
+                owned[span.file].append(span)
+            hidden = next((span.file for span in spans if span.file in shadowed), None)
+            reason = hidden and f"{shadowed[hidden]} overrides {hidden}, so an edit would do nothing. Edit that file."
+            kept.append(replace(agent, reason=reason) if reason else agent)
+        return kept
+
+
+def _matches(project: Project) -> list[tuple[Prompts, str, list[Match]]]:
+    return [(table, glob, matches(project, table, glob)) for table in project.settings.prompts for glob in table.globs]
+
+
+def _shadowed(project: Project) -> dict[str, str]:
+    """For each file that has no effect, the one that overrides it."""
+    return {path: match.path for _, _, found in project.shared(_matches) for match in found for path in match.shadows}
+
+
+def _place(table: Prompts, glob: str) -> str:
+    return posixpath.normpath(posixpath.join(table.folders[0], glob))
+
+
+def _is_readable(project: Project, table: Prompts, match: Match) -> bool:
+    path = match.path
+    if not project.has(path):
+        reason = "It is a link, and links are never read. Name the file that it points to in [[harness.prompts]]."
+    elif "\0" in (text := project.text(path)) or text != text.encode(errors="replace").decode():
+        reason = "It is not UTF-8 text. Convert it, or narrow the glob in [[harness.prompts]]."
+    elif table.key and not path.endswith(documents.EXTENSIONS):
+        reason = "A key needs a YAML, JSON or TOML file. Remove the key, or narrow the glob in [[harness.prompts]]."
+    elif not table.key and path.endswith((*documents.EXTENSIONS, ".py")):
+        fix = "[[harness.constructors]]" if path.endswith(".py") else "`key` in [[harness.prompts]]"
+        reason = f"Prose written over all of this file would break it. Name the string in it with {fix}."
+    else:
+        return True
+    project.skip(path, reason)
+    return False
+
+
+def _body(project: Project, path: str) -> Piece:
+    """All of a file but its front matter, which may name a model."""
+    text = project.text(path)
+    matter = front_matter.parse(text)
+    headed = matter is not None and bool(matter.entries)
+    start = matter.body if matter and headed else int(text.startswith("\ufeff"))
+    piece = plain_piece(Span(path, start, len(text)), text[start:], newline_of(text))
+    return piece.stripped() if piece.text.strip() else piece.through("", lambda new: "\n" * headed + f"{new.strip()}\n")
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one == other or (one.start < other.end and other.start < one.end)
+
+
+DIALECT = PromptFiles()

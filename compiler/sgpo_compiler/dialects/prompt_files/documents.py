@@ -1,0 +1,48 @@
+"""The strings that a dotted key names in a YAML, JSON or TOML file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ... import toml_text, yaml_text
+from ...instruction import Piece
+from ...project import Project
+
+EXTENSIONS = (".yaml", ".yml", ".json", ".toml")
+Keys = tuple[str | int, ...]
+
+
+def strings(project: Project, path: str, key: str) -> Iterator[tuple[Keys, str, Piece]]:
+    """Each string's keys, what the wildcards stood for, and its text."""
+    is_toml = path.endswith(".toml")
+    root = toml_text.load(project.text(path)) if is_toml else yaml_text.compose(project.text(path))
+    if isinstance(root, str):
+        project.skip(path, f"It does not parse: {root}")
+        return
+    found: list[tuple[Keys, tuple[str, ...], Any]] = [((), (), root)]
+    for wanted in key.split("."):
+        found = [
+            ((*keys, name), (*labels, _label(name, child)) if wanted == "*" else labels, child)
+            for keys, labels, node in found
+            for name, child in _children(node).items()
+            if wanted in ("*", str(name))
+        ]
+    for keys, labels, _ in found:
+        if piece := (toml_text.string_piece if is_toml else yaml_text.scalar_piece)(project, path, keys):
+            yield keys, ".".join(labels), piece
+
+
+def _children(node: Any) -> dict[str | int, Any]:
+    """Serves TOML's plain values and YAML's nodes."""
+    if getattr(node, "id", None) == "mapping":
+        return {name.value: value for name, value in node.value if isinstance(name.value, str)}
+    items = node.value if getattr(node, "id", None) == "sequence" else node
+    return dict(enumerate(items)) if isinstance(items, list) else items if isinstance(items, dict) else {}
+
+
+def _label(key: str | int, node: Any) -> str:
+    """An item of a list goes by its `name` or `id`, if it has one."""
+    children = _children(node) if isinstance(key, int) else {}
+    names = (getattr(children[own], "value", children[own]) for own in ("name", "id") if own in children)
+    return next((name for name in names if isinstance(name, str)), str(key))
