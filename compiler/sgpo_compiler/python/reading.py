@@ -32,6 +32,7 @@ class Reading:
         self.program = self.sites.program
         self.site = {site.key: site for site in self.sites.all}
         self._definitions: dict[Ref, list[Ref]] = {}
+        self._instructions: dict[Site, tuple[Instruction | None, str | None, list[Claim]]] = {}
         self.later = later_holders(self.sites) if self.site else {}
         self.lists: dict[Site, Lists] = {
             site: read_lists(self.sites, site, self.later.get(site, [])) for site in self.sites.all
@@ -103,7 +104,7 @@ class Reading:
 
     def declaration(self, site: Site, dialect: str) -> Declaration:
         framework, lists = self.framework, self.lists[site]
-        instruction, reason, claims = self._instruction(site)
+        instruction, reason, claims = self._followed(site)
         sides: tuple[Side, ...] = ("inputs", "outputs")
         records = {side: self.records(site, side) for side in sides}
         typed = (claim for side in sides for record in records[side] for claim in record.claims())
@@ -138,6 +139,14 @@ class Reading:
         contracts = [record.contract() for record in records]
         fields = tuple(field for contract in contracts for field in contract.fields)
         return Contract(fields, contracts[0].site if contracts else None, by_caller)
+
+    def text_of(self, site: Site) -> Instruction | None:
+        return self._followed(site)[0]
+
+    def _followed(self, site: Site) -> tuple[Instruction | None, str | None, list[Claim]]:
+        if site not in self._instructions:
+            self._instructions[site] = self._instruction(site)
+        return self._instructions[site]
 
     def _instruction(self, site: Site) -> tuple[Instruction | None, str | None, list[Claim]]:
         key, prompt = self.instruction_key(site), self.prompt(site)
