@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from .errors import refusal
@@ -67,7 +67,7 @@ _ENGINES: dict[TemplateSyntax, _Engine] = {
 def detect(source: str) -> TemplateSyntax:
     """The engine that a text seems to be written for."""
     text = without_examples(source)
-    fields = [match for match in re.findall(rf"\{{\{{|\}}\}}|(\$?{_FORMAT_FIELD}|[{{}}])", text) if match]
+    fields = _format_fields(text)
     named = any(re.match(r"\{[A-Za-z_]", match) for match in fields)
     spaced = re.search(rf"\{{\{{ +{NAME} +\}}\}}", text)
     if named and not spaced and not {"{", "}"} & set(fields):
@@ -78,6 +78,23 @@ def detect(source: str) -> TemplateSyntax:
         # Engines that write {{name}} almost never pad it.
         return "jinja" if re.search(r"\{\{-? +[A-Za-z_]", text) and not re.search(r"\{\{[#/]", text) else "mustache"
     return "dollar" if not named and re.search(rf"(?<!\w)(?:{_DOLLAR_FIELD})", text) else "plain"
+
+
+def _format_fields(text: str) -> list[str]:
+    """What `str.format` would fill, and the lone braces at which it would fail."""
+    return [match for match in re.findall(rf"\{{\{{|\}}\}}|(\$?{_FORMAT_FIELD}|[{{}}])", text) if match]
+
+
+def shared_syntax(texts: Collection[str]) -> TemplateSyntax:
+    """The one engine that fills all of these, if some show it and none speaks against it."""
+    found = [syntax for syntax in set(map(detect, texts)) if syntax != "plain"]
+    lone = any(part in ("{", "}") for text in texts for part in _format_fields(text))
+    return found[0] if len(found) == 1 and not (lone and found == ["format"]) else "auto"
+
+
+def escaped(text: str, syntax: TemplateSyntax) -> str:
+    """A template that yields exactly `text`."""
+    return _ENGINES[syntax].escape(text, False, "") if syntax in _ENGINES else text
 
 
 def templated(piece: Piece, syntax: TemplateSyntax) -> Piece:
@@ -159,7 +176,8 @@ class _Template:
         start, end = examples_span(text) or (0, 0)
 
         def shown(match: re.Match[str]) -> str:
-            if start <= match.start() < end or match[0][1:-1] in self._tags:
+            # What the old text showed in this spelling is text, such as the "${price}" of "$$${price}".
+            if start <= match.start() < end or match[0][1:-1] in self._tags or match[0] in self.piece.text:
                 return match[0]
             if waiting and _bare(match[0]) == _bare(self._tags[waiting[0]]):
                 return f"{{{waiting.popleft()}}}"

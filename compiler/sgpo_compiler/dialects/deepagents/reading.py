@@ -1,0 +1,64 @@
+"""What differs when an agent is a dict: it can be changed by key, and may be written inside its parent's list."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from ...declaration import Claim, Declaration, Part
+from ...project import Project
+from ...python.program import Program
+from ...python.reading import Reading
+from ...python.routes import Link
+from ...python.sites import Site
+from .sites import FRAMEWORK, GRAPH_KEYS, DeepSites
+
+
+class DeepReading(Reading):
+    sites: DeepSites
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project, FRAMEWORK, DeepSites(project.shared(Program)))
+
+    def inline_link(self, site: Site) -> Link | None:
+        """The route in which the subagent is written, if it can be taken out of that list."""
+        links = (link for lists in self.lists.values() for link in lists.links if link.element.node is site.call.node)
+        return next((link for link in links if _is_listed(link)), None) if site.direct else None
+
+    def declaration(self, site: Site, dialect: str) -> Declaration:
+        agent = super().declaration(site, dialect)
+        links = self.lists[site].links
+        inline = [link for link in links if (to := self.site.get(link.route.target or "")) and self.inline_link(to)]
+        written = (link.element for link in links if self.sites.holds_agent(link.element))
+        return replace(
+            agent,
+            claims=(*agent.claims, *(Claim(Part.NESTED, element.span) for element in written)),
+            routes=tuple(replace(link.route, holds_target=link in inline) for link in links),
+            tools=tuple(tool.strip("'") for tool in agent.tools),
+            reason=self._built_elsewhere(site) or self._changed_later(site) or agent.reason,
+        )
+
+    def _built_elsewhere(self, site: Site) -> str | None:
+        graph = next((site.arguments[key] for key in GRAPH_KEYS if key in site.arguments), None)
+        if graph is None:
+            return None
+        return f"It runs a graph that is built elsewhere ({graph.where}). Edit that graph's agents."
+
+    def _changed_later(self, site: Site) -> str | None:
+        key = self.instruction_key(site)
+        for use in self.program.references(site.target) if site.target and site.variable else ():
+            match use.parent.node:
+                case ast.Subscript(slice=ast.Constant(value=name), ctx=ast.Store()):
+                    augmented = isinstance(use.parent.parent.node, ast.AugAssign)
+                    overwrites = name == key and not augmented
+                case ast.Attribute(attr="update") | ast.AugAssign(target=use.node):
+                    overwrites = key in use.statement.source
+                case _:
+                    overwrites = False
+            if overwrites:
+                return f"Its {key} is overwritten at {use.where}, so an edit would do nothing. Set it in one place."
+        return None
+
+
+def _is_listed(link: Link) -> bool:
+    return link.holder.editable and link.element.parent.node is link.holder.value.node
