@@ -15,6 +15,9 @@ from .instruction import LITERAL_BRACE, Piece, plain_piece
 from .project import Project, Span, newline_of
 
 Keys = Sequence[str | int]
+_YAML_1_1_WORDS = ("yes", "no", "on", "off")
+"""Most harnesses are loaded by PyYAML, which reads these as booleans, `1:30` as a number, and rejects a bare tab."""
+_WIDTH = 100
 
 
 @lru_cache(maxsize=64)
@@ -50,6 +53,11 @@ def scalar_piece(project: Project, path: str, keys: Keys) -> Piece | None:
     text = project.text(path)
     if isinstance(error := compose(text), str):
         project.skip(path, f"It does not parse: {error}")
+    return scalar_in(text, path, keys)
+
+
+def scalar_in(text: str, path: str, keys: Keys) -> Piece | None:
+    """Like `scalar_piece`, for text that is not in a snapshot yet."""
     node = node_at(text, keys)
     if node is None or not str(node.tag).endswith(":str"):
         return None
@@ -62,7 +70,7 @@ def scalar_piece(project: Project, path: str, keys: Keys) -> Piece | None:
 
     def write(new: str) -> str:
         new = new.replace(LITERAL_BRACE, "{")
-        source = project.source(span)
+        source = text[span.start : span.end]
         for attempt in _spellings(source, node.value.strip(), new, indent, newline_of(text), path.endswith(".json")):
             found = node_at(text[: span.start] + attempt + text[span.end :], keys)
             if found is not None and str(found.tag).endswith(":str") and found.value.strip() == new.strip():
@@ -86,7 +94,7 @@ def _spellings(source: str, old: str, new: str, indent: str, newline: str, is_js
         yield "|-" + newline + _indented("", new, indent, newline)
     elif source[:1] == "'" and "\n" not in new:
         yield "'" + new.replace("'", "''") + "'"
-    elif source[:1] != '"' and not re.search(r"[,\[\]{}]", new[:1]) and new.lower() not in ("yes", "no", "on", "off"):
+    elif source[:1] != '"' and new[:1].isalpha() and "\t" not in new and new.lower() not in _YAML_1_1_WORDS:
         yield new
     quoted = json.dumps(new, ensure_ascii=False)
     yield "".join(char if char.isprintable() or char > "\uffff" else json.dumps(char)[1:-1] for char in quoted)
@@ -106,6 +114,18 @@ def _refolded(body: str, old: str, new: str, indent: str, newline: str) -> str:
     for a, b, c, d in reversed(changes(old, new)):
         if a not in offsets or b not in offsets:
             return _refolded(indent + "x", "x", new, indent, newline) if old != "x" else body
-        folded = re.sub(r"\n+", lambda breaks: newline * (len(breaks[0]) + 1) + indent, new[c:d])
+        column = offsets[a] - body.rfind("\n", 0, offsets[a]) - 1
+        paragraphs = re.sub(r"\n+", lambda breaks: "\n" * (len(breaks[0]) + 1) + indent, new[c:d])
+        folded = _wrapped(paragraphs, column, indent).replace("\n", newline)
         body = body[: offsets[a]] + folded + body[offsets[b] :]
     return body
+
+
+def _wrapped(text: str, column: int, indent: str) -> str:
+    """Long lines broken at single spaces, which a folded block reads back as spaces."""
+    result = ""
+    for word in re.split(r"(?<=\S) (?=\S)", text):
+        used = len(result) - result.rfind("\n") - 1 + (0 if "\n" in result else column)
+        gap = "\n" + indent if used + len(word.partition("\n")[0]) >= _WIDTH else " "
+        result += (gap if result else "") + word
+    return result

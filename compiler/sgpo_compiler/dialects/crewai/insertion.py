@@ -1,0 +1,135 @@
+"""A new agent, with a task that runs right after the last task of its neighbour."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ...declaration import NewAgent
+from ...project import Span, Splice
+from ...python import syntax
+from ...python.imports import free_name
+from ...python.literals import new_literal
+from ...python.ref import Ref
+from ...python.sites import Site
+from ...python.statements import above
+from .context import can_name, name_of, names_in, separator, with_context
+from .crews import Crew, Definition, Task
+from .interpolation import instruction_source, literal
+from .options import Options
+from .outputs import expected_output
+from .reading import CrewReading
+
+_SET_BY_CREWBASE = {"agents", "tasks", "agents_config", "tasks_config", "load_yaml", "base_directory"}
+
+
+@dataclass(frozen=True)
+class Place:
+    crew: Crew
+    anchor: Task
+    following: Task | None
+    displaced: list[Task]
+    """The neighbour's tasks in the context of `following`. The new task takes them over and stands in for them."""
+    below: Ref
+    """The statement below the anchor's definition."""
+
+
+def place_after(reading: CrewReading, site: Site) -> Place | None:
+    crew = reading.plain_crew(site)
+    if crew is None or not crew.tasks_of(site):
+        return None
+    anchor = crew.tasks_of(site)[-1]
+    assert anchor.definition is not None
+    statement = anchor.definition.statement
+    siblings = statement.module.block(statement.node)
+    below = [node for node in siblings if statement.module.start(node) > statement.span.start]
+    following = next(iter(crew.tasks[crew.tasks.index(anchor) + 1 :]), None)
+    configs = [options for options in (reading.options[site], anchor.options) if "config" in options.arguments]
+    if not below or not all(map(_is_keyed, configs)):
+        return None
+    if following is None:
+        return Place(crew, anchor, None, [], statement.at(below[0]))
+    displaced = [task for task in following.sources if task.agent is site]
+    first = following.sources.index(displaced[0]) if displaced else 0
+    links = (link for link in crew.links if (link.source.agent, link.target.agent) == (site, following.agent))
+    movable = following.sources[first : first + len(displaced)] == displaced and can_name(following, anchor)
+    if not movable or any(link.target is not following for link in links):
+        return None
+    return Place(crew, anchor, following, displaced, statement.at(below[0]))
+
+
+def is_free(site: Site, name: str) -> bool:
+    return name not in _SET_BY_CREWBASE and free_name(site.call.module, name) == name
+
+
+def inserted(reading: CrewReading, site: Site, agent: NewAgent) -> list[Splice]:
+    place, neighbour, options = place_after(reading, site), reading.definition(site), reading.options[site]
+    assert place is not None and neighbour is not None and place.anchor.definition is not None
+    anchor, name = place.anchor, agent.name
+    role, task = name.replace("_", " ").title(), free_name(site.call.module, f"{name}_task")
+    goal = literal(agent.description) or f"Do your part as {role} well."
+    texts = {"role": role, "goal": goal, "backstory": instruction_source(agent.instruction)}
+    copied = (*reading.framework.model_keys, *reading.framework.copied_keys)
+    passed = {key: value.source for key, value in site.arguments.items() if key in copied}
+    stored = [entry.source for key in copied if key not in passed and (entry := options.entry(key))]
+    source, splices = _declared(options, neighbour, name, texts, passed, stored)
+    splices.append(above(neighbour.statement, [source]))
+
+    duty = f"Do your part as {role}, working from the results so far."
+    texts = {"description": f"{duty} {literal(agent.description)}", "expected_output": expected_output(agent.outputs)}
+    context = [name_of(displaced) for displaced in place.displaced]
+    passed, stored = {}, []
+    if "agent" in anchor.options.arguments:
+        passed["agent"] = neighbour.spell(name)
+        passed |= {"context": f"[{', '.join(map(neighbour.spell, context))}]"} if context else {}
+    else:
+        stored = [f"agent: {name}", *([f"context: [{', '.join(context)}]"] if context else [])]
+    source, entries = _declared(anchor.options, place.anchor.definition, task, texts, passed, stored)
+    splices += [*entries, above(place.below, [source]), *_listed(reading, place, neighbour, name, task)]
+    if place.following and context:
+        names = [task if old in context else old for old in names_in(place.following)]
+        splices.append(with_context(place.following, list(dict.fromkeys(names))))
+    return splices
+
+
+def _is_keyed(options: Options) -> bool:
+    """Whether a sibling of the YAML entry can be written, and be named by changing the key in `config`."""
+    node = options.arguments["config"].node
+    keyed = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)
+    return keyed and options.config is not None and bool(options.config.lines and options.config.children[0].lines)
+
+
+def _declared(
+    like: Options, beside: Definition, name: str, texts: Mapping[str, str], passed: Mapping[str, str], stored: list[str]
+) -> tuple[str, list[Splice]]:
+    """The statement that makes an agent or a task as `like` does, and its YAML entry if `like` has one."""
+    call, statement, module = like.call, beside.statement, like.call.module
+    indent, body = module.indent(statement.span.start), module.indent(call.statement.span.start)
+    inner = body + (body.removeprefix(indent) or module.step)
+    texts = {key: text.strip() for key, text in texts.items()}
+    splices = []
+    if like.config and isinstance(given := like.arguments["config"].node, ast.Subscript):
+        key, quote = like.config.free_key(name), call.at(given.slice).source[-1]
+        splices.append(like.config.sibling(key, texts, stored))
+        arguments = {"config": f"{call.at(given.value).source}[{quote}{key}{quote}]"}
+    else:
+        arguments = {key: new_literal(text, module, inner) for key, text in texts.items()}
+    assert isinstance(call.node, ast.Call)
+    heading, opening = [], f"{indent}{name} = "
+    if isinstance(method := statement.node, ast.FunctionDef):
+        returns = f" -> {call.at(method.returns).source}" if method.returns else ""
+        decorator = call.at(method.decorator_list[0]).source
+        heading, opening = [f"{indent}@{decorator}", f"{indent}def {name}(self){returns}:"], f"{body}return "
+    lines = [f"{inner}{key}={value}," for key, value in {**arguments, **passed}.items()]
+    return module.newline.join([*heading, f"{opening}{call.at(call.node.func).source}(", *lines, f"{body})"]), splices
+
+
+def _listed(reading: CrewReading, place: Place, neighbour: Definition, agent: str, task: str) -> Iterator[Splice]:
+    for keyword, listed in place.crew.lists.items():
+        items, spelled = syntax.items_of(listed), neighbour.spell(agent if keyword == "agents" else task)
+        if keyword == "tasks" and place.following:
+            span = items[place.crew.tasks.index(place.following)].span
+            yield Span(span.file, span.start, span.start), spelled + separator(reading.project.text(span.file), span)
+        else:
+            yield syntax.with_item(listed, spelled)

@@ -1,0 +1,5 @@
+"""LangGraph: the nodes and edges of a `StateGraph`."""
+
+from .dialect import LangGraph
+
+DIALECT = LangGraph()
