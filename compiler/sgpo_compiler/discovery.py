@@ -11,6 +11,8 @@ from .harness import Harness
 from .prose import placeholders
 from .settings import DEFAULT_SETTINGS, Settings
 
+_FEW = 8
+
 
 def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
     """Read the harness. None of the user's code is imported or run."""
@@ -56,7 +58,9 @@ def _dangling_routes(harness: Harness) -> Iterator[Fault]:
 def _unreachable(harness: Harness) -> Iterator[Fault]:
     topology = harness.topology
     for group, entry in zip(topology.groups, topology.entries, strict=True):
-        if any(harness.agents[key].routes for key in group):
+        apart = sum(not harness.agents[key].routes and not topology.callers[key] for key in group)
+        # Where most of many agents stand alone, the folder is a collection to choose from, and no one harness.
+        if apart < len(group) and apart <= max(_FEW, len(group) // 2):
             for key in group:
                 # An agent that code starts by itself, a guardrail for one, needs no route.
                 if key != entry and not topology.callers[key] and not harness.reference(harness.agents[key]):

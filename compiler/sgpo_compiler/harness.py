@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from .declaration import Declaration, Route, Side
@@ -20,7 +23,8 @@ class Harness:
         self.project = Project(files, settings)
         self.settings = settings
         self.dialects = installed(self.project)
-        found = read_all(self.project, self.dialects.values())
+        with _collector_paused():
+            found = read_all(self.project, self.dialects.values())
         self.agents: dict[str, Declaration] = {}
         for agent in sorted(found, key=lambda agent: agent.file):
             self.agents.setdefault(agent.key, agent)
@@ -132,6 +136,18 @@ class Harness:
             for file in {claim.span.file for claim in agent.claims}:
                 claimants[file].append(agent)
         return claimants
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees are many objects that all stay alive, and the collector would walk them again and again."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _ids(agents: list[Declaration]) -> dict[str, str]:

@@ -3,8 +3,11 @@
 Tests call `sweep(files)`. For a folder on disk, run `python -m tests.compiler.sweep FOLDER...`.
 """
 
+import argparse
+import random
 import sys
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -112,22 +115,36 @@ def read_folder(root: Path) -> Files:
     return Files.of({path.relative_to(root).as_posix(): path.read_bytes() for path in paths})
 
 
-def report(root: Path) -> int:
-    """Sweep a folder without stopping at failures. Returns their number."""
-    files = read_folder(root)
-    graph = discover(files, UNCAPPED)
-    requests, failures = feasible(graph), 0
+def failures(files: Files, graph: Graph, requests: Iterable[Request]) -> Iterator[str]:
+    """A line for each request that does not work."""
     for request in requests:
         try:
             try_request(files, graph, filled(graph, request), UNCAPPED)
         except Exception as error:
-            failures += 1
-            print(f"  {request.operation} {request.targets} {request.content}: {error!r}"[:500])
+            yield f"{request.operation} {request.targets} {request.content}: {error!r}"[:500]
+
+
+def sampled(requests: Sequence[Request], count: int | None) -> Sequence[Request]:
+    return requests if count is None or count >= len(requests) else random.Random(0).sample(requests, count)
+
+
+def report(root: Path, sample: int | None = None) -> int:
+    """Sweep a folder without stopping at failures. Returns their number."""
+    files = read_folder(root)
+    graph = discover(files, UNCAPPED)
+    requests, failed = sampled(feasible(graph), sample), 0
+    for line in failures(files, graph, requests):
+        failed += 1
+        print(f"  {line}")
     editable = sum(agent.editable for agent in graph.agents)
     print(f"{root}: {len(graph.agents)} agents ({editable} editable), {len(graph.edges)} routes,", end=" ")
-    print(f"{len(requests) - failures} of {len(requests)} requests pass")
-    return failures
+    print(f"{len(requests) - failed} of {len(requests)} requests pass")
+    return failed
 
 
 if __name__ == "__main__":
-    sys.exit(1 if sum(report(Path(folder)) for folder in sys.argv[1:]) else 0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--sample", type=int, metavar="N", help="try only N requests of each folder")
+    options = parser.parse_args()
+    sys.exit(1 if sum(report(folder, options.sample) for folder in options.folders) else 0)

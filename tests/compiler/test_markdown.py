@@ -166,3 +166,52 @@ def test_offers_grow_in_step_with_the_harness():
 
 def test_every_category_compiles_checks_and_reads_back():
     assert set(sweep(Files.of(TEAM))) == set(CATEGORIES)
+
+
+COPILOT = {
+    ".github/agents/lead.agent.md": markdown(
+        "Lead",
+        agents="['scout']",
+        handoffs="\n  - label: Review\n    agent: critic\n    prompt: Review it.\n  - label: Go\n    agent: agent",
+    ),
+    ".github/agents/scout.agent.md": markdown("scout", disallowedTools="Write"),
+    ".github/agents/critic.agent.md": markdown("critic"),
+    ".github/instructions/python.instructions.md": markdown("python", applyTo="'**.py'"),
+    ".github/workflows/nightly.md": markdown("nightly", on="push"),
+    "hooks/scan/README.md": markdown("scan"),
+}
+
+
+def test_copilot_agents_are_editable_and_route_through_both_lists():
+    graph = discover(Files.of(COPILOT))
+    assert [(agent.id, agent.editable) for agent in graph.agents] == [("critic", True), ("Lead", True), ("scout", True)]
+    assert (graph.edges, graph.faults) == ((("Lead", "critic"), ("Lead", "scout")), ())
+    assert sweep(Files.of(COPILOT))["structure-remove-agent"] == 2
+
+
+def test_a_new_copilot_agent_is_a_subagent_with_its_neighbours_limits():
+    grown = edited(COPILOT, request("add-agent", "aide", instruction="Help.", after="scout"))
+    assert "agents:\n  - aide\n" in grown[".github/agents/scout.agent.md"]
+    assert "disallowedTools: Write\n" in grown[".github/agents/aide.agent.md"]
+
+
+def test_ci_files_beside_copilot_agents_stay_protected():
+    assert all(map(Settings().protects_file, [".github/workflows/a.md", ".github/agents/run.sh", ".github/ci.yml"]))
+
+
+def test_a_collection_has_no_unreachable_agents():
+    files = {f"agents/a{n}.md": markdown(f"a{n}") for n in range(12)} | {"agents/b.md": markdown("b", handoffs="[a0]")}
+    assert discover(Files.of(files)).faults == ()
+
+
+@pytest.mark.parametrize(("order", "faults"), [("[maker, user]", []), ("[user, maker]", ["missing-field"])])
+def test_an_earlier_sibling_supplies_a_field_and_can_be_aligned(order, faults):
+    files = {
+        "agents/lead.md": markdown("lead", handoffs=order),
+        "agents/maker.md": markdown("maker", outputs="[plan]"),
+        "agents/user.md": markdown("user", inputs="[plan]"),
+    }
+    graph = discover(Files.of(files))
+    assert [fault.kind for fault in graph.faults] == faults
+    assert (("maker", "user") in [r.targets for r in feasible(graph) if r.operation == "align"]) == (not faults)
+    assert sweep(Files.of(files))["pair-align"] == 3 - len(faults)

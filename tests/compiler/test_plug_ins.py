@@ -1,3 +1,8 @@
+import inspect
+import json
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -75,3 +80,21 @@ def test_broken_plug_ins_are_reported_and_the_rest_still_works(install):
     graph = discover(Files.of(TEAM))
     assert len(graph.agents) == 3
     assert [skipped.file.partition(":")[2] for skipped in graph.skipped] == ["absent", "failing", "odd"]
+
+
+def test_an_installed_distribution_adds_its_dialect(tmp_path):
+    site, project = tmp_path / "site", tmp_path / "project"
+    files = {
+        site / "botkit_sgpo-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: botkit-sgpo\nVersion: 1.0\n",
+        site / "botkit_sgpo-1.0.dist-info/entry_points.txt": "[sgpo.dialects]\nbots = botkit_sgpo:Bots\n",
+        site / "botkit_sgpo.py": "from sgpo_compiler.python.dialect import PythonDialect\n"
+        f"from sgpo_compiler.python.framework import Framework\n{inspect.getsource(Bots)}",
+        project / "m.py": 'from botkit import Bot\n\nhelper = Bot("small", prompt="Help.")\n',
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    command = [sys.executable, "-m", "sgpo", "inspect", "--json", str(project)]
+    done = subprocess.run(command, env={**os.environ, "PYTHONPATH": str(site)}, capture_output=True, check=True)
+    [agent] = json.loads(done.stdout)["agents"]
+    assert (agent["id"], agent["dialect"], agent["editable"]) == ("helper", "bots", True)

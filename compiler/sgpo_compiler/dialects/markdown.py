@@ -17,11 +17,17 @@ from .front_matter import Edit, FrontMatter, quote
 
 _SKILL = "SKILL.md"
 _ROUTES = "handoffs"
+_SUBAGENTS = "agents"
+_COPILOT = (".agent.md", ".chatmode.md")
+_COPILOT_OWN = ("*", "agent", "ask", "edit", "plan")
+"""What a GitHub Copilot agent may name without there being a file for it."""
+_LIMITS = ("tools", "allowed-tools", "disallowedTools")
 _SIDES: tuple[Side, ...] = ("inputs", "outputs")
 _MODEL_KEYS = ("model", "provider", "base_url", "api_base", "endpoint")
 _PARTS = {_ROUTES: Part.ROUTES, "inputs": Part.FIELDS, "outputs": Part.FIELDS}
 _AGENT_KEYS = {"tools", *_PARTS}
 _PAGE_KEYS = {"title", "layout", "date", "slug", "permalink", "about", "sidebar_position", "sidebar_label", "menu"}
+_RULE_KEYS = {"applyTo", "globs", "alwaysApply", "on"}
 _AGENT_FOLDER = re.compile(r"(?:^|/)\.?(?:sub-?)?(?:agents?|skills?)/", re.I)
 _PAGE_FOLDER = re.compile(r"(?:^|/)(?:docs?|blog|_?posts|content|pages|site|website|ISSUE_TEMPLATE)/", re.I)
 _CODE = (".py", ".js", ".mjs", ".ts", ".sh", ".go", ".rb", ".rs", ".toml", ".json", ".yaml", ".yml")
@@ -48,7 +54,9 @@ class Markdown(Dialect):
         extras = {f"the tool {item.name} {item.detail}" for item in matter.items("tools")}
         for key, entry in matter.entries.items():
             span = Span(path, entry.start, entry.end)
-            if key in _PARTS and entry.style:
+            if key in _route_keys(path) and entry.style:
+                claims.append(Claim(Part.ROUTES, span))
+            elif key in _PARTS and entry.style:
                 claims.append(Claim(_PARTS[key], span))
             elif key == "tools" and entry.style:
                 claims.append(Claim(Part.TOOLS, span))
@@ -58,8 +66,10 @@ class Markdown(Dialect):
                 extras.add(" ".join(project.source(span).split()))
         routes = (
             Route(item.name, _resolve(project, path, item.name), Span(path, item.start, item.end), item.detail)
-            for item in matter.items(_ROUTES)
+            for key in _route_keys(path)
+            for item in matter.items(key)
         )
+        own = _COPILOT_OWN if path.endswith(_COPILOT) else ()
         return Declaration(
             key=_key(path, matter),
             name=_name(path, matter),
@@ -70,7 +80,7 @@ class Markdown(Dialect):
             instruction=Instruction((piece,)),
             description=matter.scalar("description"),
             contracts={side: _contract(path, matter, side) for side in _SIDES},
-            routes=tuple(routes),
+            routes=tuple(route for route in routes if route.target or route.name.lower() not in own),
             tools=tuple(item.name for item in matter.items("tools")),
             model=" ".join(f"{key}={matter.scalar(key)}" for key in _MODEL_KEYS if key in matter.entries),
             extras=lambda: extras,
@@ -80,7 +90,7 @@ class Markdown(Dialect):
         matter = project.shared(_agent_files).get(path)
         if matter is None:
             return None
-        lists = (entry for key, entry in matter.entries.items() if key in _PARTS)
+        lists = (entry for key, entry in matter.entries.items() if key in (*_PARTS, *_route_keys(path)))
         return Layout(comments=tuple(Span(path, *comment) for entry in lists for comment in entry.comments))
 
     def reference(self, project: Project, agent: Declaration) -> str | None:
@@ -89,12 +99,13 @@ class Markdown(Dialect):
         return next((path for mention, path in mentions if mention.split("/")[-len(tail) :] == tail), None)
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
-        return _matter(project, source).can_add(_ROUTES) and _resolve(project, source.file, target.name) == target.key
+        named = _resolve(project, source.file, target.name) == target.key
+        return named and _new_route_key(source.file, _matter(project, source)) is not None
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         path, settings = _path_beside(neighbour.file, name), project.settings
         free = path not in project.files.entries and settings.searches(path) and not settings.protects_file(path)
-        return free and _matter(project, neighbour).can_add(_ROUTES)
+        return free and _new_route_key(neighbour.file, _matter(project, neighbour)) is not None
 
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
         # A skill's folder may hold scripts and references, which would be left behind without an owner.
@@ -107,8 +118,9 @@ class Markdown(Dialect):
     def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:
         matter = _matter(project, source)
         if old is None:
-            return _patch(project, source, matter.added(_ROUTES, new.name)) if new else {}
-        entry = matter.entries[_ROUTES]
+            key = _new_route_key(source.file, matter)
+            return _patch(project, source, matter.added(key, new.name)) if new and key else {}
+        entry = next(entry for entry in matter.entries.values() if entry.start <= old.span.start < entry.end)
         item = next(item for item in entry.items if item.start == old.span.start)
         return _patch(project, source, entry.renamed(item, new.name) if new else entry.without(item))
 
@@ -117,7 +129,7 @@ class Markdown(Dialect):
         description = agent.description or agent.instruction.strip().partition("\n")[0][:120]
         lines = ["---", f"name: {quote(agent.name)}", f"description: {quote(description)}"]
         # Without a `tools` key an agent commonly gets every tool, so the neighbour's limit is copied too.
-        copied = (entry for key, entry in matter.entries.items() if key in ("tools", *_MODEL_KEYS))
+        copied = (entry for key, entry in matter.entries.items() if key in (*_LIMITS, *_MODEL_KEYS))
         lines += [text[entry.start : entry.end].replace("\r\n", "\n").removesuffix("\n") for entry in copied]
         for side, fields in zip(_SIDES, (agent.inputs, agent.outputs), strict=True):
             names = [quote(field.name) for field in fields]
@@ -147,13 +159,27 @@ def _is_agent(path: str, matter: FrontMatter) -> bool:
     keys = matter.entries.keys()
     if _is_skill(path) or _ROUTES in keys:
         return True
-    page = bool(keys & _PAGE_KEYS)
-    if _AGENT_FOLDER.search(path) or path.endswith(".agent.md"):
+    if keys & _RULE_KEYS and not _AGENT_FOLDER.search(path):
+        return False
+    page = bool(keys & _PAGE_KEYS) or posixpath.basename(path).lower() == "readme.md"
+    if _AGENT_FOLDER.search(path) or path.endswith(_COPILOT):
         described = "description" in keys and (bool(keys & {"mode", *_AGENT_KEYS}) or not _PAGE_FOLDER.search(path))
         return ("name" in keys and bool(keys & _AGENT_KEYS)) or (not page and ("name" in keys or described))
     if page or "name" not in keys:
         return False
     return bool(keys & {"model", *_AGENT_KEYS}) or ("description" in keys and not _PAGE_FOLDER.search(path))
+
+
+def _route_keys(path: str) -> tuple[str, ...]:
+    return (_ROUTES, _SUBAGENTS) if path.endswith(_COPILOT) else (_ROUTES,)
+
+
+def _new_route_key(path: str, matter: FrontMatter) -> str | None:
+    """The list that takes a new route. A handoff of Copilot's is a button with a label, which sgpo does not write."""
+    handoffs = matter.items(_ROUTES)
+    plain = _ROUTES in matter.entries and not any("label:" in item.detail for item in handoffs)
+    key = _SUBAGENTS if path.endswith(_COPILOT) and not plain else _ROUTES
+    return key if matter.can_add(key) and all(item.name != "*" for item in matter.items(key)) else None
 
 
 def _is_skill(path: str) -> bool:
@@ -162,7 +188,7 @@ def _is_skill(path: str) -> bool:
 
 def _stem(path: str) -> str:
     name = posixpath.basename(posixpath.dirname(path)) if _is_skill(path) else ""
-    return name or posixpath.basename(path).removesuffix(".md").removesuffix(".agent")
+    return name or posixpath.basename(path).removesuffix(".md").removesuffix(".agent").removesuffix(".chatmode")
 
 
 def _folder(path: str) -> str:
@@ -170,7 +196,7 @@ def _folder(path: str) -> str:
 
 
 def _path_beside(path: str, name: str) -> str:
-    suffix = f"/{_SKILL}" if _is_skill(path) else ".agent.md" if path.endswith(".agent.md") else ".md"
+    suffix = f"/{_SKILL}" if _is_skill(path) else next(filter(path.endswith, _COPILOT), ".md")
     return posixpath.join(_folder(path), name + suffix)
 
 
