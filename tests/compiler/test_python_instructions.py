@@ -45,6 +45,19 @@ def app(setup, expression):
         ("", 'lambda context, agent: "One.\\nTwo."', TEXT, "main.py"),
         ('def framed(prompt):\n    return f"Hi. {prompt}"', 'framed("One.\\nTwo.")', TEXT, "main.py"),
         ('D = {"a": "One.\\nTwo."}', 'D["a"]', TEXT, "main.py"),
+        ("", '"\\n".join(["One.", \'Two.\'])', TEXT, "main.py"),
+        (
+            'L = (\n    "One.",\n    f"Two {os.sep}.",\n    "Go.",\n)',
+            '" ".join(L)',
+            "One. Two {os.sep}. Go.",
+            "main.py",
+        ),
+        ("", '"".join(["One.\\n", "Two."])', TEXT, "main.py"),
+        ("", '"One %s, %3d%%. Two. Go." % (os.sep, 1)', "One {os.sep}, {value}%. Two. Go.", "main.py"),
+        ("", '"One %(n)s. Two. Go." % {"n": 1}', "One {n}. Two. Go.", "main.py"),
+        ('class C:\n    def text(self):\n        return "One.\\nTwo."', "C().text()", TEXT, "main.py"),
+        ('P = ""\ntry:\n    P = open("p.txt").read()\nexcept OSError:\n    P = "x"', "P", TEXT, "p.txt"),
+        ('def f():\n  try:\n    return open("p.txt").read()\n  except OSError:\n    return ""', "f()", TEXT, "p.txt"),
         ("from .prompts import P as Q", "Q", TEXT, "prompts.py"),
         ("from . import prompts", "prompts.Texts.P", TEXT, "prompts.py"),
         ("import app.prompts", "app.prompts.P", TEXT, "prompts.py"),
@@ -74,6 +87,10 @@ def test_an_instruction_is_followed_and_edited_where_it_lives(setup, expression,
         ("from elsewhere import P", "P", "outside this repository"),
         ('P = "x"\nif os.name:\n    P = "y"', "P", "no one definition"),
         ('def f(c, a):\n    if c:\n        return "x"\n    return "y"', "f", "exactly one return"),
+        ('L = ["x"]\nL.append("y")', '" ".join(L)', "collected at run time"),
+        ("", '" ".join(["x", os.sep])', "more than string literals"),
+        ("", '"%s and %s" % os.uname()', "%"),
+        ('class C(dict):\n    P = "x"', "C().P", "no one definition"),
         ("def f():\n    return f()", "f()", "itself"),
         ("", '"{} and {}".format(1, 2)', "format"),
         ("", '"x")\na.instructions = ("y"', "overwritten at app/main.py:7"),
@@ -131,3 +148,14 @@ def test_a_protected_file_decides_by_where_the_text_is():
     files = Files.of(app("from .prompts import P", "P"))
     assert discover(files, Settings(protected=("main.py",))).agent("a").editable
     assert "app/prompts.py" in discover(files, Settings(protected=("prompts.py",))).agent("a").reason
+
+
+def test_a_joined_list_gets_an_element_for_a_new_line():
+    files = app("", "\"\\n\".join([\n    'One.',\n    'Two.',\n])")
+    assert "    'Two.',\n    'Go.',\n])" in edited(files, request("add-rule", "a", rule="Go."))["app/main.py"]
+
+
+def test_values_that_are_filled_by_position_keep_their_order():
+    files = app("x = y = 1", '"%s, %s" % (x, y)')
+    assert '"%s, %s: 5%%"' in edited(files, request("rewrite", "a", instructions={"a": "{x}, {y}: 5%"}))["app/main.py"]
+    assert "by position" in str(refused(files, request("rewrite", "a", instructions={"a": "{y}, {x}"})))

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from sgpo_compiler import Files, Settings, discover, feasible
-from tests.compiler.edits import edited, refused, replaced, request, source
+from tests.compiler.edits import edited, kinds, refused, replaced, request, source
 from tests.compiler.harnesses import DESK, PACKAGE
 from tests.compiler.sweep import sweep
 
@@ -208,3 +208,50 @@ def test_discovery_does_not_pay_for_libcst():
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "False\n"
     )
+
+
+SPLIT = {
+    "a.py": 'from agents import Agent\n\na = Agent(name="a", instructions="A.")\n',
+    "b.py": 'from agents import Agent\n\nb = Agent(name="b", instructions="B.")\n',
+    "wire.py": "from a import a\nfrom b import b\n\na.handoffs = [b]\n",
+}
+
+
+def test_a_route_that_a_third_file_wires_leaves_no_unused_import():
+    grown = edited(SPLIT, request("add-agent", "new", instruction="N.", after="a", before="b"))
+    assert grown["wire.py"] == "from a import a\nfrom a import new\n\na.handoffs = [new]\n"
+    assert edited(grown, request("remove-agent", "new")) == SPLIT
+
+
+def test_a_new_agent_may_be_written_into_a_file_with_a_header():
+    edit = request("add-agent", "new", after="a")
+    opening = '# A licence.\n"""The new agent."""\n\nfrom __future__ import annotations\n\n'
+    head = replaced(SPLIT, ("[b]", "[b, new]"), ("import b\n", "import b\nfrom new import new\n"))
+    head["new.py"] = opening + 'from agents import Agent\n\nnew = Agent(name="new", instructions="N.")\n'
+    assert kinds(SPLIT, head, edit) == set()
+    assert kinds(SPLIT, {**head, "wire.py": opening + head["wire.py"]}, edit) == {"extra-target"}
+    assert edited(head, request("remove-agent", "new")) == SPLIT
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        "class Mine(Agent): ...",
+        "class Mine(Agent):\n    def __init__(self, name, instructions, model):\n"
+        "        super().__init__(name=name, instructions=instructions, model=model)",
+    ],
+)
+def test_a_new_agent_beside_a_subclass_is_a_plain_one(base):
+    code = 'from base import Mine\n\na = Mine(name="a", instructions="A.", model="m")\n'
+    files = {"base.py": f"from agents import Agent\n{base}\n", "m.py": code}
+    grown = edited(files, request("add-agent", "new", instruction="N.", after="a"))
+    assert 'new = Agent(\n    name="new",\n    instructions="N.",\n    model="m",\n)' in grown["m.py"]
+    assert edited(grown, request("remove-agent", "new")) == files
+
+
+@pytest.mark.parametrize(
+    ("paths", "skipped"), [((), ["app/adk.py", "run.py"]), (("app",), ["app/adk.py", "app/other.py"])]
+)
+def test_a_broken_file_that_may_hide_an_agent_is_reported(paths, skipped):
+    files = {"run.py": "from agents import Runner\n(", "app/adk.py": "import google.adk\n(", "app/other.py": "("}
+    assert [entry.file for entry in discover(Files.of(files), Settings(paths=paths)).skipped] == skipped

@@ -35,11 +35,13 @@ def layout(root: Ref, harmless: Callable[[Ref], bool]) -> Layout:
         for node, outer in module.parent.items()
         if isinstance(node, ast.stmt) and isinstance(outer, scopes)
     )
+    imports = [statement.lines or statement.span for statement in statements]
+    frame = (span for span in header(root) if not any(other.holds(span) for other in imports))
     return Layout(
         comments=tuple(span for kind, span in trivia if kind == "comment"),
-        glue=(*(span for kind, span in trivia if kind == "blank"), *(s.lines or s.span for s in statements)),
+        glue=(*(span for kind, span in trivia if kind == "blank"), *imports),
         imports=tuple(_import(alias, harmless) for alias in aliases),
-        blocks=tuple(dict.fromkeys([*filter(None, (block.lines for block in blocks)), *header(root)])),
+        blocks=tuple(dict.fromkeys([*filter(None, (block.lines for block in blocks)), *frame])),
         padding=module.padding,
     )
 

@@ -1,4 +1,4 @@
-"""What opens a file: a licence comment, a docstring and `__future__` imports. They belong to a file's sole agent."""
+"""What frames a file's code: comments, a docstring and `__future__` imports. It belongs to a file's sole agent."""
 
 from __future__ import annotations
 
@@ -10,15 +10,18 @@ from .imports import exports
 from .module import Module
 from .ref import Ref
 
-_COMMENTS = re.compile(r"\ufeff?((?:#.*\n)+)")
+_COMMENTS = re.compile(r"#.*\n")
 
 
 def header(root: Ref) -> list[Span]:
-    """The comment that opens the file and its docstring."""
+    """The docstring, and the comments that are in no statement but an import."""
     module = root.module
-    comment = _COMMENTS.match(module.text)
+    code = (root.at(node) for node in module.tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
+    statements = [statement.lines or statement.span for statement in code]
+    comments = (Span(root.path, *match.span()) for match in _COMMENTS.finditer(module.text))
     docstring = root.at(module.tree.body[0]).lines if ast.get_docstring(module.tree) is not None else None
-    return [*([Span(root.path, *comment.span(1))] if comment else []), *filter(None, [docstring])]
+    free = (span for span in comments if not any(other.start < span.start < other.end for other in statements))
+    return [*free, *filter(None, [docstring])]
 
 
 def is_future(statement: ast.AST) -> bool:
@@ -26,7 +29,7 @@ def is_future(statement: ast.AST) -> bool:
 
 
 def content(root: Ref) -> list[Ref]:
-    """The statements that are neither header, import nor `__all__`."""
+    """The statements that are neither docstring, import nor `__all__`."""
     listed = exports(root)
     return [
         root.at(node)
@@ -35,14 +38,9 @@ def content(root: Ref) -> list[Ref]:
     ]
 
 
-def is_hollow(root: Ref) -> bool:
-    """Whether nothing but a header is left of the file."""
-    module = root.module
-    spans = [*header(root), *(root.at(node).span for node in module.tree.body if is_future(node))]
-    rest = module.text
-    for span in sorted(spans, reverse=True):
-        rest = rest[: span.start] + rest[span.end :]
-    return not rest.strip("\ufeff \t\r\n")
+def is_hollow(module: Module) -> bool:
+    """Whether nothing but the frame is left of a file."""
+    return all(map(is_future, _below_docstring(module)))
 
 
 def _below_docstring(module: Module) -> list[ast.stmt]:

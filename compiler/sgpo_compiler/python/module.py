@@ -213,7 +213,21 @@ class Module:
             return found[-1]
         # An import with a fallback for when it fails.
         tried = (node for node in found if isinstance(self.parent[self.parent[node]], ast.Try))
-        return next((node for node in tried if isinstance(node, ast.alias)), None)
+        return next((node for node in tried if isinstance(node, ast.alias)), None) or self._attempted(found, at)
+
+    def _attempted(self, found: list[ast.AST], at: ast.AST | None) -> ast.AST | None:
+        """The binding in a `try` that holds unless something fails, as when a prompt file is missing."""
+        normal = [node for node in found if not self.is_fallback(node)]
+        if not normal or not isinstance(normal[-1], ast.Name):
+            return None
+        outer = self.ancestors(self.statement(normal[-1]))
+        attempt = next(node for node in outer if not isinstance(node, ast.With))
+        return normal[-1] if isinstance(attempt, ast.Try) and self.certain(attempt, at) else None
+
+    def is_fallback(self, node: ast.AST) -> bool:
+        """Whether a node runs only after an exception."""
+        handlers = (outer for outer in self.ancestors(node) if isinstance(outer, ast.ExceptHandler))
+        return any(self.scope(handler) is self.scope(node) for handler in handlers)
 
 
 def bound_name(node: ast.AST) -> str | None:

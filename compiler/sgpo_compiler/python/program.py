@@ -274,7 +274,8 @@ def sole_return(function: Ref) -> Ref | None:
     if isinstance(function.node, ast.Lambda):
         return function.at(function.node.body)
     returns = (node for node in ast.walk(function.node) if isinstance(node, ast.Return))
-    own = [node.value for node in returns if function.module.scope(node) is function.node]
+    module = function.module
+    own = [node.value for node in returns if module.scope(node) is function.node and not module.is_fallback(node)]
     return function.at(own[0]) if len(own) == 1 and own[0] else None
 
 

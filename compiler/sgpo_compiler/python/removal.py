@@ -90,7 +90,7 @@ def deleted(program: Program, statements: list[Ref], candidates: list[Ref], vari
     patch = dict(program.project.spliced(splices))
     for path, data in list(patch.items()):
         left = None if data is None else parse(decode(data))
-        hollow = isinstance(left, Module) and is_hollow(Ref(path, left, left.tree))
+        hollow = isinstance(left, Module) and is_hollow(left)
         if hollow and not _is_imported(program, path, unused):
             patch[path] = None
     return patch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from .sources import stem
 Kind = Literal["argument", "assignment", "extension", "item", "copy", "unknown"]
 _KINDS: dict[str, Kind] = {"append": "item", "insert": "item", "extend": "extension"}
 _REMOVALS = ("remove", "pop", "clear")
+_CHANGE = rf"[+|]?=(?!=)|[(\[]|:[^=\n]+=|,[^=\n(]*\s=\s|\.(?:{'|'.join((*_KINDS, *_REMOVALS))})\b"
+"""What follows an attribute that is assigned, called or changed in place."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,9 @@ def later_holders(sites: Sites) -> dict[Site, list[Holder]]:
     framework, sources = sites.framework, sites.program.sources
     keys = (*framework.list_keys, *framework.instruction_keys, *framework.model_keys)
     needles = [f".{name}" for name in (*keys, *framework.copy_methods)]
+    changed = rf"(?:{'|'.join(map(re.escape, needles))})\b\s*(?:{_CHANGE})|\bdel\s"
     words = {word for site in sites.all for word in (site.variable or "", stem(site.call.path))}
-    paths = {*(site.call.path for site in sites.all), *sources.importing(words, holding=needles)}
+    paths = {*(site.call.path for site in sites.all), *sources.importing(words, holding=needles, matching=changed)}
     found: defaultdict[Site, list[Holder]] = defaultdict(list)
     for root in filter(None, map(sources.module, sorted(paths))):
         if sites.program.project.settings.is_test(root.path):
@@ -150,6 +154,25 @@ def _opened(program: Program, site: Site, holder: Holder) -> Holder:
 
 def _elements(program: Program, ref: Ref, depth: int = 0) -> Iterator[Ref]:
     found = program.result(ref) if depth < 6 else None
+    yield from _listed(program, found, depth)
+    if found and isinstance(ref.node, ast.Name):
+        yield from _grown(program, ref, ref.node.id, depth)
+
+
+def _grown(program: Program, ref: Ref, name: str, depth: int) -> Iterator[Ref]:
+    """What is added to a named list before it is passed."""
+    module = ref.module
+    for use in module.uses[name]:
+        if module.start(use) < module.start(ref.node) and module.bindings(name, use) == module.bindings(name, ref.node):
+            match module.parent[module.parent[use]]:
+                case ast.Call(func=ast.Attribute(value=owner, attr=method), args=[*_, added]) if owner is use:
+                    if _KINDS.get(method) == "item":
+                        yield ref.at(added)
+                    elif method in _KINDS:
+                        yield from _elements(program, ref.at(added), depth + 1)
+
+
+def _listed(program: Program, found: Ref | None, depth: int) -> Iterator[Ref]:
     match found.node if found else None:
         case ast.List(elts=nodes) | ast.Tuple(elts=nodes) if found:
             for node in nodes:

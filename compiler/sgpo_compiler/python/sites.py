@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -85,7 +86,9 @@ class Sites:
         roots: dict[str, Ref] = {}
         sources.report_unparsed(self.framework.package)
         while True:
-            for path in filter(self.program.project.settings.searches, sources.importing(words, holding=names)):
+            used = rf"(?m)(?:{'|'.join(map(re.escape, sorted(names)))})\b[ \t]*(?:[(\[),]|as\b|#|\r?$)"
+            found = sources.importing(words, holding=names, matching=used)
+            for path in filter(self.program.project.settings.searches, found):
                 if root := sources.module(path):
                     roots[path] = root
             classes = (root.at(node) for root in roots.values() for node in root.module.tree.body)

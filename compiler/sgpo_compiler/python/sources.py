@@ -7,11 +7,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from ..project import PerFile, Project
 from .module import error_in, parse
 from .ref import Ref
 
+_FEW = 300
 _IMPORT = re.compile(r"import\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)")
 
 
@@ -62,20 +64,28 @@ class Sources:
         """Report the files that may hide an agent: they import `package`, or `harness.paths` names their folder."""
         project = self.project
         importers = self.importing([package.partition(".")[0]], holding=[package]) if package else []
-        for path in importers if not project.settings.paths else self._index:
+        for path in (*importers, *self._named):
             if path not in self._vetted and project.settings.searches(path) and (error := _errors(project, path)):
                 project.skip(path, f"It does not parse: {error}")
             self._vetted.add(path)
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """The files under `harness.paths`, unless they are too many to be the harness alone, and to parse."""
+        settings = self.project.settings
+        named = list(islice(filter(settings.searches, self._index), _FEW + 1)) if settings.paths else []
+        return named if len(named) <= _FEW else []
 
     def error(self, path: str) -> str | None:
         parsed = _parsed(self.project, path)
         return parsed if isinstance(parsed, str) else None
 
-    def importing(self, words: Iterable[str], *, holding: Iterable[str] = ("",)) -> list[str]:
-        """Files with one of `words` in an import statement and one of `holding` anywhere. None is parsed."""
+    def importing(self, words: Iterable[str], *, holding: Iterable[str] = ("",), matching: str = "") -> list[str]:
+        """Files with one of `words` in an import statement, and one of `holding` and the pattern anywhere."""
         wanted, needles = frozenset(words), tuple(holding)
         paths = (path for path, imported in self._index.items() if not wanted.isdisjoint(imported))
-        return [path for path in paths if any(needle in self.project.text(path) for needle in needles)]
+        texts = ((path, self.project.text(path)) for path in paths)
+        return [path for path, text in texts if any(needle in text for needle in needles) and re.search(matching, text)]
 
     @cached_property
     def _index(self) -> dict[str, frozenset[str]]:
@@ -97,7 +107,7 @@ class Sources:
 
     def locate(self, importer: str, dotted: str, level: int = 0) -> str | None:
         """Where the module is that `importer` names: its path without ".py", or its folder."""
-        key = (posixpath.dirname(importer), dotted, level)
+        key = (importer, dotted, level)
         if key not in self._found:
             self._found[key] = next(filter(self.exists, self._places(importer, dotted.split("."), level)), None)
         return self._found[key]
@@ -110,6 +120,8 @@ class Sources:
         # A package is on the path only for a script that is run from inside it.
         roots = [*(folder for folder in above if not self.is_package(folder)), above[0], ""]
         yield from (posixpath.join(root, layout, *parts) for root in roots for layout in ("", "src"))
+        if self.project.has(importer) and "sys.path" in self.project.text(importer):
+            yield from (posixpath.join(folder, *parts) for folder in above)
         if self.is_package(""):
             # The snapshot is the inside of a package, whose own name it does not show.
             yield from ("/".join(parts[skip:]) for skip in range(1, len(parts)))

@@ -29,7 +29,7 @@ def plan_route(reading: AdkReading, source: Site, target: Site) -> Plan | None:
     if key is None or not takes_routes(reading, source, key) or source in reading.flow.below(target):
         return None
     # Started from elsewhere, an agent could run ahead of the step whose output it must have.
-    if not all(_has_state(reading, source, key, site) for site in reading.flow.below(target)):
+    if not _has_state(reading, source, target, key):
         return None
 
     def as_tool(agent: Spelling, at: Ref) -> Spelling:
@@ -44,12 +44,15 @@ def plan_route(reading: AdkReading, source: Site, target: Site) -> Plan | None:
     return in_list(reading, source, target, key, as_tool if key == "tools" else None)
 
 
-def _has_state(reading: AdkReading, source: Site, key: str, reader: Site) -> bool:
+def _has_state(reading: AdkReading, source: Site, target: Site, key: str) -> bool:
     flow, state = reading.flow, reading.state
-    required = {found.text for found in state.reads[reader].values() if not found.optional}
-    writers = [site for site, written in state.writes.items() if written in required and flow.precedes(site, reader)]
+    started = flow.below(target)
+    required = {found.text for site in started for found in state.reads[site].values() if not found.optional}
+    writers = (site for site, written in state.writes.items() if written in required and site not in started)
     return all(
-        flow.precedes(writer, source) or (key == SUB_AGENTS and writer in flow.below(source)) for writer in writers
+        flow.precedes(writer, source) or (key == SUB_AGENTS and writer in flow.below(source))
+        for writer in writers
+        if flow.precedes(writer, target)
     )
 
 
