@@ -133,9 +133,8 @@ def deletions(entries: Iterable[Entry]) -> Iterator[Splice]:
     """Delete entries, each run of them with the blank line that sets it off."""
     runs: list[tuple[str, Span]] = []
     for lines, text in sorted({(lines, entry.text) for entry in entries if (lines := entry.lines)}):
-        if runs and runs[-1][1].file == lines.file and not text[runs[-1][1].end : lines.start].strip():
-            lines = Span(lines.file, runs.pop()[1].start, lines.end)
-        runs.append((text, lines))
+        joins = runs and runs[-1][1].file == lines.file and not text[runs[-1][1].end : lines.start].strip()
+        runs.append((text, Span(lines.file, runs.pop()[1].start if joins else lines.start, lines.end)))
     for text, run in runs:
         blank = re.search(r"(?<=\n)\r?\n\Z", text[: run.start])
         start, end = blank.start() if blank else run.start, run.end

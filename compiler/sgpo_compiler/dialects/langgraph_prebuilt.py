@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from ..declaration import Declaration, NewAgent
+from ..declaration import Declaration, NewAgent, Route
 from ..project import Project
+from ..python.constants import constant
 from ..python.dialect import PythonDialect
 from ..python.follow import Follower
 from ..python.framework import Framework
 from ..python.reading import Reading
 from ..python.sites import Site
+from .langgraph.bodies import called
 from .langgraph.prompts import PREBUILT, PROMPT_KEYS, PromptFollower
 from .langgraph.reading import GraphReading
 
@@ -20,6 +23,22 @@ _SUPERVISORS = ("langgraph_supervisor.create_supervisor", "langgraph_supervisor.
 class PrebuiltReading(Reading):
     def follower(self) -> Follower:
         return PromptFollower(self.program)
+
+    def declaration(self, site: Site, dialect: str) -> Declaration:
+        agent = super().declaration(site, dialect)
+        return replace(agent, routes=(*agent.routes, *self._handoffs(site)))
+
+    def _handoffs(self, site: Site) -> Iterator[Route]:
+        """The routes of a swarm, which are tools that name their agent."""
+        for _, tool in self.lists[site].others:
+            made = self.program.expression(tool)
+            if made and called(made) == "create_handoff_tool":
+                name = constant(self.program, made.argument("agent_name", 0))
+                named = [other for other in self.sites.all if other.name == name]
+                if target := next(
+                    (other for other in named if other.call.path == site.call.path), next(iter(named), None)
+                ):
+                    yield Route(target.name, target.key, tool.span, fixed="It is a handoff tool. Change it by hand.")
 
     def examples(self, neighbour: Site) -> list[Site]:
         """A supervisor's new agent is modelled on those that it has."""

@@ -1,4 +1,4 @@
-"""The CrewAI dialect. An agent's instruction is its backstory, which CrewAI puts into the system prompt of each task."""
+"""The CrewAI dialect. An agent's instruction is its backstory, which is in the system prompt of each of its tasks."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from ...python.constants import constant, file_named
 from ...python.follow import Follower, NotFollowed, document
 from ...python.program import Program, assigned_value
 from ...python.ref import Ref
-from ...yaml_entries import Entry
+from ...yaml_entries import Entry, syntax_error
 from ...yaml_text import scalar_piece
 from .interpolation import interpolated
 
@@ -29,6 +29,8 @@ class Options:
     @cached_property
     def config(self) -> Entry | None:
         entry = located(self.program, self.arguments.get("config"))
+        if entry and (error := syntax_error(entry.project, entry.path)):
+            entry.project.skip(entry.path, f"It does not parse: {error}")
         return entry if entry and entry.children else None
 
     def entry(self, key: str) -> Entry | None:

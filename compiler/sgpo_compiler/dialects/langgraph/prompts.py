@@ -28,7 +28,8 @@ PREBUILT = frozenset(
     }
 )
 PROMPT_KEYS = ("prompt", "system_prompt", "state_modifier", "messages_modifier")
-_RUNS = re.compile(r"a?(?:invoke|stream|batch|predict)|generate_content\w*|create|parse|chat|a?completion")
+_RUNS = re.compile(r"a?(?:invoke|stream|batch|predict)|generate_content\w*|chat|a?completion")
+_CLIENT_RUNS = re.compile(r"(?:completions|messages|responses)\.(?:create|parse)\Z")
 _NO_MODEL = re.compile(r"tool|search(?!er)|retriev|graph|loader|tavily|store", re.I)
 _SYSTEM_KEYWORD = re.compile(r"system(?:_prompt|_message|_instruction)?|instructions")
 
@@ -72,10 +73,15 @@ class PromptFollower(Follower):
     """Also follows a message to its content, and a setting of the run to its default."""
 
     def follow(self, ref: Ref) -> list[Piece]:
-        if called(ref) == "SystemMessage" and (content := ref.argument("content", 0)):
+        if content := _system_text(ref):
             return self.follow(content)
-        inner = self._default(ref) or self._opening(ref)
-        return super().follow(inner or ref)
+        for alternative in self._alternatives(ref):
+            claimed = len(self.claims)
+            try:
+                return super().follow(alternative)
+            except NotFollowed:
+                del self.claims[claimed:]
+        return super().follow(self._default(ref) or ref)
 
     def _default(self, ref: Ref) -> Ref | None:
         """For `Configuration.from_runnable_config(config).prompt` and `runtime.context.prompt`."""
@@ -104,13 +110,27 @@ class PromptFollower(Follower):
             )
         return None
 
-    def _opening(self, ref: Ref) -> Ref | None:
-        """The text that a variable starts with, when branches only add to it."""
-        if not isinstance(ref.node, ast.Name) or self.program.definition(ref) is not None:
-            return None
-        first, *later = [ref.at(node) for node in ref.module.earlier(ref.node.id, ref.node)] or [ref]
-        extended = later and all(isinstance(binding.parent.node, ast.AugAssign) for binding in later)
-        return assigned_value(first) if extended else None
+    def _alternatives(self, ref: Ref) -> list[Ref]:
+        """The texts that branches of a function give a variable. What later branches add to it is left out."""
+        if not isinstance(ref.node, ast.Name) or ref.module.binding(ref.node.id, ref.node) is not None:
+            return []
+        module = ref.module
+        bindings = module.earlier(ref.node.id, ref.node)
+        assigned = [node for node in bindings if isinstance(module.parent[node], ast.Assign | ast.AnnAssign)]
+        if any(module.scope(node) is module.tree for node in bindings):
+            return []
+        last = max((i for i, node in enumerate(assigned) if module.certain(node, ref.node)), default=0)
+        return list(filter(None, (assigned_value(ref.at(node)) for node in assigned[last:])))
+
+
+def _system_text(ref: Ref) -> Ref | None:
+    """The content of a system message, or of the one that opens a list of messages."""
+    match ref.node:
+        case ast.List(elts=[first, *_]) | ast.BinOp(left=ast.List() as first):
+            return _system_text(ref.at(first))
+        case ast.Dict() if getattr(getattr(entries(ref).get("role"), "node", None), "value", "") == "system":
+            return entries(ref).get("content")
+    return ref.argument("content", 0) if called(ref) == "SystemMessage" else None
 
 
 def prompts_of(body: Body) -> tuple[list[Prompt], str]:
@@ -160,7 +180,9 @@ def _candidates(body: Body) -> Iterator[Candidate]:
                 yield candidate
     for call in runs:
         given = call.argument("input", 0) or call.argument("contents") or call.argument("prompt")
-        yield from [Candidate(Rank.USER, given, call)] if given else []
+        # Messages have been looked at one by one, with the templates that they are part of.
+        listed = body.program.expression(given)
+        yield from [Candidate(Rank.USER, given, call)] if given and not (listed and _system_text(listed)) else []
 
 
 def _held_by(body: Body, ref: Ref, templates: list[Ref]) -> Iterator[Candidate]:
@@ -211,7 +233,7 @@ def _runs_model(call: Ref) -> bool:
     head = re.match(r"[\w.]*", target.source) if target else None
     named = head[0] if head else ""
     is_other = _NO_MODEL.search(named) and not re.search(r"llm|model|chain", named, re.I)
-    return _RUNS.fullmatch(called(call)) is not None and not is_other
+    return bool(_CLIENT_RUNS.search(f"{named}.{called(call)}") or (_RUNS.fullmatch(called(call)) and not is_other))
 
 
 def _is_returned_state(ref: Ref) -> bool:

@@ -61,11 +61,12 @@ class GraphReading:
         return needed_only_by(self.program, node.call.statement, foreign) if alone else []
 
     def _choose(self, node: Node) -> Prompt | None:
-        """The likeliest prompt that no node with other code has too. Such a one is a frame around their own."""
+        """The likeliest prompt. One that a helper sends for several nodes is only a frame around their own."""
         prompts = self._found[node][0]
         others = (found for other, (found, _) in self._found.items() if other.body.root != node.body.root)
-        shared = [prompt.spans for found in others for prompt in found] if len(prompts) > 1 else []
-        return next((prompt for prompt in prompts if prompt.spans not in shared), prompts[0] if prompts else None)
+        shared = [(p.candidate.carrier.place, p.spans) for found in others for p in found] if len(prompts) > 1 else []
+        own = (prompt for prompt in prompts if (prompt.candidate.carrier.place, prompt.spans) not in shared)
+        return next(own, prompts[0] if prompts else None)
 
     def _declaration(self, node: Node) -> Declaration:
         prompt, record, function = self.prompts[node], self.record(node), node.body.function
