@@ -16,16 +16,27 @@ from sgpo.cli.options import emit, json_option
 @click.option("--agent", metavar="ID", help="The agent that gets the task.  [default: the likeliest one]")
 @click.option("--model", metavar="NAME", help="The model that writes the edits.  [default: none]")
 @click.option("--base-url", metavar="URL", help="That model's OpenAI-compatible endpoint.")
-@click.option("--force", is_flag=True, help="Replace an existing sgpo.toml.")
+@click.option("--ci", is_flag=True, help="Also write workflows that optimize, gate pull requests and roll back.")
+@click.option("--package", metavar="SOURCE", help="The git URL or path that the workflows install sgpo from.")
+@click.option("--force", is_flag=True, help="Replace an existing sgpo.toml, or with --ci the workflows.")
 @json_option
 def init(
-    tasks: str | None, agent: str | None, model: str | None, base_url: str | None, force: bool, as_json: bool
+    tasks: str | None,
+    agent: str | None,
+    model: str | None,
+    base_url: str | None,
+    ci: bool,
+    package: str | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Find the agents, and write sgpo.toml and a runner."""
     from sgpo.display import onboarding
 
     ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() and not as_json else None
-    result = sgpo.init(tasks=tasks, agent=agent, model=model, base_url=base_url, force=force, ask=ask)
+    result = sgpo.init(
+        tasks=tasks, agent=agent, model=model, base_url=base_url, ci=ci, package=package, force=force, ask=ask
+    )
     emit(result, as_json, onboarding.init)
 
 

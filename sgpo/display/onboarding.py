@@ -12,11 +12,16 @@ if TYPE_CHECKING:
 
 
 def init(result: InitResult) -> None:
-    say(f"Found {counted(len(result.agents), 'agent')}: {listed(result.agents)}. {result.entry} gets the task.")
-    say(f"Wrote {' and '.join(result.written)}, with the tasks in {result.tasks}.", "bold")
+    if result.entry:
+        found = f"Found {counted(len(result.agents), 'agent')}: {listed(result.agents)}."
+        say(f"{found} {result.entry} gets the tasks of {result.tasks}.")
+    say(f"Wrote {', '.join(result.written) or 'nothing'}.", "bold")
+    if result.kept:
+        say(f"Kept your {', '.join(result.kept)}. To have one written anew, delete it first.")
     for step in result.to_do:
         say(f"To do: {step}", "yellow")
-    say("Next: `sgpo doctor` tries it on one task, and `sgpo run` starts the search.")
+    if result.entry:
+        say("Next: `sgpo doctor` tries it on one task, and `sgpo run` starts the search.")
 
 
 def doctor(result: DoctorResult) -> None:

@@ -1,24 +1,23 @@
-"""Writing a first config, and a runner where the framework needs one."""
+"""Writing a first config, a runner where the framework needs one, and workflows if they are wanted."""
 
 from __future__ import annotations
 
-import json
 import os
 import posixpath
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import jinja2
-
 from sgpo.config import find_config
 from sgpo.errors import InputError
 from sgpo.harness import folder_files
 from sgpo.history.records import Frozen
+from sgpo.onboarding.ci import workflows
 from sgpo.onboarding.entry import Entry, find_entry
 from sgpo.onboarding.survey import find_env_file, find_python, find_tasks, scorer_for
+from sgpo.onboarding.templates import render
 from sgpo.project import Directory, Workspace, read_file
 from sgpo.tasks import read_tasks
-from sgpo.text import suggestion
+from sgpo_compiler import suggest
 from sgpo_compiler import Agent, Files, Graph, discover
 
 Ask = Callable[[str, str, Sequence[str]], str]
@@ -35,11 +34,14 @@ _RUNNERS = {
 
 
 class InitResult(Frozen):
-    written: tuple[str, ...]
-    agents: tuple[str, ...]
-    entry: str
-    tasks: str
-    to_do: tuple[str, ...]
+    written: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """Files that were there already and differ from what would have been written."""
+    agents: tuple[str, ...] = ()
+    entry: str | None = None
+    """None if the config was there already, and only workflows were added."""
+    tasks: str | None
+    to_do: tuple[str, ...] = ()
     """What the user must still supply before a run."""
 
 
@@ -50,14 +52,54 @@ def init(
     agent: str | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    ci: bool = False,
+    package: str | None = None,
     force: bool = False,
     ask: Ask | None = None,
 ) -> InitResult:
-    """Write sgpo.toml for the agents in a folder. What is not given is guessed, or asked through `ask`."""
-    Workspace.at(directory)
-    folder = Path(directory).resolve()
-    if not force and ((folder / "sgpo.toml").exists() or find_config(lambda name: read_file(folder / name))):
+    """Write sgpo.toml for the agents in a folder. What is not given is guessed, or asked through `ask`.
+
+    `ci` adds workflows, which install sgpo from `package`. On its own it leaves an existing config alone, even with
+    `force`.
+    """
+    workspace, folder = Workspace.at(directory), Path(directory).resolve()
+    if package and not ci:
+        raise InputError("--package says where the workflows install sgpo from. Add --ci, or leave it out.")
+    source = workspace.config(workspace.on_disk) if ci and not (tasks or agent or model or base_url) else None
+    contents: dict[Path, str] = {}
+    if source:
+        result = InitResult(tasks=source.config.tasks.file)
+    elif not force and ((folder / "sgpo.toml").exists() or find_config(lambda name: read_file(folder / name))):
         raise InputError(f"{folder} already has an sgpo config. Edit it, or write a new one with `sgpo init --force`.")
+    else:
+        result, contents = _configure(folder, tasks, agent, model, base_url, ask)
+        # A bad option is refused here, before anything is written.
+        path = posixpath.normpath(f"{workspace.folder}/sgpo.toml")
+        source = find_config({path: contents[folder / "sgpo.toml"].encode()}.get, workspace.folder)
+    to_do = result.to_do
+    if ci and source:
+        added = workflows(workspace, source, package)
+        contents, to_do = contents | added.files, (*to_do, *added.to_do)
+    written, kept = _write(folder, contents, force)
+    return result.model_copy(update={"written": written, "kept": kept, "to_do": to_do})
+
+
+def _write(folder: Path, contents: dict[Path, str], force: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    written, kept = [], []
+    for path, text in contents.items():
+        # A runner is the user's own code by now, which not even `force` replaces.
+        if not os.path.lexists(path) or (force and path.name != _RUNNER):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+            written.append(os.path.relpath(path, folder))
+        elif read_file(path) != text.encode():
+            kept.append(os.path.relpath(path, folder))
+    return tuple(written), tuple(kept)
+
+
+def _configure(
+    folder: Path, tasks: str | None, agent: str | None, model: str | None, base_url: str | None, ask: Ask | None
+) -> tuple[InitResult, dict[Path, str]]:
     files = folder_files(folder)
     graph = discover(files)
     first = _entry_agent(graph, files, agent, ask)
@@ -72,8 +114,7 @@ def init(
     cwd = entry.cwd if entry else "."
     scorer, to_do = _scorer(folder, task_file, model)
     runner, more = _runner(first, entry, model)
-    runner_path = posixpath.normpath(f"{cwd}/{_RUNNER}")
-    config = _render(
+    config = render(
         "sgpo.toml",
         paths=_harness_paths(graph, first),
         tasks=task_file,
@@ -85,14 +126,9 @@ def init(
         model=model,
         base_url=base_url,
     )
-    find_config({"sgpo.toml": config.encode()}.get)  # A bad option is refused here, before anything is written.
-    contents = {"sgpo.toml": config}
-    if runner is not None and not (folder / runner_path).exists():
-        contents[runner_path] = runner
-    for name, text in contents.items():
-        (folder / name).write_text(text, encoding="utf-8")
+    contents = {folder / "sgpo.toml": config} | ({folder / cwd / _RUNNER: runner} if runner else {})
     ids = tuple(found.id for found in graph.agents)
-    return InitResult(written=tuple(contents), agents=ids, entry=first.id, tasks=task_file, to_do=(*to_do, *more))
+    return InitResult(agents=ids, entry=first.id, tasks=task_file, to_do=(*to_do, *more)), contents
 
 
 def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None) -> Agent:
@@ -111,7 +147,7 @@ def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None)
         if ask and len(graph.entries) > 1:
             named = ask("Agent that gets the task", named, graph.entries)
     if named not in ids:
-        raise InputError(f"There is no agent {named!r}. {suggestion(named, ids)}")
+        raise InputError(f"There is no agent {named!r}. {suggest(named, ids)}")
     return graph.agent(named)
 
 
@@ -148,23 +184,12 @@ def _runner(first: Agent, entry: Entry | None, model: str | None) -> tuple[str |
     if entry and first.dialect == "openai-agents":
         return None, []
     if entry and first.dialect in _RUNNERS:
-        return _render(f"{_RUNNERS[first.dialect]}.py", entry=entry), []
+        return render(f"{_RUNNERS[first.dialect]}.py", entry=entry), []
     if first.instruction_file and not first.file.endswith(".py"):
         note = f"{_RUNNER} sends the instruction of {first.id} to a model, with no tools or handoffs."
         name = [] if model else [f"Set MODEL in {_RUNNER}."]
-        return _render("prompt.py", path=first.instruction_file, model=model or ""), [
+        return render("prompt.py", path=first.instruction_file, model=model or ""), [
             f"{note} If your harness does more, start it there.",
             *name,
         ]
-    return _render("unknown.py", agent=first), [f"Make run() in {_RUNNER} start {first.id}: sgpo could not see how."]
-
-
-def _render(name: str, **values: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sgpo.onboarding"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
-    return environment.get_template(f"{name}.j2").render(values)
+    return render("unknown.py", agent=first), [f"Make run() in {_RUNNER} start {first.id}: sgpo could not see how."]
