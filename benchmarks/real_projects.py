@@ -47,7 +47,7 @@ def measure(project: dict[str, Any], folder: Path, sample: int | None) -> Counte
     counts = Counter(extra=len(found.keys() - labels.keys()) + len(routes - edges - indirect))
     for column, (missed, total) in misses.items():
         counts.update({column: total - len(missed), f"all {column}": total})
-        for miss in sorted(missed):
+        for miss in sorted(map(str, missed)):
             print(f"{project['repo']}: {column}: {miss}", file=sys.stderr)
     return counts
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import posixpath
 import re
@@ -37,7 +38,13 @@ def folder_files(folder: Path) -> Files:
         if status.st_mode >> 12 in (0o10, 0o12):
             mode = "120000" if status.st_mode >> 12 == 0o12 else "100644"
             entries[path] = Entry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
-    return Files(entries, lambda path: (folder / path).read_bytes())
+    return Files(entries, lambda path: _read(f"{folder}/{path}"))
+
+
+def _read(path: str) -> bytes:
+    # Discovery reads every source file, and a Path and a buffer for each would cost more than the reading.
+    with io.FileIO(path) as file:
+        return file.readall()
 
 
 def _walk(folder: Path) -> Iterator[str]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
 
 from .alignment import distribute, lines_of
 from .errors import refusal
@@ -104,12 +106,27 @@ def _fill(run: list[Piece], text: str, where: str) -> list[Splice]:
         if text.strip():
             raise refusal("placeholder", f"The source has no place for text {where}. Put the text elsewhere.")
         return []
-    texts = distribute([piece.text for piece in pieces], text)
+    texts = _with_slots_in_place(pieces, distribute([piece.text for piece in pieces], text))
     return [
         (piece.span, piece.write(new))
         for piece, new in zip(pieces, texts, strict=True)
         if piece.write and new != piece.text
     ]
+
+
+def _with_slots_in_place(pieces: list[Piece], texts: list[str]) -> list[str]:
+    """The same text, cut so that each placeholder is in a piece that fills it. In any other it would be mere text."""
+    whole, cuts = "".join(texts), list(accumulate(map(len, texts[:-1])))
+    names = "|".join(re.escape(name) for piece in pieces for name in piece.slots)
+    index = 0
+    for match in re.finditer(rf"\{{({names})\}}", whole) if names and cuts else ():
+        owners = [i for i, piece in enumerate(pieces) if i >= index and match[1] in piece.slots]
+        if not owners:
+            raise refusal("placeholder", f"Only one part of the source fills {match[0]}. Keep the original order.")
+        current = sum(cut <= match.start() for cut in cuts)
+        index = current if current in owners else owners[0]
+        cuts = [min(cut, match.start()) if i < index else max(cut, match.end()) for i, cut in enumerate(cuts)]
+    return [whole[start:end] for start, end in pairwise([0, *cuts, len(whole)])]
 
 
 def plain_piece(span: Span, source: str, newline: str | None = None) -> Piece:

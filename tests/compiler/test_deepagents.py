@@ -145,6 +145,46 @@ def test_a_subagent_has_no_routes_of_its_own():
     assert routes == [("agent", "web-scout")]
 
 
+def test_a_rewrite_leaves_each_placeholder_in_the_part_that_formats_it():
+    code = 'A = "Plan.\\n"\nB = "Use {n} helpers."\nagent = create_deep_agent(system_prompt=A + B.format(n=3))\n'
+    result = edited({"m.py": IMPORT + code}, request("rewrite", "agent", instructions={"agent": "At most {n}: go"}))
+    assert 'B = "{n}: go"' in result["m.py"]
+
+
+def test_a_copy_of_the_library_in_the_repository():
+    library = {
+        "src/deepagents/__init__.py": "from deepagents.graph import create_deep_agent\n",
+        "src/deepagents/graph.py": "def create_deep_agent(**options): ...\n",
+    }
+    assert graph_of(LISTED | library).edges == (("agent", "a"), ("agent", "b"))
+
+
+LOOP = """
+def load(path):
+    with open(path) as file:
+        config = yaml.safe_load(file)
+    found = []
+    for name, spec in config.items():
+        found.append({"name": name, "description": spec["about"], "system_prompt": spec["text"]})
+    return found
+agent = create_deep_agent(subagents=load("team.yaml"))
+"""
+COMPREHENSION = """
+specs = yaml.safe_load(open("team.yaml"))
+team = [{"name": name, "description": "", "system_prompt": spec.get("text")} for name, spec in specs.items()]
+agent = create_deep_agent(subagents=team)
+"""
+
+
+@pytest.mark.parametrize("code", [LOOP, COMPREHENSION])
+def test_subagents_that_a_loop_loads_from_yaml(code):
+    team = "a:\n  about: A\n  text: One. Two.\nb:\n  about: B\n  text: |\n    Three.\n    Four.\n"
+    files = {"m.py": f"import yaml\n{IMPORT}{code}", "team.yaml": team}
+    graph = graph_of(files)
+    assert (graph.edges, graph.agent("b").instruction_file) == ((("agent", "a"), ("agent", "b")), "team.yaml")
+    assert sweep(Files.of(files))["single-rewrite"] == 2
+
+
 def test_compiled_subagents():
     code = source("""
         inner = create_deep_agent(system_prompt="Dig.")

@@ -40,6 +40,8 @@ class DeepAgents(PythonDialect):
 
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
         reading = self.reading(project)
+        if reading.site[agent.key] in reading.sites.stored:
+            return False
         link = reading.inline_link(reading.site[agent.key])
         return link.element.statement.lines is not None if link else super().can_remove_agent(project, agent)
 

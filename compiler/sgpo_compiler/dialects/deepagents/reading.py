@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ...declaration import Claim, Declaration, Part
+from ...declaration import Claim, Declaration, Part, Route
+from ...instruction import Instruction
 from ...project import Project
-from ...python.program import Program
 from ...python.reading import Reading
 from ...python.routes import Link
 from ...python.sites import Site
+from ..constructors.signature import ConfiguredProgram
 from .sites import FRAMEWORK, GRAPH_KEYS, DeepSites
+from .stored import feeds
 
 
 class DeepReading(Reading):
     sites: DeepSites
 
     def __init__(self, project: Project) -> None:
-        super().__init__(project, FRAMEWORK, DeepSites(project.shared(Program)))
+        # Many projects keep a copy of the library in the repository, where it is no installed package.
+        program = ConfiguredProgram(project, sorted(FRAMEWORK.constructors))
+        super().__init__(project, FRAMEWORK, DeepSites(program))
 
     def inline_link(self, site: Site) -> Link | None:
         """The route in which the subagent is written, if it can be taken out of that list."""
@@ -27,16 +32,26 @@ class DeepReading(Reading):
 
     def declaration(self, site: Site, dialect: str) -> Declaration:
         agent = super().declaration(site, dialect)
-        links = self.lists[site].links
+        if stored := self.sites.stored.get(site):
+            claims = (*agent.claims, Claim(Part.INSTRUCTION, stored.piece.span))
+            return replace(agent, instruction=Instruction((stored.piece,)), reason=None, claims=claims)
+        looped = {other.key for other in self.sites.stored}
+        links = [link for link in self.lists[site].links if link.route.target not in looped]
         inline = [link for link in links if (to := self.site.get(link.route.target or "")) and self.inline_link(to)]
         written = (link.element for link in links if self.sites.holds_agent(link.element))
         return replace(
             agent,
             claims=(*agent.claims, *(Claim(Part.NESTED, element.span) for element in written)),
-            routes=tuple(replace(link.route, holds_target=link in inline) for link in links),
+            routes=(*(replace(link.route, holds_target=link in inline) for link in links), *self._loaded(site)),
             tools=tuple(tool.strip("'") for tool in agent.tools),
             reason=self._built_elsewhere(site) or self._changed_later(site) or agent.reason,
         )
+
+    def _loaded(self, site: Site) -> Iterator[Route]:
+        listed = site.arguments.get("subagents")
+        for other, stored in self.sites.stored.items():
+            if listed and feeds(self.program, stored.loop, listed):
+                yield Route(other.name, other.key, listed.span, fixed=f"It is set up by code at {stored.loop.where}.")
 
     def _built_elsewhere(self, site: Site) -> str | None:
         graph = next((site.arguments[key] for key in GRAPH_KEYS if key in site.arguments), None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...project import PerFile
 from ...python.constants import constant
@@ -12,6 +13,7 @@ from ...python.framework import Framework
 from ...python.program import Program, entries
 from ...python.ref import Ref
 from ...python.sites import Site, Sites
+from .stored import Stored, stored_entries
 
 _MAKERS = frozenset(
     f"deepagents.{module}{name}"
@@ -50,6 +52,16 @@ class DeepSites(Sites):
                 case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call(func=ast.Attribute(value=site.call.node))):
                     # As in `agent = create_deep_agent(...).with_config(...)`.
                     site.name = constant(program, site.arguments.get("name")) or name
+        self.stored: dict[Site, Stored] = {}
+        self.all = [instance for site in self.all for instance in list(self._looped(site)) or [site]]
+
+    def _looped(self, site: Site) -> Iterator[Site]:
+        prompt = site.arguments.get("system_prompt") or site.arguments.get("prompt")
+        for number, entry in enumerate(stored_entries(self.program, prompt) if prompt else ()):
+            instance = replace(site, name=entry.name, key=f"{site.key}::{number}")
+            self.stored[instance] = entry
+            self._by_place[site.call.place] = instance
+            yield instance
 
     def is_main(self, site: Site) -> bool:
         """Whether it is made by `create_deep_agent`. Only such an agent has subagents."""
@@ -72,7 +84,7 @@ class DeepSites(Sites):
             arguments = self._arguments(spec)
             if not {"name", "description"} <= arguments.keys():
                 continue
-            familiar = arguments.keys() - {"**"} <= _KEYS
+            familiar = "system_prompt" in arguments or arguments.keys() - {"**"} <= _KEYS
             current = bool(arguments.keys() & {"system_prompt", "runnable", "graph_id"})
             older = bool(arguments.keys() & {"prompt", "graph"}) and "agent" in (root.path + root.module.text).lower()
             if (current and imported) or (familiar and (current or older)):
