@@ -105,7 +105,7 @@ def test_a_step_takes_its_class_and_model_from_steps_in_other_files():
         "p/a.py": flow + 's = SequentialAgent(name="s", sub_agents=[facts])\n',
     }
     result = edited(files, request("add-agent", "new", instruction="Go.", after="s"))["p/a.py"]
-    assert "from google.adk import Agent\n" in result
+    assert "import SequentialAgent, Agent\n" in result
     assert 'model="gemini-2.5-flash"' in result
 
 
@@ -134,6 +134,7 @@ def test_an_output_that_comes_too_late_is_left_to_prose():
         (('output_key="draft"', 'output_key="text"'), ["draft"]),
         (("Outline it.", "Outline {draft}."), ["draft"]),
         (("Outline it.", "Outline {topic?}."), []),
+        (('"Outline it. Be brief."', '"Outline {topic}.".replace("{topic}", MODEL)'), []),
         (('"Outline it. Be brief.")', '"Outline {topic}.")\nSTATE = {"topic": 1}'), []),
     ],
 )

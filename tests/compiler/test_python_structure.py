@@ -255,3 +255,9 @@ def test_a_new_agent_beside_a_subclass_is_a_plain_one(base):
 def test_a_broken_file_that_may_hide_an_agent_is_reported(paths, skipped):
     files = {"run.py": "from agents import Runner\n(", "app/adk.py": "import google.adk\n(", "app/other.py": "("}
     assert [entry.file for entry in discover(Files.of(files), Settings(paths=paths)).skipped] == skipped
+
+
+def test_an_agent_of_another_framework_outlives_its_only_user():
+    other = 'import pydantic_ai\nwriter = pydantic_ai.Agent("test")\ndef text(c, a):\n    return f"B {writer.name}."\n'
+    files = {"m.py": other + (AB % ", handoffs=[b]").replace('"B."', "text")}
+    assert names(edited(files, request("remove-agent", "b"))) == ["a", "writer"]

@@ -12,7 +12,7 @@ CARDS = 'Help {ctx.deps.name}. Reply {"blocked": true}.'
 EDITS = {
     "rewrite": [
         request("rewrite", "cards", instructions={"cards": CARDS}),
-        request("add-rule", "rates", rule="Name the day."),
+        request("add-rule", "rates", rule="Name the {{#day}}."),
         request("add-rule", "support", rule="Sign off."),
         request("route", "support", "cards", connect=True),
     ],
@@ -60,7 +60,16 @@ def ran(tmp_path_factory):
 
 def test_each_kind_of_prompt_reaches_the_model(ran):
     assert ran["rewrite"]["cards"]["text"] == 'Help Ann. Reply {"blocked": true}.'
-    assert ran["rewrite"]["rates"]["text"].split() == ["Quote", "a", "rate.", "Be", "exact.", "Name", "the", "day."]
+    assert ran["rewrite"]["rates"]["text"].split() == [
+        "Quote",
+        "a",
+        "rate.",
+        "Be",
+        "exact.",
+        "Name",
+        "the",
+        "{{#day}}.",
+    ]
     assert ran["rewrite"]["support"]["text"] == "Support the customer. Be kind.\nSign off."
 
 

@@ -79,7 +79,7 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     else:
         arguments[key] = new_literal(text, module, inner, quote)
     for key in (*framework.model_keys, *framework.copied_keys):
-        if key in like.arguments and (copy := _copy(reading, like.arguments[key], statement)):
+        if key in like.arguments and (copy := _copy(reading, like.arguments[key], statement, quote)):
             arguments[key] = copy
 
     # Where agents go unnamed, the variable is the name.
@@ -113,15 +113,20 @@ def _constructor(reading: Reading, like: Site, at: Ref) -> Spelling:
     own = reading.constructor(like)
     if own and _is_visible(own, at):
         return Spelling(own.source)
-    return spell_installed(reading.program, like.origin, at)
+    name = like.origin.rpartition(".")[2]
+    aliases = [dotted for dotted in reading.framework.constructors if dotted.endswith(f".{name}")]
+    # Where the file imports from a module that has the class too, that import is extended.
+    imported = {getattr(node, "module", None) for node in at.module.tree.body}
+    origin = next((dotted for dotted in sorted(aliases) if dotted.rpartition(".")[0] in imported), like.origin)
+    return spell_installed(reading.program, origin, at, aliases)
 
 
-def _copy(reading: Reading, value: Ref, at: Ref) -> str | None:
+def _copy(reading: Reading, value: Ref, at: Ref, quote: str = '"') -> str | None:
     """Source that means at `at` what `value` means where it is."""
     if _is_visible(value, at):
         return at.module.text[value.grouped.start : value.grouped.end]
     if (text := constant(reading.program, value)) is not None:
-        return new_literal(text, at.module, "")
+        return new_literal(text, at.module, "", quote)
     return None
 
 

@@ -17,7 +17,7 @@ def dependencies(program: Program, start: Ref, excluded: Callable[[Ref], bool]) 
     found: dict[tuple[str, ast.AST], Ref] = {}
     queue = [start]
     for current in queue:
-        for node in _names(current.node):
+        for node in current.module.reads(current.node):
             binding = program.definition(current.at(node))
             for statement in _statements(binding) if isinstance(binding, Ref) else ():
                 if statement.place not in found and not excluded(statement) and len(found) < 200:
@@ -41,19 +41,9 @@ def _statements(binding: Ref) -> Iterator[Ref]:
             yield binding.at(statement)
 
 
-def _names(node: ast.AST) -> Iterator[ast.AST]:
-    """The names that are read. A function's annotations have no part in what it returns."""
-    if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
-        yield node
-    skipped = (getattr(node, "returns", None), node.annotation if isinstance(node, ast.arg) else None)
-    for child in ast.iter_child_nodes(node):
-        if child not in skipped:
-            yield from _names(child)
-
-
 def fingerprint(program: Program, parts: list[Ref]) -> str:
     """Text that is equal for two expressions, given with their dependencies, only if they mean the same."""
-    meanings = (program.definition(part.at(node)) for part in parts for node in _names(part.node))
+    meanings = (program.definition(part.at(node)) for part in parts for node in part.module.reads(part.node))
     origins = sorted({meaning for meaning in meanings if isinstance(meaning, str)})
     return "; ".join([*(ast.unparse(part.node) for part in parts), *origins])
 

@@ -119,9 +119,7 @@ def _import(at: Ref, dotted: str, name: str, local: str) -> Splice:
 
 
 def _runs_on_import(module: Module) -> bool:
-    statements = (node for node in module.tree.body if isinstance(node, ast.Expr | ast.Assign))
-    calls = (node.func for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Call))
-    return any(getattr(func, "attr", getattr(func, "id", "")) in _RUNS for func in calls)
+    return not module.called_on_import.isdisjoint(_RUNS)
 
 
 def _dotted_name(sources: Sources, at: Ref, path: str) -> str | None:

@@ -71,6 +71,7 @@ class Module:
         self.attributes: defaultdict[str, list[ast.Attribute]] = defaultdict(list)
         self._bindings: dict[tuple[ast.AST, str], list[ast.AST]] = {}
         self._resolved: dict[tuple[str, ast.AST], ast.AST | None] = {}
+        self._reads: dict[ast.AST, list[ast.AST]] = {}
         self._index()
 
     def _index(self) -> None:
@@ -151,6 +152,21 @@ class Module:
         """One level of indentation."""
         return "\t" if re.search(r"^\t+\S", self.text, re.M) and not re.search(r":\r?\n +\S", self.text) else "    "
 
+    @cached_property
+    def called_on_import(self) -> set[str]:
+        """The last names of what the top-level assignments and expressions call."""
+        calls = (call for call in self.calls if isinstance(self._outermost(call), ast.Expr | ast.Assign))
+        return {getattr(call.func, "attr", getattr(call.func, "id", "")) for call in calls}
+
+    def _outermost(self, node: ast.AST) -> ast.AST:
+        return [node, *self.ancestors(node)][-2]
+
+    def reads(self, node: ast.AST) -> list[ast.AST]:
+        """The names and attributes that are read within a node."""
+        if node not in self._reads:
+            self._reads[node] = list(_read_names(node))
+        return self._reads[node]
+
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parent:
             node = self.parent[node]
@@ -228,6 +244,16 @@ class Module:
         """Whether a node runs only after an exception."""
         handlers = (outer for outer in self.ancestors(node) if isinstance(outer, ast.ExceptHandler))
         return any(self.scope(handler) is self.scope(node) for handler in handlers)
+
+
+def _read_names(node: ast.AST) -> Iterator[ast.AST]:
+    if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+        yield node
+    # A function's annotations have no part in what it returns.
+    skipped = (getattr(node, "returns", None), node.annotation if isinstance(node, ast.arg) else None)
+    for child in ast.iter_child_nodes(node):
+        if child not in skipped:
+            yield from _read_names(child)
 
 
 def bound_name(node: ast.AST) -> str | None:

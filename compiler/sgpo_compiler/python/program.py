@@ -207,6 +207,12 @@ class Program:
             node for node in stores if (found := _class_of_self(holder.at(node.value))) and found.node is holder.node
         ]
         bindings = [*module.members(holder.node, name), *(node for node in own if not _assigns_none(holder.at(node)))]
+        if not bindings:
+            bases = (self._attribute(holder.at(base), name, depth + 6) for base in holder.node.bases if depth < _DEPTH)
+            # Only a method, since any class in between may set an attribute in ways that cannot be seen.
+            return next(
+                (found for found in bases if isinstance(found, Ref) and isinstance(found.node, FUNCTIONS)), None
+            )
         if len(bindings) != 1:
             return None
         # A class attribute may be a mere default, which an argument or a base class, settings for one, replaces.

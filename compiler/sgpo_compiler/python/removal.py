@@ -111,6 +111,14 @@ def _is_dead(program: Program, definition: Ref, statements: list[Ref]) -> bool:
     node, gone = definition.node, [statement.extent for statement in statements]
     if definition.lines is None or program.project.settings.protects_file(definition.path):
         return False
+    # An agent of another framework is an object of its own, even if nothing uses it any more.
+    made = (
+        program.result(definition.at(node.value))
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+        else None
+    )
+    if made and program.callee(made).lower().endswith("agent"):
+        return False
     if any(span.holds(definition.span) for span in gone) or empties_block(definition, statements):
         return False
     if isinstance(node, DEFINITIONS):

@@ -56,7 +56,9 @@ class State:
         """Whether code or data may write the key: it is named somewhere other than as an `output_key`."""
         if key not in self._seeded:
             project, word = self._program.project, re.escape(key)
-            named = re.compile(rf"""(?<!{OUTPUT_KEY}=)["']{word}["']|[(,]\s*{word}=|^\s*{word}:""", re.M)
+            named = re.compile(
+                rf"""(?<!{OUTPUT_KEY}=)["']{word}["']|replace\(\W+{word}\b|[(,]\s*{word}=|^\s*{word}:""", re.M
+            )
             texts = map(project.text, project.paths(".py", ".json", ".jsonl", ".yaml", ".yml"))
             self._seeded[key] = any(key in text and named.search(text) for text in texts)
         return self._seeded[key]
