@@ -1,0 +1,1 @@
+"""The ledger as one HTML page. Each module lays out one part of it, and the templates hold all markup."""

@@ -1,0 +1,56 @@
+"""What the page says about each candidate."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from sgpo.history.journal import Journal
+from sgpo.history.records import Candidate, Diagnosis, RoundPlayed
+from sgpo.reporting.diffs import FileDiff, read_diff
+from sgpo.secrets import Secrets
+from sgpo_archive import Repository, RepositoryError
+
+
+@dataclass(frozen=True)
+class Entry:
+    candidate: Candidate
+    veto: str | None
+    diagnosis: Diagnosis | None
+    delivered_in: str | None
+    children: list[str]
+    diff: list[FileDiff] | None
+    """None if the candidate was not committed, or this clone lacks the commit."""
+
+    @property
+    def state(self) -> str:
+        return self.candidate.status if self.veto is None else "vetoed"
+
+
+def describe_candidates(journal: Journal, secrets: Secrets) -> dict[str, Entry]:
+    diagnoses = {played.round: played.diagnosis for played in journal.all(RoundPlayed)}
+    delivered = {id: delivery.commit for delivery in journal.deliveries for id in delivery.edits}
+    children = defaultdict(list)
+    for candidate in journal.candidates.values():
+        if candidate.parent.edits:
+            children[candidate.parent.edits[-1]].append(candidate.id)
+    return {
+        id: Entry(
+            candidate,
+            journal.vetoes.get(id),
+            diagnoses.get(candidate.round),
+            delivered.get(id),
+            children[id],
+            _diff(journal.repository, candidate, secrets),
+        )
+        for id, candidate in journal.candidates.items()
+    }
+
+
+def _diff(repository: Repository, candidate: Candidate, secrets: Secrets) -> list[FileDiff] | None:
+    if candidate.tree is None:
+        return None
+    try:
+        return read_diff(repository.diff(candidate.parent.tree, candidate.tree), secrets)
+    except RepositoryError:
+        return None  # A shallow clone has all records, and only the latest commits.

@@ -1,0 +1,91 @@
+"""`sgpo report`: gather the parts of the page, and write it."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sgpo.cache import Cache
+from sgpo.errors import InputError
+from sgpo.history.journal import workspace_journal
+from sgpo.history.records import Frozen, Gated
+from sgpo.history.views import status_of
+from sgpo.project import Directory, Project, Workspace
+from sgpo.reporting.candidates import describe_candidates
+from sgpo.reporting.charts import gain_scale, score_charts
+from sgpo.reporting.coverage import elite_grid, validity
+from sgpo.reporting.lineage import kept_edits, lineage
+from sgpo.reporting.outputs import compare
+from sgpo.reporting.pairs import replay_pairs
+from sgpo.reporting.rendering import render
+from sgpo.reporting.runs import runs_of
+from sgpo.secrets import Secrets
+from sgpo.tasks import Task
+
+
+class ReportResult(Frozen):
+    path: str
+    size: int
+    """In bytes."""
+    candidates: int
+    tasks: int
+    """How many are shown before and after."""
+    missing_outputs: int
+    """Of those, how many lack an output because the local cache does."""
+
+
+def report(directory: Directory = ".", *, output: str | os.PathLike[str] | None = None) -> ReportResult:
+    """Write the ledger as one self-contained HTML page: to `output`, or else into the git directory."""
+    workspace = Workspace.at(directory)
+    repository, journal = workspace.repository, workspace_journal(workspace)
+    status, tasks, secrets = status_of(workspace, journal), _tasks(workspace), _secrets(workspace)
+    with closing(Cache(repository.local_dir)) as cache:
+        comparisons = [compare(pair, tasks, cache, secrets) for pair in replay_pairs(journal)]
+    runs = runs_of(journal)
+    kept = kept_edits(journal)
+    page = render(
+        secrets,
+        name=repository.root.name,
+        written=datetime.now(UTC).isoformat(),
+        status=status,
+        gain_scale=status.last_gate and gain_scale(status.last_gate),
+        runs=runs,
+        charts=score_charts(runs),
+        lineages=[lineage(run, journal.candidates, kept) for run in runs],
+        entries=describe_candidates(journal, secrets),
+        grid=elite_grid(journal),
+        validity=validity(list(journal.candidates.values())),
+        comparisons=comparisons,
+        gates=journal.all(Gated),
+        deliveries=journal.deliveries,
+        pulls=journal.pulls,
+    ).encode()
+    path = Path(repository.local_dir / "report.html" if output is None else output).absolute()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(page)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}). Name another file with --output.") from None
+    return ReportResult(
+        path=str(path),
+        size=len(page),
+        candidates=len(journal.candidates),
+        tasks=sum(len(comparison.tasks) for comparison in comparisons),
+        missing_outputs=sum(comparison.missing_outputs for comparison in comparisons),
+    )
+
+
+def _tasks(workspace: Workspace) -> dict[str, Task]:
+    try:
+        return {task.id: task for task in Project.on_main(workspace).tasks.tasks}
+    except InputError:
+        return {}  # A clone may have the ledger and lack the tasks. The page says so.
+
+
+def _secrets(workspace: Workspace) -> Secrets:
+    """With each line of a secret that has several, because a diff shows them one by one."""
+    whole = workspace.secrets().values
+    lines = {str(place): line for place, line in enumerate("\n".join(whole).splitlines())}
+    return Secrets(whole + Secrets.of(lines, also=lines).values)

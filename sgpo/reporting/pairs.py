@@ -1,0 +1,89 @@
+"""Which two replays in the ledger are "before" and "after"."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import product
+
+from sgpo.history.journal import Journal
+from sgpo.history.records import Gated, GateResult, Replayed, RolloutRow, Standing, Version
+from sgpo.history.scorebook import mean_score
+from sgpo.reporting.runs import runs_of
+
+
+@dataclass(frozen=True)
+class Pair:
+    title: str
+    before: Replayed
+    after: Replayed
+
+    @property
+    def same_seeds(self) -> bool:
+        plans = [{(row.task, row.seed) for row in replay.rollouts} for replay in (self.before, self.after)]
+        return plans[0] == plans[1]
+
+
+def replay_pairs(journal: Journal) -> list[Pair]:
+    """Main and the incumbent, unless the last gate judged just that, and the two sides of the last gate."""
+    gate = next((gated.result for gated in reversed(journal.all(Gated))), None)
+    pairs = []
+    if (standing := journal.standing) and standing.incumbent.edits:
+        judged = gate and journal.repository.find(gate.head)
+        if not judged or judged.tree != standing.incumbent.tree:
+            pairs.append(_of_standing(journal, standing))
+    if gate:
+        pairs.append(_of_gate(journal, gate))
+    return [pair for pair in pairs if pair]
+
+
+def by_task(replay: Replayed) -> dict[str, list[RolloutRow]]:
+    rows = defaultdict(list)
+    for row in replay.rollouts:
+        rows[row.task].append(row)
+    return dict(rows)
+
+
+def _of_gate(journal: Journal, gate: GateResult) -> Pair | None:
+    before = _replays(journal, {gate.base}, gate.split, gate.base_score)
+    after = _replays(journal, {gate.head}, gate.split, gate.head_score)
+    return _best("The last gate", before, after)
+
+
+def _of_standing(journal: Journal, standing: Standing) -> Pair | None:
+    before, after = (
+        _replays(journal, _aliases(journal, version, standing.conditions), "validation", version.score)
+        for version in (standing.base, standing.incumbent)
+    )
+    return _best("Main and the incumbent", before, after)
+
+
+def _aliases(journal: Journal, version: Version, conditions: str) -> set[str]:
+    """A replay is recorded once, under the first commit that had its content. These are the ones that may have."""
+    standings = [milestone.standing for run in runs_of(journal) for milestone in run.milestones]
+    commits = {c.commit for c in journal.candidates.values() if c.commit and c.tree == version.tree}
+    return commits | {
+        other.commit
+        for standing in standings
+        for other in (standing.base, standing.incumbent)
+        if other.tree == version.tree or (standing.conditions, other.edits) == (conditions, version.edits)
+    }
+
+
+def _replays(journal: Journal, commits: Collection[str], split: str, score: float | None) -> list[Replayed]:
+    """Latest first. One commit is replayed on several sets of seeds, and the score tells which is meant."""
+    found = [r for r in reversed(journal.all(Replayed)) if r.commit in commits and r.split == split and r.rollouts]
+    return [
+        replay for replay in found if score is not None and math.isclose(_score(replay), score, abs_tol=1e-9)
+    ] or found
+
+
+def _score(replay: Replayed) -> float:
+    return mean_score({task: [row.score for row in rows] for task, rows in by_task(replay).items()})
+
+
+def _best(title: str, before: list[Replayed], after: list[Replayed]) -> Pair | None:
+    pairs = [Pair(title, *sides) for sides in product(before, after)]
+    return max(pairs, key=lambda pair: pair.same_seeds, default=None)

@@ -1,0 +1,43 @@
+"""The ledger's records, grouped by run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sgpo.history.journal import Journal
+from sgpo.history.records import Candidate, RoundPlayed, RunEnded, RunStarted
+
+Milestone = RunStarted | RoundPlayed | RunEnded
+
+
+@dataclass(frozen=True)
+class Run:
+    started: RunStarted
+    rounds: list[RoundPlayed]
+    candidates: list[Candidate]
+    ended: RunEnded | None
+
+    @property
+    def number(self) -> int:
+        return self.started.run
+
+    @property
+    def milestones(self) -> list[Milestone]:
+        return [self.started, *self.rounds, *([self.ended] if self.ended else [])]
+
+    @property
+    def last(self) -> Milestone:
+        return self.milestones[-1]
+
+
+def runs_of(journal: Journal) -> list[Run]:
+    ends = {ended.run: ended for ended in journal.all(RunEnded)}
+    return [
+        Run(
+            started,
+            [played for played in journal.all(RoundPlayed) if played.run == started.run],
+            [candidate for candidate in journal.candidates.values() if candidate.run == started.run],
+            ends.get(started.run),
+        )
+        for started in journal.all(RunStarted)
+    ]
