@@ -12,7 +12,12 @@ from sgpo.errors import InputError, OutageError, SgpoError
 
 if TYPE_CHECKING:
     from sgpo.delivery.gating import gate
-    from sgpo.delivery.merging import Delivery, merge
+    from sgpo.delivery.merging import merge
+    from sgpo.delivery.offers import Delivery
+    from sgpo.delivery.publishing import publish_gate
+    from sgpo.delivery.pulls import pr
+    from sgpo.delivery.rollback import Rejection, Rollback, reject, rollback
+    from sgpo.delivery.verifying import Verification, verify
     from sgpo.editing import EditResult, Inspection, check, edit, inspect
     from sgpo.history.records import GateResult
     from sgpo.history.views import elites, log, show, status
@@ -20,13 +25,19 @@ if TYPE_CHECKING:
     from sgpo.onboarding.doctor import DoctorResult, doctor
     from sgpo.onboarding.init import InitResult, init
     from sgpo.progress import Progress
+    from sgpo.reporting.page import ReportResult, report
     from sgpo.search.run import RunResult, optimize
     from sgpo_archive import RepositoryError
     from sgpo_compiler import CheckResult, Request
 
 _HOMES = {
     "sgpo.delivery.gating": ("gate",),
-    "sgpo.delivery.merging": ("Delivery", "merge"),
+    "sgpo.delivery.merging": ("merge",),
+    "sgpo.delivery.offers": ("Delivery",),
+    "sgpo.delivery.publishing": ("publish_gate",),
+    "sgpo.delivery.pulls": ("pr",),
+    "sgpo.delivery.rollback": ("Rejection", "Rollback", "reject", "rollback"),
+    "sgpo.delivery.verifying": ("Verification", "verify"),
     "sgpo.editing": ("EditResult", "Inspection", "check", "edit", "inspect"),
     "sgpo.history.records": ("GateResult",),
     "sgpo.history.views": ("elites", "log", "show", "status"),
@@ -34,6 +45,7 @@ _HOMES = {
     "sgpo.onboarding.doctor": ("DoctorResult", "doctor"),
     "sgpo.onboarding.init": ("InitResult", "init"),
     "sgpo.progress": ("Progress",),
+    "sgpo.reporting.page": ("ReportResult", "report"),
     "sgpo.search.run": ("RunResult", "optimize"),
     "sgpo_archive": ("RepositoryError",),
     "sgpo_compiler": ("CheckResult", "Request"),
@@ -50,10 +62,14 @@ __all__ = [
     "Inspection",
     "OutageError",
     "Progress",
+    "Rejection",
+    "ReportResult",
     "RepositoryError",
     "Request",
+    "Rollback",
     "RunResult",
     "SgpoError",
+    "Verification",
     "check",
     "demo",
     "doctor",
@@ -65,8 +81,14 @@ __all__ = [
     "log",
     "merge",
     "optimize",
+    "pr",
+    "publish_gate",
+    "reject",
+    "report",
+    "rollback",
     "show",
     "status",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

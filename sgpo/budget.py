@@ -48,6 +48,15 @@ class Limits:
     max_cost: float | None = None
     max_minutes: float | None = None
 
+    def after(self, spend: Spend) -> Limits:
+        """What is left."""
+        return Limits(
+            max_rollouts=None if self.max_rollouts is None else self.max_rollouts - spend.rollouts,
+            max_tokens=None if self.max_tokens is None else self.max_tokens - spend.tokens,
+            max_cost=None if self.max_cost is None else self.max_cost - spend.cost,
+            max_minutes=None if self.max_minutes is None else self.max_minutes - spend.seconds / 60,
+        )
+
 
 class Meter:
     """Approves work before it starts and charges it after. Safe to share between threads."""
@@ -78,6 +87,9 @@ class Meter:
         """Whether a cached result was paid for by an interrupted attempt at the present step, and not yet counted."""
         return payer == self.payer and key not in self._charged
 
+    def has_charged(self, key: str) -> bool:
+        return key in self._charged
+
     def seconds_left(self) -> float:
         if self.limits.max_minutes is None:
             return math.inf
@@ -93,18 +105,25 @@ class Meter:
 
     def approve_usage(self, most: Usage) -> None:
         """Raise unless something that uses at most this much fits."""
-        if self.seconds_left() <= 0:
-            raise BudgetExhausted("max_minutes")
+        self.check_time()
         for key, room, needed in self._room(most):
             if needed > room:
                 raise BudgetExhausted(key)
 
-    def batch_size(self, wanted: int) -> int:
-        """How many of `wanted` rollouts can start together with no risk to the budget. Raises if none can."""
-        dearest = self._spend.dearest
-        worst = Usage(tokens=dearest.tokens * _HEADROOM, cost=dearest.cost * _HEADROOM)
-        self.approve_usage(worst)
-        return min([wanted, *(int(room // each) if each else 1 for _, room, each in self._room(worst))])
+    def may_start(self, in_flight: int) -> bool:
+        """Whether one more rollout fits beside those in flight. Raises if it would not fit even alone."""
+        dearest, share = self._spend.dearest, _HEADROOM * (in_flight + 1)
+        try:
+            self.approve_usage(Usage(tokens=dearest.tokens * share, cost=dearest.cost * share))
+        except BudgetExhausted:
+            if not in_flight:
+                raise
+            return False
+        return True
+
+    def check_time(self) -> None:
+        if self.seconds_left() <= 0:
+            raise BudgetExhausted("max_minutes")
 
     def take_rollout(self, pending: int) -> None:
         """Count one unplanned rollout, if it fits beside the `pending` ones that were approved."""

@@ -1,4 +1,4 @@
-"""Commit messages. Whatever a task or a model wrote is put on one line, so that it cannot pose as a trailer."""
+"""Commit messages. What a task or a model wrote is made inert, so that it is no trailer, mention or closing keyword."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from sgpo.history.records import Candidate, GateResult
-from sgpo.text import counted, one_line
+from sgpo.text import counted, inert
 from sgpo_compiler import Request
 
 _SUMMARIES = {
@@ -32,7 +32,7 @@ def summarize(request: Request) -> str:
     names = [field["name"] if isinstance(field, dict) else field for field in request.content.get("fields", ())]
     fields = ", ".join(f"`{name}`" for name in names) or "a field"
     targets = request.targets
-    return one_line(pattern.format(all=" and ".join(targets), first=targets[0], last=targets[-1], fields=fields), 100)
+    return inert(pattern.format(all=" and ".join(targets), first=targets[0], last=targets[-1], fields=fields), 100)
 
 
 def request_message(request: Request) -> str:
@@ -40,13 +40,8 @@ def request_message(request: Request) -> str:
 
 
 def edit_message(candidate: Candidate, *notes: str) -> str:
-    why = (
-        [textwrap.fill(one_line(f"Why: {candidate.reason}", 600), 76, subsequent_indent="  ")]
-        if candidate.reason
-        else []
-    )
     trailers = {"Edit": candidate.id, "Category": candidate.category, "Targets": ", ".join(candidate.targets)}
-    return _message(candidate.summary, [*why, *notes], trailers)
+    return _message(candidate.summary, [_why(candidate.reason), *notes], trailers)
 
 
 def admission_message(candidate: Candidate, brought: Sequence[Candidate], undone: Sequence[Candidate]) -> str:
@@ -56,9 +51,20 @@ def admission_message(candidate: Candidate, brought: Sequence[Candidate], undone
     return edit_message(candidate, *notes)
 
 
+def delivery_subject(edits: Sequence[Candidate], gate: GateResult) -> str:
+    if len(edits) == 1:
+        return edits[0].summary
+    return f"Move the harness's {gate.split} score from {gate.base_score:.3f} to {gate.head_score:.3f}"
+
+
+def revert_message(commit: str, edits: Sequence[Candidate], reason: str) -> str:
+    subject = f'Revert "{edits[0].summary}"' if len(edits) == 1 else f"Revert the harness delivery {commit[:8]}"
+    trailers = {"Reverts": commit, "Reverted-Edits": " ".join(edit.id for edit in edits)}
+    return _message(subject, [_listed(edits), _why(reason)], trailers)
+
+
 def delivery_message(edits: Sequence[Candidate], gate: GateResult, changed_lines: int) -> str:
     scores = f"{gate.base_score:.3f} to {gate.head_score:.3f}"
-    subject = edits[0].summary if len(edits) == 1 else f"Raise the harness's {gate.split} score from {scores}"
     evidence = (
         f"On the {gate.split} split ({counted(gate.groups, 'task group')}) the score goes from {scores}: a gain of "
         f"{gate.gain:+.3f}, 90% interval {gate.interval[0]:+.3f} to {gate.interval[1]:+.3f}, p = {gate.p_value:.2g}. "
@@ -71,7 +77,12 @@ def delivery_message(edits: Sequence[Candidate], gate: GateResult, changed_lines
         "Verdict": gate.verdict,
         "Gain": f"{gate.gain:+.4f}",
     }
-    return _message(subject, [_listed(edits), textwrap.fill(evidence, 76)], trailers)
+    return _message(delivery_subject(edits, gate), [_listed(edits), textwrap.fill(evidence, 76)], trailers)
+
+
+def _why(reason: str) -> str:
+    """Further lines are indented, so that none can read as a trailer."""
+    return textwrap.fill(inert(f"Why: {reason}", 600), 76, subsequent_indent="  ") if reason else ""
 
 
 def _listed(edits: Sequence[Candidate]) -> str:
@@ -79,5 +90,5 @@ def _listed(edits: Sequence[Candidate]) -> str:
 
 
 def _message(subject: str, paragraphs: Sequence[str], trailers: dict[str, str]) -> str:
-    footer = "\n".join(f"Sgpo-{key}: {one_line(value, 10_000)}" for key, value in trailers.items() if value)
+    footer = "\n".join(f"Sgpo-{key}: {inert(value, 10_000)}" for key, value in trailers.items() if value)
     return "\n\n".join(filter(None, [subject, *paragraphs, footer])) + "\n"

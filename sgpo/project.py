@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import os
 import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+
+from dotenv import dotenv_values
 
 from sgpo.config import Config, ConfigFile, find_config
 from sgpo.errors import InputError
 from sgpo.harness import compiler_settings, snapshot_files
 from sgpo.secrets import Secrets
 from sgpo.tasks import TaskSet, load_tasks
-from sgpo.text import decode, suggestion
+from sgpo.text import decode, strings_in
 from sgpo_archive import Repository, Snapshot, refs
-from sgpo_compiler import Files, Graph, Settings, discover
+from sgpo_compiler import Files, Graph, Settings, discover, protected_changes, suggest
 
 Directory = str | os.PathLike[str]
 Reader = Callable[[str], bytes | None]
@@ -30,6 +33,8 @@ class Workspace:
 
     repository: Repository
     folder: str
+    trusted: Snapshot | None = None
+    """The commit whose config counts, if not the one on disk."""
 
     @classmethod
     def at(cls, directory: Directory) -> Workspace:
@@ -46,7 +51,7 @@ class Workspace:
         """Reads a snapshot's files, and from disk those that it lacks, such as a config not committed yet."""
 
         def read(path: str) -> bytes | None:
-            content = self.repository.read(snapshot.tree, path)
+            content = self.repository.read(snapshot.tree, self.repository.follow(snapshot.tree, path))
             missing = content is None or content.startswith(b"version https://git-lfs")
             return (self.on_disk(path) or content) if missing else content
 
@@ -55,21 +60,48 @@ class Workspace:
     def config(self, read: Reader) -> ConfigFile | None:
         return find_config(read, self.folder)
 
+    @cached_property
+    def settings(self) -> Config:
+        """The config on disk, or the defaults. Branch, remote and forge must be known before any commit is read."""
+        source = self.config(self.reader(self.trusted) if self.trusted else self.on_disk)
+        return source.config if source else Config()
+
+    def secrets(self) -> Secrets:
+        return _secrets(self.repository, self.config(self.on_disk))
+
     def main(self) -> tuple[str, Snapshot]:
-        """The branch that deliveries go to, and where it stands."""
-        source = self.config(self.on_disk)
-        local = refs.branches(self.repository)
-        if not local and self.repository.find("HEAD") is None:
-            raise InputError(f"{self.repository.root} has no commits. Commit your harness first.")
-        name = (source and source.config.git.main) or refs.default_branch(self.repository)
+        """The branch that deliveries go to, and where it stands. A CI checkout may have it as a fetched branch only."""
+        repository, git = self.repository, self.settings.git
+        local, head = refs.branches(repository), repository.find("HEAD")
+        name = git.main or refs.default_branch(repository, git.remote)
+        places = (f"refs/heads/{name}", f"refs/remotes/{git.remote}/{name}") if name else ()
+        if name and (found := next(filter(None, map(repository.find, places)), None)):
+            return name, found
+        if not any(not branch.startswith("sgpo/") for branch in local):
+            if head is None:
+                raise InputError(f"{repository.root} has no commits. Commit your harness first.")
+            return name or "main", head
         if name is None:
-            raise InputError(
-                "sgpo cannot tell which branch is main. Create it (`git branch main origin/main`), "
-                'or name it in sgpo.toml: [git] main = "…"'
-            )
-        if name not in local:
-            raise InputError(f"git.main is {name!r}, and there is no such local branch. {suggestion(name, local)}")
-        return name, self.repository.snapshot(local[name])
+            raise InputError('sgpo cannot tell which branch is main. Name it in sgpo.toml: [git] main = "…"')
+        raise InputError(f"git.main is {name!r}, and there is no such branch. {suggest(name, local)}")
+
+
+def _dotenv(repository: Repository, source: ConfigFile) -> dict[str, str] | None:
+    """The variables of `replay.env_file`, or None if it is set and missing."""
+    name = source.config.replay.env_file
+    if name is None:
+        return {}
+    data = read_file(repository.root / source.resolve(name))
+    if data is None:
+        return None
+    values = dotenv_values(stream=io.StringIO(decode(data, name)))
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _secrets(repository: Repository, source: ConfigFile | None) -> Secrets:
+    also = [source.config.model.api_key_env] if source and source.config.model else []
+    from_file = _dotenv(repository, source) if source else None
+    return Secrets(Secrets.of(from_file or {}, also).values + Secrets.of(os.environ, also).values)
 
 
 def read_file(path: Path) -> bytes | None:
@@ -91,10 +123,11 @@ class Project:
     """What the user calls the base."""
 
     @classmethod
-    def on_main(cls, workspace: Workspace) -> Project:
+    def on_main(cls, workspace: Workspace, main: tuple[str, Snapshot] | None = None) -> Project:
         """For a search or a delivery. While main is checked out, config and tasks count as they are on disk."""
-        name, base = workspace.main()
-        live = refs.current_branch(workspace.repository) == name
+        name, base = main or workspace.main()
+        repository = workspace.repository
+        live = refs.current_branch(repository) in (name, None) and repository.find("HEAD") == base
         return cls._open(workspace, base, workspace.on_disk if live else workspace.reader(base), name)
 
     @classmethod
@@ -126,7 +159,13 @@ class Project:
 
     @cached_property
     def settings(self) -> Settings:
-        return compiler_settings(self.source, self.repository.entries(self.base.tree))
+        settings = compiler_settings(self.source, self.repository.entries(self.base.tree))
+        linked = self.repository.follow(self.base.tree, self.tasks.file)
+        return replace(settings, protected=(*settings.protected, "/" + glob.escape(linked)))
+
+    def protected(self, old: str, new: str) -> Sequence[str]:
+        """The protected files and objects that differ between two trees."""
+        return protected_changes(self.files(old), self.files(new), self.settings) if old != new else ()
 
     def files(self, tree: str) -> Files:
         return snapshot_files(self.repository, tree)
@@ -145,8 +184,7 @@ class Project:
 
     def hidden(self, tree: str) -> list[str]:
         """What an export leaves out: the task file, under every name that it has."""
-        root = self.repository.root.resolve()
-        names = {self.tasks.file, os.path.relpath((root / self.tasks.file).resolve(), root)}
+        names = {self.tasks.file, self.repository.follow(self.base.tree, self.tasks.file)}
         entries = self.repository.entries(tree)
         known = (entries, self.repository.entries(self.base.tree))
         contents = {listing[name].id for listing in known for name in names if name in listing}
@@ -161,16 +199,11 @@ class Project:
 
     @cached_property
     def dotenv(self) -> dict[str, str]:
-        name = self.config.replay.env_file
-        if name is None:
-            return {}
-        data = read_file(self.repository.root / self.source.resolve(name))
-        if data is None:
+        values = _dotenv(self.repository, self.source)
+        if values is None:
+            name = self.config.replay.env_file
             raise self.source.error(f"replay.env_file is {name!r}, and there is no such file. Create it, or unset it.")
-        from dotenv import dotenv_values
-
-        values = dotenv_values(stream=io.StringIO(decode(data, name)))
-        return {key: value for key, value in values.items() if value is not None}
+        return values
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -179,8 +212,11 @@ class Project:
 
     @cached_property
     def secrets(self) -> Secrets:
-        also = [self.config.model.api_key_env] if self.config.model else []
-        return Secrets(Secrets.of(self.dotenv, also).values + Secrets.of(os.environ, also).values)
+        # A development password such as "password" may be a word of the tasks, and hiding it would change scores.
+        values = _secrets(self.repository, self.source).values
+        words = [value for value in values if value.isalpha()]
+        texts = [text for task in self.tasks.tasks for text in strings_in([task.input, task.expected])] if words else []
+        return Secrets(tuple(value for value in values if not (value in words and any(value in t for t in texts))))
 
     @cached_property
     def python(self) -> str:

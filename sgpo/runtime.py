@@ -28,6 +28,7 @@ class Runtime:
         self.supervisor = supervisor
         self.cache = cache
         self.meter = Meter(limits)
+        supervisor.check_time = self.meter.check_time
         self.exports = Exports(project, supervisor)
         scorer = _SCORERS[project.config.score.kind](self)
         scorer.prepare()

@@ -7,14 +7,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-FORGE_TOKENS = (
+FORGE_VARIABLES = (
     "SGPO_FORGE_TOKEN",
     "GITHUB_TOKEN",
     "GH_TOKEN",
     "GITEA_TOKEN",
     "ACTIONS_RUNTIME_TOKEN",
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
 )
+"""Tokens of the forge, and the files through which a program steers its CI job. No rollout or proposer gets them."""
 _SECRET_NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 # Shorter values are stand-ins such as "none" or "ollama", and hiding those would garble ordinary output.
 _SHORTEST = 8

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import json
+import os
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from sgpo.errors import InputError
@@ -18,6 +17,10 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TRIGGERS = re.compile(
+    r"@(?=\w)|[#!](?=[\d[])|\bGH-(?=\d)|/(?:issues|pulls?)/(?=\d)|<(?=\S)|\[(?=(?:skip|no|ci|actions)\W)|:(?=:)",
+    re.IGNORECASE,
+)
 
 
 def decode(data: bytes, name: str) -> str:
@@ -46,7 +49,9 @@ def shorten(text: str, limit: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with nothing left that a terminal would obey."""
+    """Text with nothing left that a terminal would obey, nor in Actions, the runner that reads the log."""
+    if "GITHUB_ACTIONS" in os.environ or "GITEA_ACTIONS" in os.environ:
+        text = re.sub(r"(?m)^(\s*:)(?=:)|(#)(?=#\[)", r"\1\2 ", text)
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
@@ -78,8 +83,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else all of them."""
-    choices = sorted(known)
-    nearest = difflib.get_close_matches(word, choices, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices[:20])}."
+def inert(text: str, limit: int = 200) -> str:
+    """One line that a forge will not act on: no mention, issue reference, CI directive or tag survives whole."""
+    return _TRIGGERS.sub(lambda match: match[0] + "\N{ZERO WIDTH SPACE}", one_line(text, limit))

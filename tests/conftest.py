@@ -10,13 +10,14 @@ from tests.support.repos import Repo, shouting_files
 
 
 def pytest_configure():
-    for name in [name for name in os.environ if name.startswith(("GIT_", "OPENAI_", "GITHUB_", "SGPO_"))]:
+    for name in [name for name in os.environ if name.startswith(("GIT_", "OPENAI_", "GITHUB_", "GITEA_", "SGPO_"))]:
         del os.environ[name]
     os.environ.update(
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
         OPENAI_AGENTS_DISABLE_TRACING="1",
         OPENAI_BASE_URL="http://127.0.0.1:9/v1",
+        GITHUB_API_URL="http://127.0.0.1:9",
         NO_PROXY="127.0.0.1",
     )
 

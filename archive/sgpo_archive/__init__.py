@@ -3,11 +3,12 @@
 from sgpo_archive import refs
 from sgpo_archive.command import REPOSITORY_VARIABLES
 from sgpo_archive.elites import TIE, Elite, Elites, retain
-from sgpo_archive.errors import RepositoryError
+from sgpo_archive.errors import RemoteError, RepositoryError
 from sgpo_archive.exports import capture, export
 from sgpo_archive.ledger import append_ledger, read_ledger
 from sgpo_archive.lock import locked
 from sgpo_archive.merging import Merged, carry_change
+from sgpo_archive.remotes import Remote, remote_url
 from sgpo_archive.repository import Repository, Snapshot, TreeEntry, visible_paths
 from sgpo_archive.snapshots import commit_tree, write_tree
 
@@ -17,6 +18,8 @@ __all__ = [
     "Elite",
     "Elites",
     "Merged",
+    "Remote",
+    "RemoteError",
     "Repository",
     "RepositoryError",
     "Snapshot",
@@ -29,6 +32,7 @@ __all__ = [
     "locked",
     "read_ledger",
     "refs",
+    "remote_url",
     "retain",
     "visible_paths",
     "write_tree",

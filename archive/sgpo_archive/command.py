@@ -57,10 +57,10 @@ class Git:
     def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> Any:
         """GitPython's handle on a running git, which ends the process when it is dropped."""
         # GitPython can add variables but not drop them, hence `env -u`.
-        command = ["env", *(word for name in REPOSITORY_VARIABLES for word in ("-u", name))]
-        command += [f"{name}={value}" for name, value in {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}.items()]
+        added = {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+        command = ["env", *(word for name in REPOSITORY_VARIABLES if name not in added for word in ("-u", name))]
         command += ["git", "-C", str(self.directory), *(word for item in _SETTINGS for word in ("-c", item))]
-        return _wrapper().execute([*command, *arguments], istream=subprocess.PIPE, as_process=True)
+        return _wrapper().execute([*command, *arguments], istream=subprocess.PIPE, as_process=True, env=added)
 
     def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
         """Run git and report how it ended."""

@@ -1,5 +1,9 @@
-"""The one error that the archive raises."""
+"""The errors that the archive raises."""
 
 
 class RepositoryError(Exception):
     """The repository cannot do what was asked. The message names the cause and, where there is one, the fix."""
+
+
+class RemoteError(RepositoryError):
+    """A remote is down, or refuses."""

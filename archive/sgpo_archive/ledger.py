@@ -19,14 +19,17 @@ _MARKER = "format.json"
 _RACES = 20
 
 
-def read_ledger(repository: Repository) -> list[dict[str, Any]]:
-    """Every record, oldest first. Empty if there is no ledger yet."""
-    head = _head(repository)
+def read_ledger(
+    repository: Repository, revision: str | None = None, *, beyond: str | None = None
+) -> list[dict[str, Any]]:
+    """Every record, oldest first, of the local ledger or of another. With `beyond`, those that that ledger lacks."""
+    head, other = _head(repository, revision), _head(repository, beyond) if beyond else None
     if head is None:
         return []
     entries = repository.entries(head.tree)
+    shared = {entry.id for entry in repository.entries(other.tree).values()} if other else set()
     records = []
-    for path in _record_files(repository, head):
+    for path in (path for path in _record_files(repository, head) if entries[path].id not in shared):
         for number, line in enumerate(repository.blob(entries[path].id).splitlines(), 1):
             try:
                 records.append(dict(json.loads(line)))
@@ -45,19 +48,22 @@ def append_ledger(
     *,
     keep: Iterable[str] = (),
     moves: Mapping[str, str | None] | None = None,
+    onto: str | None = None,
 ) -> None:
     """Add records and move other state branches, in one atomic step.
 
-    The commits in `keep` become further parents, which keeps them reachable and makes a fetch bring them.
+    The commits in `keep` become further parents, which keeps them reachable and makes a fetch bring them. With `onto`,
+    the records follow those of that other ledger, which takes the local one's place.
     """
     lines = "".join(json.dumps(record, separators=(",", ":"), allow_nan=False) + "\n" for record in records)
     kept = list(keep)
     for _ in range(_RACES):
-        head = _head(repository) or _found(repository)
+        local = _head(repository)
+        head = (_head(repository, onto) if onto else local) or _found(repository)
         number = len(_record_files(repository, head))
         tree = write_tree(repository, head.tree, {f"records/{number // 100:06}/{number:08}.jsonl": lines.encode()})
         commit = commit_tree(repository, tree, [head.commit, *kept], message).commit
-        expected = {refs.LEDGER: head.commit if number else None}
+        expected = {refs.LEDGER: local.commit if local else None}
         if refs.move_state(repository, {**(moves or {}), refs.LEDGER: commit}, expected):
             return
     raise RepositoryError(f"{refs.LEDGER} keeps moving. Wait for the other sgpo command to end, then try again.")
@@ -69,8 +75,8 @@ def _found(repository: Repository) -> Snapshot:
     return commit_tree(repository, tree, [], "Start the ledger")
 
 
-def _head(repository: Repository) -> Snapshot | None:
-    head = repository.find(f"refs/heads/{refs.LEDGER}")
+def _head(repository: Repository, revision: str | None = None) -> Snapshot | None:
+    head = repository.find(revision or f"refs/heads/{refs.LEDGER}")
     if head is None:
         return None
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from sgpo_archive.command import Git
@@ -12,12 +12,21 @@ from sgpo_archive.repository import Repository
 INCUMBENT = "sgpo/incumbent"
 LEDGER = "sgpo/ledger"
 ELITES = "sgpo/elite/"
+PULLS = "sgpo/pr/"
+
+
+def is_state(branch: str) -> bool:
+    return branch in (INCUMBENT, LEDGER) or branch.startswith(ELITES)
 
 
 def branches(repository: Repository, prefix: str = "") -> dict[str, str]:
     """The commit of each local branch at or below `prefix`."""
-    listing = repository.git.text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{prefix}")
-    return dict(line.split(" ") for line in listing.split("\n") if line)
+    return listed(repository, "refs/heads/", prefix)
+
+
+def listed(repository: Repository, namespace: str, prefix: str = "") -> dict[str, str]:
+    listing = repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", namespace + prefix)
+    return dict(line.removeprefix(namespace).split(" ") for line in listing.split("\n") if line)
 
 
 def current_branch(repository: Repository) -> str | None:
@@ -25,21 +34,22 @@ def current_branch(repository: Repository) -> str | None:
     return ref and ref.removeprefix("refs/heads/")
 
 
-def default_branch(repository: Repository) -> str | None:
-    """The branch that the repository treats as its main line, as far as git can tell."""
-    local = [name for name in branches(repository) if not name.startswith("sgpo/")]
-    remote = repository.git.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+def default_branch(repository: Repository, remote: str) -> str | None:
+    """The branch that the repository treats as its main line, as far as git can tell. It may be a fetched one only."""
+    local, fetched = branches(repository), listed(repository, f"refs/remotes/{remote}/")
+    known = [name for name in local | fetched if name != "HEAD" and not name.startswith("sgpo/")]
+    named = repository.git.answer("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
     usual = [
-        remote and remote.removeprefix("refs/remotes/origin/"),
+        named and named.removeprefix(f"refs/remotes/{remote}/"),
         "main",
         "master",
         repository.git.answer("config", "init.defaultBranch"),
         "trunk",
     ]
-    return next((name for name in usual if name in local), local[0] if len(local) == 1 else None)
+    return next((name for name in usual if name in known), known[0] if len(known) == 1 else None)
 
 
-def ensure_state_can_move(repository: Repository) -> None:
+def ensure_state_can_move(repository: Repository, only: Collection[str] | None = None) -> None:
     """Refuse now what would otherwise stop a search after its first round was paid for."""
     local = branches(repository)
     for name in ("sgpo", ELITES.rstrip("/")):
@@ -49,7 +59,7 @@ def ensure_state_can_move(repository: Repository) -> None:
                 f"Rename it: git branch -m {name} {name.replace('/', '-')}-old"
             )
     for name, folder in _checkouts(repository).items():
-        if name in (INCUMBENT, LEDGER) or name.startswith(ELITES):
+        if is_state(name) and (only is None or name in only):
             raise RepositoryError(
                 f"{name} is checked out in {folder}, and sgpo has to move it. "
                 f"Switch that folder to another branch, or look at it with `git switch --detach {name}`."
@@ -58,7 +68,7 @@ def ensure_state_can_move(repository: Repository) -> None:
 
 def move_state(repository: Repository, moves: Mapping[str, str | None], expected: Mapping[str, str | None]) -> bool:
     """Move state branches, all or none; None deletes one. False if a branch was not where `expected` says."""
-    ensure_state_can_move(repository)
+    ensure_state_can_move(repository, moves)
     lines = []
     for name, commit in moves.items():
         if commit is None:
@@ -75,24 +85,24 @@ def move_state(repository: Repository, moves: Mapping[str, str | None], expected
 
 def ensure_can_advance(repository: Repository, branch: str, old: str, new: str) -> None:
     """Raise if `advance` would refuse, so that nobody pays for a gate whose result could not land."""
-    if branches(repository, branch).get(branch) != old:
-        raise RepositoryError(f"{branch} moved while sgpo was working. Nothing changed; run `sgpo merge` again.")
+    if branches(repository, branch).get(branch, old) != old:
+        raise RepositoryError(f"{branch} moved while sgpo was working. Nothing changed; try again.")
     for git_dir in (repository.git_dir, *repository.git_dir.glob("worktrees/*")):
         for marker in git_dir.glob("rebase-*/head-name"):
             if marker.read_text().strip() == f"refs/heads/{branch}":
-                raise RepositoryError(f"{branch} is being rebased. Finish or abort that, then run `sgpo merge`.")
+                raise RepositoryError(f"{branch} is being rebased. Finish or abort that, then try again.")
     folder = _checkouts(repository).get(branch)
     if folder is None:
         return
     checkout = Repository(folder, repository.git_dir)
     if checkout.find("MERGE_HEAD"):
-        raise RepositoryError(f"A merge is under way in {folder}. Finish or abort it, then run `sgpo merge`.")
+        raise RepositoryError(f"A merge is under way in {folder}. Finish or abort it, then try again.")
     touched = repository.changed_paths(old, new)
     untracked = [path for path in touched if path not in repository.entries(old) and (folder / path).exists()]
     if blocking := sorted(set(touched) & {*checkout.uncommitted_paths(), *untracked}):
         raise RepositoryError(
             f"{branch} is checked out in {folder}, with uncommitted changes to {', '.join(blocking)}, which this "
-            "delivery would overwrite. Commit or stash them, then run `sgpo merge`."
+            "would overwrite. Commit or stash them, then try again."
         )
 
 
@@ -101,12 +111,13 @@ def advance(repository: Repository, branch: str, old: str, new: str) -> None:
     ensure_can_advance(repository, branch, old, new)
     folder = _checkouts(repository).get(branch)
     if folder is None:
-        finished = repository.git.attempt("update-ref", "-m", "sgpo: delivery", f"refs/heads/{branch}", new, old)
+        expected = old if branch in branches(repository, branch) else ""
+        finished = repository.git.attempt("update-ref", "-m", "sgpo", f"refs/heads/{branch}", new, expected)
     else:
         flags = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
         finished = Git(folder).attempt("merge", "--quiet", *flags, new)
     if finished.status:
-        raise RepositoryError(f"git would not move {branch}: {finished.stderr}\nMend that, then run `sgpo merge`.")
+        raise RepositoryError(f"git would not move {branch}: {finished.stderr}\nMend that, then try again.")
 
 
 def start_branch(repository: Repository, commit: str) -> None:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import posixpath
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 
 from sgpo_archive.command import BlobReader, Git
 from sgpo_archive.errors import RepositoryError
+
+_MOST_LINKS = 20
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,13 @@ class Repository:
     def snapshot(self, revision: str) -> Snapshot:
         found = self.find(revision)
         if found is None:
-            shallow = self.git.answer("rev-parse", "--is-shallow-repository") == "true"
+            shallow = self.is_shallow()
             fix = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Check the name, or fetch it."
             raise RepositoryError(f"{revision!r} names no commit in {self.root}. {fix}")
         return found
+
+    def is_shallow(self) -> bool:
+        return self.git.answer("rev-parse", "--is-shallow-repository") == "true"
 
     def has(self, id: str) -> bool:
         return self.git.answer("cat-file", "-e", id) is not None
@@ -97,6 +104,18 @@ class Repository:
         entry = self.entries(tree).get(path)
         return self.blob(entry.id) if entry and entry.is_file else None
 
+    def follow(self, tree: str, path: str) -> str:
+        """Where a path leads through the tree's own symlinks."""
+        entries = self.entries(tree)
+        for _ in range(_MOST_LINKS):
+            steps = (str(step) for step in (*reversed(PurePosixPath(path).parents), path))
+            link = next((step for step in steps if step in entries and entries[step].mode == "120000"), None)
+            if link is None:
+                break
+            target = posixpath.join(posixpath.dirname(link), os.fsdecode(self.blob(entries[link].id)))
+            path = posixpath.normpath(target + path[len(link) :])
+        return path
+
     def changed_paths(self, old: str, new: str) -> list[str]:
         """The paths that differ between two trees."""
         before, after = self.entries(old), self.entries(new)
@@ -108,6 +127,26 @@ class Repository:
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """True for the same commit too, and False if either is not here."""
+        return self.git.answer("merge-base", "--is-ancestor", older, newer) is not None
+
+    def history(
+        self, span: str, *, matching: str | None = None, first_parent: bool = True
+    ) -> list[tuple[Snapshot, str]]:
+        """The commits of a revision or a range, each with its message, newest first."""
+        flags = [
+            *(["--first-parent"] * first_parent),
+            *([f"--grep={matching}", "--extended-regexp"] if matching else []),
+        ]
+        listing = self.git.run("log", "-z", "--no-notes", "--format=%H %T %B", *flags, span, "--")
+        entries = (entry.split(" ", 2) for entry in listing.decode(errors="replace").split("\0") if entry)
+        return [(Snapshot(commit, tree), message) for commit, tree, message in entries]
+
+    def newest_first(self, commits: Collection[str]) -> list[str]:
+        """Commits of one line of history, ordered by how much history each has."""
+        return sorted(commits, key=lambda commit: -int(self.git.text("rev-list", "--count", commit)))
 
     def uncommitted_paths(self) -> list[str]:
         """Tracked files that differ from HEAD in the working tree or the index."""

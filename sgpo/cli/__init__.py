@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import signal
 import sys
@@ -11,7 +10,8 @@ from typing import NoReturn
 
 import click
 
-from sgpo.cli import onboarding, reading, searching, static
+from sgpo.cli import onboarding, reading, reporting, searching, static, undoing
+from sgpo.cli.options import print_json
 from sgpo.errors import SgpoError
 
 _INTERRUPTED = 130
@@ -32,7 +32,14 @@ def cli(folders: tuple[str, ...]) -> None:
             raise click.BadParameter(f"cannot enter {folder}: {error.strerror}", param_hint="-C") from None
 
 
-for _command in (*onboarding.COMMANDS, *searching.COMMANDS, *static.COMMANDS, *reading.COMMANDS):
+for _command in (
+    *onboarding.COMMANDS,
+    *searching.COMMANDS,
+    *static.COMMANDS,
+    *undoing.COMMANDS,
+    *reading.COMMANDS,
+    *reporting.COMMANDS,
+):
     cli.add_command(_command)
 
 
@@ -73,5 +80,5 @@ def _failed(arguments: Sequence[str], message: str, status: int, *, shown: bool 
     if not shown:
         click.echo(f"sgpo: {message}", err=True)
     if "--json" in arguments:
-        click.echo(json.dumps({"error": message, "status": status}))
+        print_json({"error": message, "status": status})
     return status

@@ -11,6 +11,7 @@ import click
 Result = TypeVar("Result")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and all else on stderr.")
+push_option = click.option("--push", is_flag=True, help="Fetch the sgpo/* branches first, and push them as they move.")
 
 
 def emit(result: Result, as_json: bool, as_text: Callable[[Result], None]) -> None:
@@ -19,4 +20,9 @@ def emit(result: Result, as_json: bool, as_text: Callable[[Result], None]) -> No
         return
     from pydantic import TypeAdapter
 
-    click.echo(json.dumps(TypeAdapter(type(result)).dump_python(result, mode="json"), indent=2))
+    print_json(TypeAdapter(type(result)).dump_python(result, mode="json"))
+
+
+def print_json(value: object) -> None:
+    # An Actions runner obeys "##[" anywhere in a line. The escape reads back as the same text.
+    click.echo(json.dumps(value, indent=2).replace("##[", "#\\u0023["))

@@ -1,4 +1,4 @@
-"""The commands that replay a harness: demo, run, gate and merge."""
+"""The commands that replay a harness: demo, run, gate, merge and pr."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Literal
 import click
 
 import sgpo
-from sgpo.cli.options import emit, json_option
+from sgpo.cli.options import emit, json_option, push_option
 
 
 @click.command()
@@ -27,13 +27,22 @@ def demo(directory: str | None, as_json: bool) -> int:
 @click.option("--rounds", type=click.IntRange(min=0), metavar="N", help="Rounds in this run.  [default: search.rounds]")
 @click.option("--seed", type=int, metavar="N", help="Seed of every choice and rollout.  [default: search.seed]")
 @click.option("--merge", is_flag=True, help="Then gate the best harness, and merge it if it passes.")
+@click.option("--pr", is_flag=True, help="Then gate it, and open or update its pull request. Implies --push.")
+@push_option
+@click.option(
+    "--if-changed", is_flag=True, help="Do nothing if harness, tasks and fingerprint are as the last run left them."
+)
 @json_option
-def run(rounds: int | None, seed: int | None, merge: bool, as_json: bool) -> int:
+def run(
+    rounds: int | None, seed: int | None, merge: bool, pr: bool, push: bool, if_changed: bool, as_json: bool
+) -> int:
     """Search for a better harness. Resumes an unfinished run."""
     from sgpo.display import live, results
 
     with live.progress() as progress:
-        result = sgpo.optimize(rounds=rounds, seed=seed, merge=merge, progress=progress)
+        result = sgpo.optimize(
+            rounds=rounds, seed=seed, merge=merge, pr=pr, push=push, if_changed=if_changed, progress=progress
+        )
     emit(result, as_json, results.run)
     return _status(result.delivery)
 
@@ -49,32 +58,61 @@ def run(rounds: int | None, seed: int | None, merge: bool, as_json: bool) -> int
     show_default=True,
     help="A significant gain, or only no evidence of harm.",
 )
+@click.option("--summary", metavar="FILE", help="Append the result to this file, as Markdown.")
+@click.option("--junit", metavar="FILE", help="Write the result to this file, as JUnit XML.")
+@click.option("--comment", type=int, metavar="NUMBER", help="Keep one comment on this pull request up to date.")
 @json_option
-def gate(base: str, head: str, split: str | None, require: Literal["gain", "no-regression"], as_json: bool) -> int:
+def gate(
+    base: str,
+    head: str,
+    split: str | None,
+    require: Literal["gain", "no-regression"],
+    summary: str | None,
+    junit: str | None,
+    comment: int | None,
+    as_json: bool,
+) -> int:
     """Replay two commits and say whether HEAD may be merged over BASE."""
     from sgpo.display import live, results
 
     with live.progress() as progress:
         result = sgpo.gate(base, head, split=split, require=require, progress=progress)
+    sgpo.publish_gate(result, summary=summary, junit=junit, comment=comment)
     emit(result, as_json, results.gate)
     return int(result.verdict != "pass")
 
 
 @click.command()
 @click.argument("revision", metavar="[REV]", required=False)
+@push_option
 @json_option
-def merge(revision: str | None, as_json: bool) -> int:
+def merge(revision: str | None, push: bool, as_json: bool) -> int:
     """Gate the incumbent, or the candidate REV, and merge it into main."""
     from sgpo.display import live, results
 
     with live.progress() as progress:
-        result = sgpo.merge(revision, progress=progress)
+        result = sgpo.merge(revision, push=push, progress=progress)
+    emit(result, as_json, results.delivery)
+    return _status(result)
+
+
+@click.command()
+@click.argument("revision", metavar="[REV]", required=False)
+@json_option
+def pr(revision: str | None, as_json: bool) -> int:
+    """Gate the incumbent, or the candidate REV, and offer it as a pull request."""
+    from sgpo.display import live, results
+
+    with live.progress() as progress:
+        result = sgpo.pr(revision, progress=progress)
     emit(result, as_json, results.delivery)
     return _status(result)
 
 
 def _status(delivery: sgpo.Delivery | None) -> int:
-    return int(delivery is not None and delivery.verdict in ("fail", "inconclusive"))
+    if delivery is None:
+        return 0
+    return int(delivery.verdict == "fail" or (delivery.verdict == "inconclusive" and delivery.url is None))
 
 
-COMMANDS = (demo, run, gate, merge)
+COMMANDS = (demo, run, gate, merge, pr)

@@ -16,7 +16,8 @@ from pydantic_core import ErrorDetails
 
 from sgpo.config.schema import Config
 from sgpo.errors import InputError
-from sgpo.text import decode, suggestion
+from sgpo.text import decode
+from sgpo_compiler import suggest
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def _nearest_key(names: list[str]) -> str:
         return "Keys belong in the environment: set OPENAI_API_KEY, or name another variable with model.api_key_env."
     known = list(_keys(Config, ()))
     siblings = [key[-1] for key in known if list(key[:-1]) == parents]
-    hint = suggestion(name, siblings or ["input", "output"])
+    hint = suggest(name, siblings or ["input", "output"])
     elsewhere = [".".join(key[:-1]) for key in known if key[-1] == name and len(key) > 1]
     return f"It belongs under [{elsewhere[0]}]." if elsewhere and hint.startswith("Choose") else hint
 

@@ -14,8 +14,7 @@ from pydantic import (
 
 from sgpo.config.harness import HarnessConfig
 from sgpo.config.section import Section, Text, Texts, listed
-from sgpo.text import suggestion
-from sgpo_compiler import CATEGORIES, OPERATIONS
+from sgpo_compiler import CATEGORIES, OPERATIONS, suggest
 
 
 def _reference(value: str) -> str:
@@ -26,7 +25,7 @@ def _reference(value: str) -> str:
 
 def _operation(name: str) -> str:
     if name not in OPERATIONS and name not in CATEGORIES:
-        raise ValueError(f"{name!r} is not an operation. {suggestion(name, OPERATIONS)}")
+        raise ValueError(f"{name!r} is not an operation. {suggest(name, OPERATIONS)}")
     return name
 
 
@@ -183,6 +182,14 @@ class GateConfig(Section):
 
 class GitConfig(Section):
     main: Text | None = None
+    remote: Text = "origin"
+    state_remote: Text = "origin"
+
+
+class ForgeConfig(Section):
+    kind: Literal["github", "gitea"] | None = None
+    url: Annotated[str, AfterValidator(_url)] | None = None
+    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
 
 
 class LedgerConfig(Section):
@@ -215,6 +222,7 @@ class Config(Section):
     search: SearchConfig = SearchConfig()
     gate: GateConfig = GateConfig()
     git: GitConfig = GitConfig()
+    forge: ForgeConfig = ForgeConfig()
     ledger: LedgerConfig = LedgerConfig()
     prices: dict[str, Price] = Field(default_factory=dict)
 

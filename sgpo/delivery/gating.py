@@ -20,7 +20,6 @@ from sgpo.runtime import Runtime, running
 from sgpo.tasks import Split, Task, split_named
 from sgpo.text import counted
 from sgpo_archive import TIE, Snapshot, refs
-from sgpo_compiler import protected_changes
 
 _WORN = 10
 
@@ -38,14 +37,12 @@ def gate(
     if require not in ("gain", "no-regression"):
         raise InputError(f"{require!r} is not a requirement. Use gain or no-regression.")
     chosen = split_named(split) if split else default_split(require)
-    if chosen is None:
-        raise InputError(f"{split!r} is not a split. Use optimization, validation or test.")
     workspace = Workspace.at(directory)
     repository = workspace.repository
     old, new = repository.snapshot(base), repository.snapshot(head)
     project = Project.at(workspace, old)
-    refs.ensure_state_can_move(repository)
-    journal = Journal(repository)
+    refs.ensure_state_can_move(repository, [refs.LEDGER])
+    journal = Journal(repository, project.config.git.state_remote)
     with running(project, progress) as runtime:
         result = run_gate(runtime, journal, new, chosen, require)
     journal.write(f"Gate {new.commit[:8]}: {result.verdict}")
@@ -81,7 +78,7 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     # Nothing that a person can vary without changing the change itself goes into the seeds.
     pair = digest(replayer.keys.content(base.tree), replayer.keys.content(head.tree), project.tasks.digest(split))
     key = digest(pair, replayer.conditions(base.tree), config.replay.repeats)
-    asked_before = any(gated.key == key for gated in journal.all(Gated))
+    asked_before = any(gated.result.key == key for gated in journal.all(Gated))
     runtime.meter.payer = f"gate {key}" + (" again" if asked_before else "")
 
     plan = make_plan(tasks, config.replay.repeats, "gate", pair)
@@ -94,6 +91,8 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     else:
         blockers += [f"a check fails: {failure}" for failure in failed_checks(project, runtime.exports, head.tree)]
     after = scorebook.scores(head, plan, f"gate: head on {split} tasks")
+    if scorebook.crash(base, plan) and (error := scorebook.crash(head, plan)):
+        raise InputError(f"Both commits crash on every task, so there is nothing to compare. The first error: {error}")
     guards = make_plan(_guards(project, split), config.replay.repeats, "gate", pair)
     guarded = {**after, **(scorebook.scores(head, guards, "gate: must-pass tasks") if guards else {})}
 
@@ -102,11 +101,12 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
         blockers.append(f"{counted(len(missed), 'must_pass task')} failed: {', '.join(missed[:10])}")
     rule = Rule(require, config.search.epsilon, config.gate.margin, config.score.highest - config.score.lowest)
     decision = decide(tasks, before, after, rule, blockers)
-    uses = len({key, *(gated.key for gated in journal.all(Gated) if gated.tasks == project.tasks.digest(split))})
+    uses = len({key, *(gated.result.key for gated in journal.all(Gated) if gated.tasks == project.tasks.digest(split))})
     if split == "test" and uses >= _WORN:
         runtime.progress.warn(f"These test tasks have now judged {uses} changes and are wearing out. Add fresh ones.")
     spend = runtime.meter.spend
     result = GateResult(
+        key=key,
         verdict=decision.verdict,
         reasons=decision.reasons,
         base=base.commit,
@@ -123,14 +123,14 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
         families=decision.families,
         fixed=_better(after, before),
         broken=_better(before, after),
-        protected_changes=protected_changes(project.files(base.tree), project.files(head.tree), project.settings),
+        protected_changes=tuple(project.protected(base.tree, head.tree)),
         rollouts=spend.rollouts,
         tokens=spend.tokens,
         cost=spend.cost,
         uses=uses,
     )
-    if not any(gated.key == key and gated.result.require == require for gated in journal.all(Gated)):
-        journal.add(Gated(key=key, tasks=project.tasks.digest(split), result=result))
+    if not any((gated.result.key, gated.result.require) == (key, require) for gated in journal.all(Gated)):
+        journal.add(Gated(tasks=project.tasks.digest(split), result=result))
     return result
 
 

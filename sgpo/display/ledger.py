@@ -29,9 +29,10 @@ def status(result: Status) -> None:
         )
     if delivery := result.last_delivery:
         rows.append(("last delivery", f"{delivery.commit[:8]} on {delivery.branch}, {delivery.time}"))
+    rows += [("pull request", f"{pull.url or pull.branch} ({listed(pull.edits)})") for pull in result.pulls]
     table(rows, header=False)
     if result.pending:
-        say("Waiting for `sgpo merge`:")
+        say("Not on main yet:")
         table([(edit.id, edit.summary) for edit in result.pending], header=False, indent="  ")
     elif not result.runs:
         say(_NOTHING_YET)
@@ -52,6 +53,7 @@ def log(result: Log) -> None:
         for r in [g.result]
     ]
     events += [(d.time, f"merged {listed(d.edits) or 'a commit'} as {d.commit[:8]}") for d in result.deliveries]
+    events += [(veto.time, f"vetoed {listed(veto.edits)}: {veto.reason}") for veto in result.vetoes]
     if events:
         say()
         table(sorted(events, key=lambda event: event[0]), header=False)
@@ -63,6 +65,7 @@ def show(result: Shown) -> None:
     rows = [
         ("status", result.status),
         ("delivered", result.delivered_in or ""),
+        ("vetoed", result.veto or ""),
         ("made", f"in run {result.run}, round {result.round}, by the {result.author} proposer"),
         ("request", f"{result.category} on {listed(result.targets)}"),
         ("parent", f"{result.parent.commit[:8]} (main{''.join(f' + {id}' for id in result.parent.edits)})"),

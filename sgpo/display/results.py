@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 
 def run(result: RunResult) -> None:
+    if result.skipped:
+        say(f"Nothing was spent: {result.stopped}.")
+        return
     spent = spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))
     say(f"\nRun {result.run} ended after {counted(result.rounds, 'round')}: {result.stopped}.", "bold")
     tried = f"{counted(result.candidates, 'candidate')}, {result.valid} valid, {result.admitted} admitted"
@@ -35,7 +38,9 @@ def run(result: RunResult) -> None:
         say()
         delivery(result.delivery)
     else:
-        say(f"Review it with `git diff {result.base[:8]} sgpo/incumbent`, then gate and merge it with `sgpo merge`.")
+        say(
+            f"See it with `git diff {result.base[:8]} sgpo/incumbent`. `sgpo merge` or `sgpo pr` gates and delivers it."
+        )
 
 
 def demo(result: DemoResult) -> None:
@@ -48,7 +53,7 @@ def demo(result: DemoResult) -> None:
 def delivery(result: Delivery) -> None:
     if result.gate is None:
         why = "its edits conflict with it" if result.dropped else "it already has everything"
-        say(f"Nothing to merge into {result.branch}: {why}.")
+        say(f"Nothing to deliver to {result.branch}: {why}.")
         return
     diff(result.diff)
     say()
@@ -56,9 +61,11 @@ def delivery(result: Delivery) -> None:
     if result.commit:
         size, commit = counted(result.changed_lines, "changed line"), result.commit[:8]
         say(f"Merged into {result.branch} as {commit} ({size}). Undo it with `git revert {commit}`.", "bold")
+    elif result.url:
+        say(f"{'Draft pull request' if result.draft else 'Pull request'}: {result.url}", "bold")
     else:
         say(
-            f"Not merged: {result.branch} is unchanged. The harness that was gated is commit {result.gate.head[:8]}.",
+            f"Not delivered: {result.branch} is unchanged. What was gated is commit {result.gate.head[:8]}.",
             "bold",
         )
 

@@ -16,6 +16,7 @@ STYLES = {
     "pass": "green",
     "admitted": "green",
     "fail": "red",
+    "harmful": "red",
     "invalid": "red",
     "unwritten": "red",
     "inconclusive": "yellow",

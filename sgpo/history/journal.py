@@ -3,65 +3,69 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from sgpo.budget import Spend
 from sgpo.errors import InputError
 from sgpo.history.records import (
     RECORDS,
     Candidate,
     Delivered,
+    Pull,
     Record,
     Replayed,
     RoundPlayed,
     RunEnded,
     RunStarted,
+    Settled,
     Standing,
+    Vetoed,
 )
-from sgpo_archive import Repository, append_ledger, read_ledger, refs
+from sgpo.project import Workspace
+from sgpo_archive import Remote, Repository, append_ledger, read_ledger, refs
 
 R = TypeVar("R", bound=Record)
+_SEARCHING = ("run", "round", "end")
+
+
+def workspace_journal(workspace: Workspace) -> Journal:
+    return Journal(workspace.repository, workspace.settings.git.state_remote)
 
 
 class Journal:
-    def __init__(self, repository: Repository) -> None:
+    """Reads the local ledger, or the one fetched from `remote` if that has all of it and more."""
+
+    def __init__(self, repository: Repository, remote: str = "origin") -> None:
         self.repository = repository
-        self.candidates: dict[str, Candidate] = {}
-        self.replays: dict[str, Replayed] = {}
-        self.milestone: RunStarted | RoundPlayed | RunEnded | None = None
-        """The latest record that says where the search stands."""
-        self._records: defaultdict[type[Record], list[Any]] = defaultdict(list)
+        self.after_write: Callable[[], None] = lambda: None
+        self._remote = Remote(repository, remote)
         self._unwritten: list[Record] = []
-        for stored in read_ledger(repository):
-            # A kind that a later release added is left for that release to read.
-            if kind := RECORDS.get(stored.get("kind", "")):
-                try:
-                    self._note(kind.model_validate(stored))
-                except ValidationError as error:
-                    raise InputError(
-                        f"{refs.LEDGER} holds a {stored['kind']} record that cannot be read "
-                        f"({error.errors()[0]['msg']}). Upgrade sgpo, or move the branch back to before it was edited."
-                    ) from None
+        self._load()
 
     def all(self, kind: type[R]) -> list[R]:
         return self._records[kind]
 
     @property
-    def standing(self) -> Standing | None:
-        return self.milestone.standing if self.milestone else None
-
-    @property
     def unfinished(self) -> RunStarted | None:
         return None if self.milestone is None or isinstance(self.milestone, RunEnded) else self.all(RunStarted)[-1]
+
+    @property
+    def deliveries(self) -> list[Delivered]:
+        """Oldest first. Of a pull request recognized by its content and then confirmed by the forge, the latter."""
+        return list({delivery.pull or delivery.commit: delivery for delivery in self.all(Delivered)}.values())
+
+    def open_pulls(self) -> list[Pull]:
+        return [pull for pull in self.pulls.values() if pull.state == "open"]
 
     def delivered(self, edits: Iterable[str], main: str) -> set[str]:
         """Those of `edits` that a delivery has brought into the history of the commit `main`."""
         wanted, found = set(edits), set()
-        for delivery in self.all(Delivered):
+        for delivery in self.deliveries:
             shared = wanted.intersection(delivery.edits)
-            if shared and self.repository.merge_base(delivery.commit, main) == delivery.commit:
+            if shared and self.repository.is_ancestor(delivery.commit, main):
                 found |= shared
         return found
 
@@ -74,27 +78,93 @@ class Journal:
         """Append what was added, and move the incumbent's and the elites' branches with it."""
         if not self._unwritten:
             return
-        moves: dict[str, str | None] = {}
-        if self.milestone is not None and any(record is self.milestone for record in self._unwritten):
-            standing = self.milestone.standing
-            wanted = {refs.INCUMBENT: standing.incumbent.commit, **standing.elites.branches()}
-            present = refs.branches(self.repository, "sgpo/")
-            moves = {name: commit for name, commit in wanted.items() if present.get(name) != commit}
-            moves |= {name: None for name in present if name.startswith(refs.ELITES) and name not in wanted}
-        candidates = [record.commit for record in self._unwritten if isinstance(record, Candidate)]
         stored = [
             {"kind": record.kind, "time": record.time, **record.model_dump(mode="json", exclude_defaults=True)}
             for record in self._unwritten
         ]
-        keep = [commit for commit in (*candidates, *moves.values()) if commit]
-        append_ledger(self.repository, stored, message, keep=keep, moves=moves)
+        held = [record.commit for record in self._unwritten if isinstance(record, Candidate)]
+        held += [record.head for record in self._unwritten if isinstance(record, Pull | Delivered)]
+        ahead = self._fetched_ahead()
+        moves = self._moves() if ahead or any(hasattr(record, "standing") for record in self._unwritten) else {}
+        keep = [commit for commit in (*held, *moves.values()) if commit]
+        append_ledger(self.repository, stored, message, keep=keep, moves=moves, onto=ahead)
         self._unwritten.clear()
+        self.after_write()
+
+    def adopt(self) -> None:
+        """Make the fetched ledger the local one, keeping what was recorded here alone.
+
+        Gates, vetoes and pull requests from both sides can be joined. Two searches cannot.
+        """
+        repository, theirs, ours = self.repository, self._remote.fetched(refs.LEDGER), self._local()
+        if theirs is None or (ours and repository.is_ancestor(theirs.commit, ours)):
+            return
+        if ours and not repository.is_ancestor(ours, theirs.commit):
+            own, other = (
+                read_ledger(repository, beyond=theirs.commit),
+                read_ledger(repository, theirs.commit, beyond=ours),
+            )
+            if all(any(record.get("kind") in _SEARCHING for record in side) for side in (own, other)):
+                raise InputError(
+                    f"The search here and the one on {self._remote.name} have diverged: each has rounds that the "
+                    f"other lacks. To go on from theirs, set this one aside: git branch -M {refs.LEDGER} old-ledger"
+                )
+            kept = [record for record in own if record.get("kind") != "standing"]
+            append_ledger(repository, kept, "Join a fetched ledger", keep=[ours], onto=theirs.commit)
+        self._load()
+        ahead = self._fetched_ahead()
+        refs.move_state(repository, self._moves() | ({refs.LEDGER: ahead} if ahead else {}), {})
+
+    def _local(self) -> str | None:
+        return refs.branches(self.repository, refs.LEDGER).get(refs.LEDGER)
+
+    def _fetched_ahead(self) -> str | None:
+        theirs = self._remote.fetched(refs.LEDGER)
+        if theirs is None or (ours := self._local()) == theirs.commit:
+            return None
+        return theirs.commit if ours is None or self.repository.is_ancestor(ours, theirs.commit) else None
+
+    def _moves(self) -> dict[str, str | None]:
+        if self.standing is None:
+            return {}
+        wanted = {refs.INCUMBENT: self.standing.incumbent.commit, **self.standing.elites.branches()}
+        present = refs.branches(self.repository, "sgpo/")
+        stale = {name: None for name in present if name.startswith(refs.ELITES) and name not in wanted}
+        return {**stale, **{name: commit for name, commit in wanted.items() if present.get(name) != commit}}
+
+    def _load(self) -> None:
+        self.candidates: dict[str, Candidate] = {}
+        self.replays: dict[str, Replayed] = {}
+        self.pulls: dict[str, Pull] = {}
+        self.vetoes: dict[str, str] = {}
+        self.spends: dict[int, Spend] = {}
+        self.standing: Standing | None = None
+        self.milestone: RunStarted | RoundPlayed | RunEnded | None = None
+        self._records: defaultdict[type[Record], list[Any]] = defaultdict(list)
+        for stored in read_ledger(self.repository, self._fetched_ahead()):
+            # A kind that a later release added is left for that release to read.
+            if kind := RECORDS.get(stored.get("kind", "")):
+                try:
+                    self._note(kind.model_validate(stored))
+                except ValidationError as error:
+                    raise InputError(
+                        f"{refs.LEDGER} holds a {stored['kind']} record that cannot be read "
+                        f"({error.errors()[0]['msg']}). Upgrade sgpo, or move the branch back to before it was edited."
+                    ) from None
 
     def _note(self, record: Record) -> None:
         self._records[type(record)].append(record)
-        if isinstance(record, Candidate):
-            self.candidates[record.id] = record
-        elif isinstance(record, Replayed):
-            self.replays[record.key] = record
-        elif isinstance(record, RunStarted | RoundPlayed | RunEnded):
-            self.milestone = record
+        match record:
+            case Candidate():
+                self.candidates[record.id] = record
+            case Replayed():
+                self.replays[record.key] = record
+            case Pull():
+                self.pulls[record.branch] = record
+            case Vetoed():
+                self.vetoes |= dict.fromkeys(record.edits, record.reason)
+            case Settled():
+                self.standing = record.standing
+            case RunStarted() | RoundPlayed() | RunEnded():
+                self.milestone, self.standing = record, record.standing
+                self.spends[record.run] = record.spend

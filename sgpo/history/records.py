@@ -15,7 +15,9 @@ Stage = Literal["write", "compile", "check", "load", "reference", "safety", "inv
 StageVerdict = Literal["pass", "fail", "unknown"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Requirement = Literal["gain", "no-regression", "admission"]
-FindingKind = Literal["requirement", "conflict", "order", "contract", "route", "missing-step", "harmful-step"]
+FindingKind = Literal[
+    "requirement", "conflict", "order", "contract", "input", "route", "harmful-route", "missing-step", "harmful-step"
+]
 
 
 def _now() -> str:
@@ -96,6 +98,8 @@ class FamilyResult(Frozen):
 
 
 class GateResult(Frozen):
+    key: str
+    """The same whenever the same question is asked."""
     verdict: Verdict
     reasons: tuple[str, ...]
     base: str
@@ -208,11 +212,19 @@ class RunEnded(Record):
     reason: str
     standing: Standing
     spend: Spend
+    inputs: str = ""
+    """Names the harness, the tasks and the fingerprint as the run left them."""
+
+
+class Settled(Record):
+    """The standing after a veto or a rollback. It follows from the other records."""
+
+    kind: Literal["standing"] = "standing"
+    standing: Standing
 
 
 class Gated(Record):
     kind: Literal["gate"] = "gate"
-    key: str
     tasks: str
     result: GateResult
 
@@ -221,12 +233,44 @@ class Delivered(Record):
     kind: Literal["delivery"] = "delivery"
     branch: str
     base: str
+    head: str
+    """The delivered change is the one from `base` to this, however the forge then merged it."""
     commit: str
+    """Where it reached main."""
     edits: tuple[str, ...]
     dropped: tuple[str, ...] = ()
+    pull: str | None = None
+    """The branch of its pull request."""
+
+
+class Pull(Record):
+    """A pull request as sgpo last saw or left it."""
+
+    kind: Literal["pull"] = "pull"
+    branch: str
+    subject: str
+    """`incumbent`, a candidate's id or a commit, or `revert`."""
+    state: Literal["open", "merged", "closed", "withdrawn"]
+    number: int | None = None
+    """None from the push until the forge has answered."""
+    url: str | None = None
+    base: str
+    head: str
+    edits: tuple[str, ...]
+    shared: bool = False
+    """Someone else has committed to it, so it is only ever added to."""
+
+    def later(self, **changes: object) -> Pull:
+        return self.model_copy(update={"time": _now(), **changes})
+
+
+class Vetoed(Record):
+    kind: Literal["veto"] = "veto"
+    edits: tuple[str, ...]
+    reason: str
 
 
 RECORDS: dict[str, type[Record]] = {
     kind.model_fields["kind"].default: kind
-    for kind in (RunStarted, Replayed, Candidate, RoundPlayed, RunEnded, Gated, Delivered)
+    for kind in (RunStarted, Replayed, Candidate, RoundPlayed, RunEnded, Settled, Gated, Delivered, Pull, Vetoed)
 }

@@ -28,7 +28,7 @@ class Scorebook:
 
     def scores(self, snapshot: Snapshot, plan: Plan, label: str) -> Scores:
         key = self._key(snapshot, plan)
-        if key not in self._journal.replays:
+        if not self._holds(key):
             self.rollouts(snapshot, plan, label)
         scores = defaultdict(list)
         for row in self._journal.replays[key].rollouts:
@@ -37,18 +37,27 @@ class Scorebook:
 
     def unpaid(self, snapshot: Snapshot, plan: Plan) -> int:
         """How many rollouts `scores` would be charged."""
-        return 0 if self._key(snapshot, plan) in self._journal.replays else self._replayer.unpaid(snapshot.tree, plan)
+        return 0 if self._holds(self._key(snapshot, plan)) else self._replayer.unpaid(snapshot.tree, plan)
 
     def rollouts(self, snapshot: Snapshot, plan: Plan, label: str) -> list[Rollout]:
         """With outputs and traces, which only the local cache has."""
         rollouts = self._replayer.replay(snapshot.tree, plan, label)
         key = self._key(snapshot, plan)
-        if key not in self._journal.replays:
+        rows = tuple(map(_row, rollouts))
+        if not self._holds(key) and (key not in self._journal.replays or self._journal.replays[key].rollouts != rows):
             split = "+".join(sorted({task.split for task, _ in plan}))
-            self._journal.add(
-                Replayed(key=key, commit=snapshot.commit, split=split, rollouts=tuple(map(_row, rollouts)))
-            )
+            self._journal.add(Replayed(key=key, commit=snapshot.commit, split=split, rollouts=rows))
         return rollouts
+
+    def crash(self, snapshot: Snapshot, plan: Plan) -> str | None:
+        """The first error of a replay that was just scored, if it had nothing but crashes."""
+        if self._holds(self._key(snapshot, plan)):
+            return None
+        return self._replayer.replay(snapshot.tree, plan, "")[0].outcome.error
+
+    def _holds(self, key: str) -> bool:
+        """A replay of nothing but crashes is not relied on: it more often shows a broken machine than a bad harness."""
+        return key in self._journal.replays and not all(row.crashed for row in self._journal.replays[key].rollouts)
 
     def _key(self, snapshot: Snapshot, plan: Plan) -> str:
         return digest(self._replayer.conditions(snapshot.tree), [(task.digest, seed) for task, seed in plan])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from sgpo.budget import Spend
 from sgpo.errors import InputError
-from sgpo.history.journal import Journal
+from sgpo.history.journal import Journal, workspace_journal
 from sgpo.history.records import (
     Candidate,
     Delivered,
@@ -14,15 +14,16 @@ from sgpo.history.records import (
     Frozen,
     Gated,
     GateResult,
+    Pull,
     RoundPlayed,
     RunEnded,
     RunStarted,
     Version,
+    Vetoed,
 )
 from sgpo.project import Directory, Workspace
-from sgpo.text import suggestion
 from sgpo_archive import refs
-from sgpo_compiler import CATEGORIES
+from sgpo_compiler import CATEGORIES, suggest
 
 
 class Edit(Frozen):
@@ -55,6 +56,8 @@ class Status(Frozen):
     cost: float = 0
     last_gate: GateResult | None = None
     last_delivery: Delivered | None = None
+    pulls: tuple[Pull, ...] = ()
+    """Those that were open when the forge was last asked."""
 
 
 class Log(Frozen):
@@ -62,12 +65,14 @@ class Log(Frozen):
     rounds: tuple[RoundPlayed, ...]
     gates: tuple[Gated, ...]
     deliveries: tuple[Delivered, ...]
+    vetoes: tuple[Vetoed, ...]
 
 
 class Shown(Candidate):
     diff: str
     diagnosis: Diagnosis | None
     delivered_in: str | None
+    veto: str | None
 
 
 class EliteView(Frozen):
@@ -86,16 +91,14 @@ class EliteList(Frozen):
 def status(directory: Directory = ".") -> Status:
     """Where the search stands, and what all runs have spent."""
     workspace = Workspace.at(directory)
+    return status_of(workspace, workspace_journal(workspace))
+
+
+def status_of(workspace: Workspace, journal: Journal) -> Status:
     name, main = workspace.main()
-    journal = Journal(workspace.repository)
     candidates = journal.all(Candidate)
     structural = [candidate.valid for candidate in candidates if candidate.category.startswith("structure-")]
-    milestones: list[RunStarted | RoundPlayed | RunEnded] = [
-        *journal.all(RunStarted),
-        *journal.all(RoundPlayed),
-        *journal.all(RunEnded),
-    ]
-    spends: list[Spend] = list({record.run: record.spend for record in milestones}.values())
+    spends = list(journal.spends.values())
     searched: dict[str, Any] = {}
     if standing := journal.standing:
         delivered = journal.delivered(standing.incumbent.edits, main.commit)
@@ -122,45 +125,42 @@ def status(directory: Directory = ".") -> Status:
         tokens=sum(spend.tokens for spend in spends),
         cost=sum(spend.cost for spend in spends),
         last_gate=next((gated.result for gated in reversed(journal.all(Gated))), None),
-        last_delivery=next(reversed(journal.all(Delivered)), None),
+        last_delivery=next(reversed(journal.deliveries), None),
+        pulls=tuple(journal.open_pulls()),
         **searched,
     )
 
 
 def log(directory: Directory = ".") -> Log:
     """Every candidate, round, gate and delivery, oldest first."""
-    journal = Journal(Workspace.at(directory).repository)
+    journal = workspace_journal(Workspace.at(directory))
     return Log(
         candidates=tuple(journal.all(Candidate)),
         rounds=tuple(journal.all(RoundPlayed)),
         gates=tuple(journal.all(Gated)),
-        deliveries=tuple(journal.all(Delivered)),
+        deliveries=tuple(journal.deliveries),
+        vetoes=tuple(journal.all(Vetoed)),
     )
 
 
 def show(id: str, directory: Directory = ".") -> Shown:
     """One candidate with its diff, named by its id, its commit or its branch."""
-    journal = Journal(Workspace.at(directory).repository)
-    version = find_version(journal, id)
-    name = version.edits[-1] if version and version.edits else id
-    if name not in journal.candidates:
-        hint = (
-            suggestion(id, journal.candidates) if journal.candidates else "There are none yet: start with `sgpo run`."
-        )
-        raise InputError(f"{id!r} is not a candidate in the ledger (see `sgpo log`). {hint}")
-    candidate = journal.candidates[name]
+    journal = workspace_journal(Workspace.at(directory))
+    candidate = find_candidate(journal, id)
+    name = candidate.id
     diff = journal.repository.diff(candidate.parent.tree, candidate.tree) if candidate.tree else b""
     return Shown(
         **dict(candidate),
         diff=diff.decode(errors="replace"),
         diagnosis=next((r.diagnosis for r in journal.all(RoundPlayed) if r.round == candidate.round), None),
-        delivered_in=next((d.commit for d in reversed(journal.all(Delivered)) if name in d.edits), None),
+        veto=journal.vetoes.get(name),
+        delivered_in=next((d.commit for d in reversed(journal.deliveries) if name in d.edits), None),
     )
 
 
 def elites(directory: Directory = ".") -> EliteList:
     """The best valid snapshot of each category."""
-    journal = Journal(Workspace.at(directory).repository)
+    journal = workspace_journal(Workspace.at(directory))
     slots = journal.standing.elites.slots if journal.standing else {}
     return EliteList(
         elites=tuple(
@@ -177,8 +177,18 @@ def elites(directory: Directory = ".") -> EliteList:
     )
 
 
-def edits_named(journal: Journal, ids: list[str] | tuple[str, ...]) -> tuple[Edit, ...]:
+def edits_named(journal: Journal, ids: Iterable[str]) -> tuple[Edit, ...]:
     return tuple(Edit(id=id, summary=journal.candidates[id].summary) for id in ids)
+
+
+def find_candidate(journal: Journal, name: str) -> Candidate:
+    """A candidate by its id, or the last edit of a commit or a branch."""
+    version = find_version(journal, name)
+    id = version.edits[-1] if version and version.edits else name
+    if id not in journal.candidates:
+        hint = suggest(name, journal.candidates) if journal.candidates else "There are none yet: start with `sgpo run`."
+        raise InputError(f"{name!r} is not a candidate in the ledger (see `sgpo log`). {hint}")
+    return journal.candidates[id]
 
 
 def find_version(journal: Journal, name: str) -> Version | None:

@@ -8,12 +8,10 @@ from collections.abc import Callable
 from sgpo.budget import Meter
 from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
-from sgpo.errors import OutageError
 from sgpo.model.client import ModelClient, PromptTooLong
 from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
 from sgpo.project import Project
-from sgpo.replay.retries import with_retries
-from sgpo.replay.rollout import Unavailable
+from sgpo.replay.retries import patiently
 
 _ATTEMPTS = 2
 _SMALLEST_PROMPT = 1000
@@ -53,19 +51,12 @@ class Asker:
         if unpaid:
             self._meter.approve_usage(self._client.most_usage(prompt + str(schema)))
         if cached is None:
-            replay = self._project.config.replay
-            retries = replay.retries if config.retries is None else config.retries
-            try:
-                completion = with_retries(
-                    lambda: self._client.complete(prompt, schema, seed, config.temperature),
-                    retries,
-                    replay.backoff,
-                    self._cancelled,
-                )
-            except Unavailable as outage:
-                raise OutageError(
-                    f"After {retries} retries, {outage}\nCheck the endpoint, then run the same command to go on."
-                ) from None
+            completion = patiently(
+                lambda: self._client.complete(prompt, schema, seed, config.temperature),
+                self._project.config.replay,
+                self._cancelled,
+                config.retries,
+            )
             self._cache.put(key, completion, self._meter.payer)
         else:
             completion = cached.value

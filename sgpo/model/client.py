@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Generic
 
-from sgpo.budget import BudgetExhausted, Meter, Usage
+from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
 from sgpo.config.schema import ModelConfig
 from sgpo.digests import digest
@@ -193,8 +193,7 @@ class ModelClient:
             thread.join(0.1)
             if self._cancelled.is_set():
                 raise Cancelled
-            if self._meter.seconds_left() <= 0:
-                raise BudgetExhausted("max_minutes")
+            self._meter.check_time()
             if time.monotonic() > deadline and thread.is_alive():
                 raise Unavailable(f"{self._where} did not answer within model.timeout ({self.config.timeout:g} s)")
         return result.result()

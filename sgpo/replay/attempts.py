@@ -55,7 +55,7 @@ class Attempts:
             if tree == base:
                 raise self._gave_up(f"Task {task.id!r}", outage) from None
         try:
-            control(lambda: self._patiently(lambda: self._once(base, task, seed), tree in self._crying_wolf))
+            control(lambda: self._patiently(lambda: self._once(base, task, seed)))
         except Unavailable as outage:
             raise self._gave_up(f"Task {task.id!r}", outage) from None
         try:
@@ -78,9 +78,9 @@ class Attempts:
         except LoadFailure as failure:
             return Outcome(error=f"the harness does not load: {failure}")
 
-    def _patiently(self, attempt: Callable[[], T], retry: bool = True) -> T:
+    def _patiently(self, attempt: Callable[[], T]) -> T:
         replay = self._project.config.replay
-        return with_retries(attempt, replay.retries if retry else 0, replay.backoff, self._cancelled)
+        return with_retries(attempt, replay.retries, replay.backoff, self._cancelled)
 
     def _gave_up(self, what: str, outage: Unavailable) -> OutageError:
         return OutageError(

@@ -16,8 +16,10 @@ from pathspec import GitIgnoreSpec
 from sgpo.digests import digest
 from sgpo.harness import import_roots, module_paths, rooted_pattern
 from sgpo.project import Project
-from sgpo.replay.processes import Exchange, Supervisor
-from sgpo.secrets import FORGE_TOKENS
+from sgpo.replay.processes import OUTAGE_STATUS, Exchange, Supervisor
+from sgpo.replay.retries import patiently
+from sgpo.replay.rollout import Unavailable
+from sgpo.secrets import FORGE_VARIABLES
 from sgpo_archive import REPOSITORY_VARIABLES, export
 
 _SETUP_SECONDS = 3600
@@ -131,19 +133,27 @@ class Exports:
             _share(earlier, folder)
             return _Prepared(folder, earlier.built)
         before = set(_paths(folder.root, None))
-        result = self.run(replay.setup, folder, _SETUP_SECONDS)
-        if result.status != 0:
-            return LoadFailure(project.secrets.hide(f"replay.setup {result.failure(_SETUP_SECONDS)}"))
+        if failure := patiently(
+            lambda: self._run_setup(replay.setup or "", folder), replay, self._supervisor.cancelled
+        ):
+            return LoadFailure(failure)
         prepared = _Prepared(folder, tuple(path for path in _paths(folder.root, before) if path not in before))
         if replay.setup_inputs:
             self._setups[key] = prepared
         return prepared
 
+    def _run_setup(self, command: str, folder: Folder) -> str | None:
+        result = self.run(command, folder, _SETUP_SECONDS)
+        failure = self._project.secrets.hide(f"replay.setup {result.failure(_SETUP_SECONDS)}")
+        if result.status == OUTAGE_STATUS:
+            raise Unavailable(failure)
+        return None if result.status == 0 else failure
+
     def _folder(self) -> Folder:
         project = self._project
         root = self._supervisor.folder / str(next(self._numbers))
         imports = tuple(os.path.normpath(root / path) for path in self._roots)
-        dropped = {*FORGE_TOKENS, *REPOSITORY_VARIABLES, "OLDPWD"}
+        dropped = {*FORGE_VARIABLES, *REPOSITORY_VARIABLES, "OLDPWD"}
         env = _DEFAULTS | {name: value for name, value in project.environment.items() if name not in dropped}
         # First on the path, or a package installed in editable mode would be replayed in place of the snapshot's.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [*imports, env.get("PYTHONPATH")]))

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 from sgpo.digests import digest
 from sgpo.harness import judging_paths, rooted_pattern
 from sgpo.project import Project
-from sgpo.replay.exports import Exports, copied_paths
+from sgpo.replay.exports import Exports, LoadFailure, copied_paths
 from sgpo.secrets import is_secret
 
 _NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs"}
@@ -53,9 +53,12 @@ class Keys:
         project, replay = self._project, self._project.config.replay
         if replay.fingerprint is None:
             return None
-        with self._exports.fresh(project.base.tree) as folder:
-            result = self._exports.run(replay.fingerprint, folder, replay.timeout)
+        try:
+            with self._exports.fresh(project.base.tree) as folder:
+                result = self._exports.run(replay.fingerprint, folder, replay.timeout)
+        except LoadFailure as failure:
+            raise project.load_error("replay.fingerprint", str(failure)) from None
         if result.status != 0:
-            failure = project.secrets.hide(result.failure(replay.timeout))
-            raise project.source.error(f"replay.fingerprint {failure}\nMend the command, or unset it.")
+            said = project.secrets.hide(result.failure(replay.timeout))
+            raise project.source.error(f"replay.fingerprint {said}\nMend the command, or unset it.")
         return hashlib.sha256(result.stdout).hexdigest()

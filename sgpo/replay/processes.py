@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +63,8 @@ class Supervisor:
             start_new_session=True,
         )
         self.cancelled = threading.Event()
+        self.check_time: Callable[[], None] = lambda: None
+        """Raises when the run's time is up, whatever a child's own timeout."""
 
     def start(self, command: str | Sequence[str], cwd: Path, env: Mapping[str, str]) -> Child:
         """Start a shell command or an argument list, in a process group of its own."""
@@ -132,6 +134,7 @@ class Child:
             while not (until_line and received[stdout].endswith(b"\n")):
                 if self._supervisor.cancelled.is_set():
                     raise Cancelled
+                self._supervisor.check_time()
                 if time.monotonic() > deadline:
                     self.kill()
                     return Exchange(bytes(received[stdout]), _text(received[stderr]), None, timed_out=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sgpo.budget import BudgetExhausted, Meter, Usage
+from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
 from sgpo.progress import Progress
@@ -85,31 +85,30 @@ class Replayer:
 
     def unpaid(self, tree: str, plan: Plan) -> int:
         """How many rollouts a replay would be charged."""
-        return sum(self._job(tree, task, seed).unpaid_outcome for task, seed in plan)
+        return sum(job.unpaid_outcome for job in self._jobs(tree, plan))
 
     def replay(self, tree: str, plan: Plan, label: str) -> list[Rollout]:
         """One rollout for each entry of the plan, in its order. Raises BudgetExhausted if they do not all fit."""
-        jobs = [self._job(tree, task, seed) for task, seed in plan]
-        waiting = [job for job in jobs if job.unpaid_outcome or job.unpaid_grade]
-        total, done = len(waiting), 0
-        if waiting:
+        jobs = self._jobs(tree, plan)
+        if waiting := [job for job in jobs if job.unpaid_outcome or job.unpaid_grade]:
             self._approved = self._meter.spend.rollouts + sum(job.unpaid_outcome for job in waiting)
             self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
             self._keep_warm(tree)
-            self._progress.working(label, 0, total)
+            self._run_together(tree, waiting, label)
+        rollouts = [Rollout(j.task, j.seed, j.outcome, j.grade, j.key) for j in jobs if j.outcome and j.grade]
+        if tree == self._project.base.tree and rollouts and all(rollout.outcome.never_started for rollout in rollouts):
+            raise self._project.source.error(
+                f"replay.command cannot start; {rollouts[0].outcome.error}\nIt runs in an export of the commit. Check "
+                "that the program is installed, or committed and executable."
+            )
+        return rollouts
 
-        def tick() -> None:
-            nonlocal done
-            done += 1
-            self._progress.working(label, done, total)
-            self._progress.spent(self._meter.spend)
-
-        while done < total:
-            # Under a limit on tokens or cost, one rollout goes ahead alone to show what this snapshot uses.
-            size = self._meter.batch_size(1 if self._meter.meters_usage and not done else total - done)
-            self._run_together(tree, waiting[done : done + size], tick)
-            self._insist_on_measures(waiting[:done], final=done == total)
-        return [Rollout(j.task, j.seed, j.outcome, j.grade, j.key) for j in jobs if j.outcome and j.grade]
+    def _jobs(self, tree: str, plan: Plan) -> list[_Job]:
+        """If an earlier command saw nothing but crashes, the likely cause was a missing variable or package."""
+        jobs = [self._job(tree, task, seed) for task, seed in plan]
+        if all(job.outcome and job.outcome.error and not self._meter.has_charged(job.key) for job in jobs):
+            return [replace(job, outcome=None, grade=None, unpaid_outcome=True, unpaid_grade=True) for job in jobs]
+        return jobs
 
     def _job(self, tree: str, task: Task, seed: int) -> _Job:
         key = digest("outcome", self.keys.content(tree), self.keys.runner, task.for_harness(seed))
@@ -127,25 +126,31 @@ class Replayer:
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
         )
 
-    def _run_together(self, tree: str, jobs: Sequence[_Job], tick: Callable[[], None]) -> None:
+    def _run_together(self, tree: str, jobs: Sequence[_Job], label: str) -> None:
         """After a failure nothing new starts, and what is in flight, being paid for, may finish into the cache."""
+        meter, concurrency = self._meter, self._project.config.replay.concurrency
         started, queue = time.monotonic(), list(reversed(jobs))
-        running: set[Future[None]] = set()
+        running: dict[Future[None], _Job] = {}
+        done: list[_Job] = []
         failure: BaseException | None = None
-        concurrency = self._project.config.replay.concurrency
         with ThreadPoolExecutor(concurrency) as pool:
             try:
                 while running or (queue and not failure):
-                    while queue and not failure and len(running) < concurrency:
-                        running.add(pool.submit(self._complete, tree, queue.pop()))
-                    finished, running = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
-                    for future in finished:
+                    self._progress.working(label, len(done), len(jobs))
+                    # Under a limit on tokens or cost, the first few go nearly alone, to show what this snapshot uses.
+                    width = min(concurrency, max(1, len(done))) if meter.meters_usage else concurrency
+                    while queue and not failure and len(running) < width and meter.may_start(len(running)):
+                        job = queue.pop()
+                        running[pool.submit(self._complete, tree, job)] = job
+                    for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         failure = failure or future.exception()
-                        tick()
-                    self._meter.charge_replay_time(time.monotonic() - started)
+                        done.append(running.pop(future))
+                    meter.charge_replay_time(time.monotonic() - started)
                     started = time.monotonic()
-                    if self._meter.seconds_left() <= 0:
-                        raise BudgetExhausted("max_minutes")
+                    self._progress.spent(meter.spend)
+                    meter.check_time()
+                    if not failure and (len(done) <= _UNMEASURED_TRIES or len(done) == len(jobs)):
+                        self._insist_on_measures(done, final=len(done) == len(jobs))
             except BaseException:
                 self._supervisor.cancelled.set()
                 pool.shutdown()

@@ -6,11 +6,26 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from sgpo.config.schema import ReplayConfig
+from sgpo.errors import OutageError
 from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
 
 T = TypeVar("T")
 _LONGEST_WAIT = 120
+
+
+def patiently(
+    attempt: Callable[[], T], config: ReplayConfig, cancelled: threading.Event, retries: int | None = None
+) -> T:
+    """For all but rollouts, where an outage may be the candidate's own: one that lasts ends the command."""
+    retries = config.retries if retries is None else retries
+    try:
+        return with_retries(attempt, retries, config.backoff, cancelled)
+    except Unavailable as outage:
+        raise OutageError(
+            f"After {retries} retries, {outage}\nMend that, then run the same command to go on."
+        ) from None
 
 
 def with_retries(attempt: Callable[[], T], retries: int, backoff: float, cancelled: threading.Event) -> T:

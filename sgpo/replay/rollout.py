@@ -76,6 +76,7 @@ class Outcome(BaseModel):
     calls: tuple[Call, ...] = ()
     error: str | None = None
     """Why there is no output: a crash or a timeout."""
+    never_started: bool = False
 
 
 class Grade(BaseModel):

@@ -76,12 +76,7 @@ class CommandRunner:
             failure = secrets.hide(f"the command {result.failure(replay.timeout)}")
             if result.status == OUTAGE_STATUS:
                 raise Unavailable(failure)
-            if result.status in CANNOT_START and tree == self._project.base.tree:
-                raise self._project.source.error(
-                    f"replay.command cannot start; {failure}\nIt runs in an export of the commit. Check that the "
-                    "program is installed, or committed and executable."
-                )
-            return Outcome(error=failure)
+            return Outcome(error=failure, never_started=result.status in CANNOT_START)
         above, _, line = result.stdout.rstrip().rpartition(b"\n")
         if result.overflowed and not above:
             return Outcome(error=f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB")
@@ -92,7 +87,9 @@ class CommandRunner:
 
 
 def _value(line: str) -> Any:
+    """JSON, unless it is none, or a number such as 19.90 that would not read back as it was printed."""
     try:
-        return json.loads(line)
+        value = json.loads(line)
     except (ValueError, RecursionError):
         return line
+    return line if isinstance(value, float) and json.dumps(value) != line else value

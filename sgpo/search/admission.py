@@ -21,6 +21,6 @@ def admit(candidates: Sequence[Candidate], epsilon: float, incumbent: str) -> Ca
     )
 
 
-def parent_slot(round: int, elites: Elites, rng: random.Random) -> str | None:
-    """Odd rounds build on the incumbent (None), and even rounds on an elite, if there is one."""
-    return rng.choice(sorted(elites.slots)) if round % 2 == 0 and elites.slots else None
+def parent_slot(round: int, elites: Elites, rng: random.Random, promising: Sequence[str] = ()) -> str | None:
+    """Odd rounds build on the incumbent (None), and even rounds on an elite: a promising one, or else any."""
+    return rng.choice(sorted(promising or elites.slots)) if round % 2 == 0 and elites.slots else None

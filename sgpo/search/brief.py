@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sgpo.history.records import Candidate, Diagnosis, Version
 from sgpo.replay.rollout import Rollout
@@ -18,6 +18,8 @@ class Brief:
     successes: Sequence[Rollout]
     diagnosis: Diagnosis
     earlier: Sequence[Candidate]
+    vetoes: Mapping[str, str] = field(default_factory=dict)
+    """Why people said no, by candidate."""
 
     def __post_init__(self) -> None:
         if any(rollout.task.split != "optimization" for rollout in (*self.failures, *self.successes)):

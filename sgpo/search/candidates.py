@@ -7,8 +7,10 @@ from typing import Any
 
 from sgpo.digests import digest
 from sgpo.editing import check_trees
+from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Stage, StageVerdict, Version
 from sgpo.history.scorebook import Scorebook
+from sgpo.history.vetoes import repeated_veto
 from sgpo.messages import edit_message, summarize
 from sgpo.replay.checks import failed_checks
 from sgpo.replay.replayer import Plan
@@ -50,7 +52,7 @@ def judged(candidate: Candidate, stage: Stage, violations: Sequence[Violation], 
     return candidate.model_copy(update={**update, "status": "invalid" if found else "unscored", **changes})
 
 
-def build(runtime: Runtime, candidate: Candidate, proposal: Proposal) -> Candidate:
+def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Proposal) -> Candidate:
     """Compile and check a proposal, and commit it if it passes. Nothing of the user's is run."""
     project, parent = runtime.project, candidate.parent
     repository, tree = project.repository, proposal.tree
@@ -69,6 +71,8 @@ def build(runtime: Runtime, candidate: Candidate, proposal: Proposal) -> Candida
     diff = repository.diff(parent.tree, tree).decode(errors="replace")
     if any(line.startswith("+") and project.secrets.hide(line) != line for line in diff.split("\n")):
         violations = [Violation("leak", "The edit holds a key or a token from the environment.")]
+    if not violations and (vetoed := repeated_veto(journal, parent.tree, tree)):
+        violations = [Violation("vetoed", f"It repeats {vetoed.id}, which was vetoed: {journal.vetoes[vetoed.id]}")]
     size = {
         "changed": result.changed,
         "changed_lines": result.changed_lines,

@@ -23,7 +23,9 @@ _REMEDIES: dict[FindingKind, dict[str, float]] = {
     "conflict": {"prune": 1, "rewrite": 0.6},
     "order": {"reorder": 1, "rewrite": 0.6},
     "contract": {"align": 1, "add-field": 0.8},
+    "input": {"align": 1, "add-field": 0.8},
     "route": {"route": 1},
+    "harmful-route": {"route": 1},
     "missing-step": {"add-agent": 1, "add-rule": 0.5},
     "harmful-step": {"remove-agent": 1, "rewrite": 0.5},
 }
@@ -50,8 +52,12 @@ def best_finding(request: Request, findings: Sequence[Finding]) -> Finding | Non
 
 def _fit(request: Request, finding: Finding) -> float:
     targets = (request.content.get("after"),) if request.operation == "add-agent" else request.targets
-    if request.operation in ("route", "align"):
+    if request.operation == "route":
+        aim = float(targets == finding.agents and request.content["connect"] == (finding.kind == "route"))
+    elif request.operation == "align":
         aim = float(targets == finding.agents)
+    elif finding.kind == "input":
+        aim = float(targets == finding.agents[1:])
     elif finding.kind == "contract":
         aim = float(targets == finding.agents[:1])
     else:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgpo.history.carrying import carry, dropped_notice
-from sgpo.history.journal import Journal
+from sgpo.history.carrying import settle
 from sgpo.history.records import Standing, Version
 from sgpo.progress import Progress
 from sgpo.project import Project
 from sgpo.replay.checks import failed_checks
 from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
-from sgpo.text import suggestion
 from sgpo_archive import TIE, refs
-from sgpo_compiler import feasible
+from sgpo_compiler import feasible, suggest
 
 
 def require_something_to_edit(project: Project, progress: Progress) -> None:
@@ -35,7 +33,7 @@ def require_something_to_edit(project: Project, progress: Progress) -> None:
     known = [agent.id for agent in graph.agents]
     if config.designated and config.designated not in known:
         raise project.source.error(
-            f"search.designated is {config.designated!r}, which is no agent. {suggestion(config.designated, known)}"
+            f"search.designated is {config.designated!r}, which is no agent. {suggest(config.designated, known)}"
         )
     if refs.current_branch(project.repository) == project.branch:
         read_from_disk = {project.source.path, project.tasks.file}
@@ -54,7 +52,7 @@ def open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
         )
     base, conditions = Version(commit=project.base.commit, tree=project.base.tree), conditions_of(runtime)
     earlier = search.journal.standing or Standing(base=base, conditions=conditions, incumbent=base)
-    standing, dropped = _moved_to(base, earlier, search.journal, runtime.progress)
+    standing, dropped = settle(search.journal, earlier, project.base, runtime.progress, project.protected)
     elites = standing.elites
     if standing.conditions != conditions:
         for slot, elite in elites.slots.items():
@@ -70,28 +68,6 @@ def open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
 
 def _no_better(version: Version, than: Version) -> bool:
     return (version.score or 0) <= (than.score or 0) + TIE
-
-
-def _moved_to(
-    base: Version, standing: Standing, journal: Journal, progress: Progress
-) -> tuple[Standing, tuple[str, ...]]:
-    """The incumbent and the elites, rebuilt on a main that has moved since they were made."""
-    if standing.base.commit == base.commit:
-        return standing, ()
-    elites = standing.elites
-    held = {*standing.incumbent.edits, *(id for elite in elites.slots.values() for id in elite.edits)}
-    delivered = journal.delivered(held, base.commit)
-    incumbent = carry(journal, standing.incumbent.edits, base.snapshot, delivered)
-    for id, files in incumbent.dropped.items():
-        progress.warn(dropped_notice(journal, id, files))
-    for slot, elite in elites.slots.items():
-        carried = carry(journal, elite.edits, base.snapshot, delivered)
-        version = carried.version
-        kept = replace(elite, commit=version.commit, tree=version.tree, edits=version.edits)
-        if elite.candidate in carried.dropped:
-            progress.note(f"The elite {slot} conflicts with main, so its slot is free again.")
-        elites = elites.with_slot(slot, None if elite.candidate in carried.dropped else kept)
-    return standing.model_copy(update={"incumbent": incumbent.version, "elites": elites}), tuple(incumbent.dropped)
 
 
 def _require_room(search: Search, standing: Standing) -> None:

@@ -14,7 +14,7 @@ from sgpo.search.candidates import blank_candidate, build, judged, snapshot_of, 
 from sgpo.search.context import Search
 from sgpo.search.controller import best_finding, choose_requests
 from sgpo.search.diagnosis import diagnose
-from sgpo.search.permissions import enabled, levels_from
+from sgpo.search.permissions import enabled, level_of, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.text import one_line
 from sgpo_archive import TIE, Elite, commit_tree, retain
@@ -48,13 +48,30 @@ class Round:
         return self._record(level, slot, brief.diagnosis, winner), self._candidates
 
     def _choose_parent(self) -> tuple[str | None, Version]:
-        slot = parent_slot(
-            self._number, self._standing.elites, derive_random("parent", self._search.seed, self._number)
-        )
+        rng = derive_random("parent", self._search.seed, self._number)
+        slot = parent_slot(self._number, self._standing.elites, rng, self._half_mended())
         if slot is None:
             return None, self._standing.incumbent
         self._standing = self._search.rescored(self._standing, slot)
         return slot, Version.of(self._standing.elites.slots[slot])
+
+    def _half_mended(self) -> list[str]:
+        """Elites that mend a fault of the graph at no loss. A repair that takes two edits gains nothing by one."""
+        search, incumbent, graph = self._search, self._standing.incumbent, self._runtime.project.graph
+        faults = len(graph(incumbent.tree).faults)
+        if not faults or search.config.sampling == "uniform":
+            return []
+        level = level_of(self._number, search.config, search.seed)
+        levels = {played.round: played.level for played in search.journal.all(RoundPlayed)}
+        tried = {c.parent.tree for c in search.journal.all(Candidate) if levels.get(c.round, 0) >= level}
+        return [
+            slot
+            for slot, elite in self._standing.elites.slots.items()
+            if elite.tree not in tried
+            and (elite.score is None or elite.score >= (incumbent.score or 0) - search.config.epsilon)
+            and not elite.category.endswith("remove-agent")
+            and len(graph(elite.tree).faults) < faults
+        ]
 
     def _diagnose(self, parent: Version) -> Brief:
         search, project, plan = self._search, self._runtime.project, self._search.optimization_plan()
@@ -73,7 +90,9 @@ class Round:
             )
         graph = project.graph(parent.tree)
         evidence = diagnose(graph, failures, len(rollouts))
-        brief = Brief(parent, graph, failures, successes, evidence, tuple(search.journal.all(Candidate)))
+        brief = Brief(
+            parent, graph, failures, successes, evidence, tuple(search.journal.all(Candidate)), search.journal.vetoes
+        )
         self._runtime.progress.working("diagnosing")
         return replace(brief, diagnosis=search.proposer.diagnose(brief, self._seed("diagnosis")))
 
@@ -101,7 +120,7 @@ class Round:
     def _evaluate(self, proposal: Proposal, parent: Version, brief: Brief) -> None:
         """Compile, check, commit, vet and score. The candidate is on the list before anything is spent on it."""
         search, standing = self._search, self._standing
-        candidate = build(self._runtime, self._blank(proposal, parent, brief), proposal)
+        candidate = build(self._runtime, search.journal, self._blank(proposal, parent, brief), proposal)
         self._candidates.append(candidate)
         if candidate.valid:
             finding = best_finding(proposal.request, brief.diagnosis.findings)

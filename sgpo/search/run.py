@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 
-from sgpo.budget import BudgetExhausted, Limits, Spend
+from sgpo.budget import BudgetExhausted, Limits
 from sgpo.delivery.gating import announce_power, default_split, gate_rollouts
-from sgpo.delivery.merging import Delivery, deliver, delivery_rule
+from sgpo.delivery.merging import merge_into_main
+from sgpo.delivery.offers import Delivery, delivery_rule
+from sgpo.delivery.pulls import offer
+from sgpo.delivery.reconciling import reconcile
+from sgpo.digests import digest
 from sgpo.errors import InputError, OutageError
+from sgpo.forge.transport import ForgeError
 from sgpo.history.journal import Journal
 from sgpo.history.records import Frozen, RoundPlayed, RunEnded, RunStarted, Standing
 from sgpo.history.views import Edit, edits_named
 from sgpo.progress import Progress, RoundStatus
-from sgpo.project import Directory, Project, Workspace
+from sgpo.project import Directory, Project
 from sgpo.runtime import Runtime, running
 from sgpo.search.context import Search, conditions_of
 from sgpo.search.opening import open_standing, require_something_to_edit
@@ -22,14 +28,17 @@ from sgpo.search.proposers.command import CommandProposer
 from sgpo.search.proposers.model import ModelProposer
 from sgpo.search.proposers.offline import OfflineProposer
 from sgpo.search.round import Round
+from sgpo.state import State, holding
+from sgpo.tasks import SPLITS
 from sgpo.text import counted
-from sgpo_archive import TIE, RepositoryError, locked, refs
+from sgpo_archive import TIE, RepositoryError
 
 _PROPOSERS: dict[str, Callable[[Runtime], Proposer]] = {
     "model": ModelProposer,
     "offline": lambda runtime: OfflineProposer(runtime.project.config),
     "command": CommandProposer,
 }
+_Deliver = Callable[[State, None, Limits], Delivery]
 _PATIENCE = 3
 """Rounds in a row with nothing to try, or nothing written, after which more are not paid for."""
 
@@ -41,19 +50,21 @@ class RunResult(Frozen):
     base_score: float
     score: float
     """The incumbent's validation score."""
-    rounds: int
-    candidates: int
-    valid: int
-    admitted: int
+    rounds: int = 0
+    candidates: int = 0
+    valid: int = 0
+    admitted: int = 0
     edits: tuple[Edit, ...]
     """What the incumbent has that main lacked."""
     elites: tuple[str, ...]
     stopped: str
-    rollouts: int
+    skipped: bool = False
+    """`if_changed` found nothing changed."""
+    rollouts: int = 0
     """Of the search. The gate's are in `delivery`, as are its tokens and cost."""
-    tokens: int
-    cost: float
-    seconds: float
+    tokens: int = 0
+    cost: float = 0
+    seconds: float = 0
     delivery: Delivery | None = None
 
 
@@ -63,31 +74,40 @@ def optimize(
     rounds: int | None = None,
     seed: int | None = None,
     merge: bool = False,
+    pr: bool = False,
+    push: bool = False,
+    if_changed: bool = False,
     progress: Progress | None = None,
 ) -> RunResult:
-    """Search for a better harness, going on with an unfinished run if there is one. With `merge`, deliver it."""
+    """Search for a better harness, going on with an unfinished run if there is one. Deliver it with `merge` or `pr`."""
     if rounds is not None and rounds < 0:
         raise InputError(f"The number of rounds is {rounds}. It must be 0 or more.")
-    workspace, progress = Workspace.at(directory), progress or Progress()
-    project = Project.on_main(workspace)
-    refs.ensure_state_can_move(project.repository)
-    require_something_to_edit(project, progress)
-    limits = Limits(**{limit.name: getattr(project.config.search, limit.name) for limit in fields(Limits)})
-    with locked(project.repository, "sgpo run"):
-        journal = Journal(project.repository)
-        with running(project, progress, limits) as runtime:
+    if merge and pr:
+        raise InputError("A run delivers by a merge or by a pull request. Give one of --merge and --pr.")
+    deliver = merge_into_main if merge else offer if pr else None
+    with holding(directory, "sgpo run", progress, push=push, pulls=pr) as state:
+        project = state.project()
+        require_something_to_edit(project, state.progress)
+        reconcile(state, project.branch, project.base)
+        limits = Limits(**{limit.name: getattr(project.config.search, limit.name) for limit in fields(Limits)})
+        with _enough_budget(project), running(project, progress, limits) as runtime:
+            last = state.journal.milestone
+            if if_changed and isinstance(last, RunEnded) and last.inputs == _inputs(runtime, project.base.tree):
+                state.publish()
+                return _idle(state.journal, last, project)
             proposer = _PROPOSERS[project.config.proposer_kind](runtime)
             runtime.require_base_to_load()
             if delivery_rule(project) == "gain":
-                announce_power(project, progress)
-            if merge:
+                announce_power(project, state.progress)
+            if deliver:
                 runtime.meter.reserved = gate_rollouts(project, default_split(delivery_rule(project)))
-            search, planned = _open(runtime, journal, proposer, rounds, seed)
+            search, planned = _open(runtime, state.journal, proposer, rounds, seed)
             standing, stopped = _play(search, planned)
-            spend = runtime.meter.spend
-        ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=spend)
-        delivery = _finish(workspace, journal, ended, _left(limits, spend) if merge else None, progress)
-    _require_a_proposal(search)
+            ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
+            delivery = _finish(state, search, ended, deliver)
+    if failure := _proposer_failure(search):
+        raise failure
+    spend = ended.spend
     candidates = search.candidates()
     return RunResult(
         run=search.run,
@@ -99,7 +119,7 @@ def optimize(
         candidates=len(candidates),
         valid=sum(candidate.valid for candidate in candidates),
         admitted=sum(candidate.status == "admitted" for candidate in candidates),
-        edits=edits_named(journal, standing.incumbent.edits),
+        edits=edits_named(search.journal, standing.incumbent.edits),
         elites=tuple(standing.elites.branches()),
         stopped=stopped,
         rollouts=spend.rollouts,
@@ -127,10 +147,7 @@ def _open(
     number = len(journal.all(RunStarted)) + 1
     search = Search(runtime, journal, proposer, number, config.seed if seed is None else seed)
     runtime.meter.payer = f"run {number}"
-    try:
-        standing, dropped = open_standing(search)
-    except BudgetExhausted as exhausted:
-        raise _too_small(project, exhausted) from None
+    standing, dropped = open_standing(search)
     planned, kind = config.rounds if rounds is None else rounds, project.config.proposer_kind
     journal.add(
         RunStarted(
@@ -205,44 +222,68 @@ def _report(search: Search, played: RoundPlayed, planned: int) -> None:
     search.runtime.progress.round_finished(status)
 
 
-def _finish(
-    workspace: Workspace, journal: Journal, ended: RunEnded, left: Limits | None, progress: Progress
-) -> Delivery | None:
-    """Deliver within what is `left` of the budget, if asked, and only then end the run, so that a kill resumes here."""
-    delivery, refusal = None, None
+def _finish(state: State, search: Search, ended: RunEnded, deliver: _Deliver | None) -> Delivery | None:
+    """Deliver within what is left of the budget, and then end the run, so that a kill or an outage resumes here."""
+    runtime, delivery, refusal = search.runtime, None, None
     try:
-        if left is not None:
-            delivery = deliver(Project.on_main(workspace), journal, None, left, progress)
+        if deliver:
+            delivery = deliver(state, None, runtime.meter.limits.after(ended.spend))
     except BudgetExhausted as exhausted:
-        progress.warn(f"search.{exhausted} ran out during the gate, so nothing was merged. `sgpo merge` finishes it.")
-    except (InputError, RepositoryError) as error:
+        state.progress.warn(f"search.{exhausted} ran out during the gate. `sgpo merge` or `sgpo pr` finishes it.")
+    except (InputError, RepositoryError, ForgeError) as error:
         refusal = error
-    journal.add(ended)
-    journal.write(f"End run {ended.run}: {ended.reason}")
+    left = state.repository.snapshot(delivery.commit) if delivery and delivery.commit else runtime.project.base
+    # A run that did not do its job must not make `--if-changed` skip the next.
+    inputs = "" if refusal or _proposer_failure(search) else _inputs(runtime, left.tree)
+    state.journal.add(ended.model_copy(update={"inputs": inputs}))
+    state.journal.write(f"End run {ended.run}: {ended.reason}")
     if refusal:
         raise refusal
     return delivery
 
 
-def _left(limits: Limits, spend: Spend) -> Limits:
-    return Limits(
-        max_rollouts=limits.max_rollouts and limits.max_rollouts - spend.rollouts,
-        max_tokens=limits.max_tokens and limits.max_tokens - spend.tokens,
-        max_cost=limits.max_cost and limits.max_cost - spend.cost,
-        max_minutes=limits.max_minutes and limits.max_minutes - spend.seconds / 60,
+def _inputs(runtime: Runtime, tree: str) -> str:
+    project, keys = runtime.project, runtime.replayer.keys
+    scoring = project.config.score.model_dump(exclude_defaults=True)
+    return digest(keys.content(tree), keys.runner, scoring, [project.tasks.digest(split) for split in SPLITS])
+
+
+def _idle(journal: Journal, last: RunEnded, project: Project) -> RunResult:
+    standing = journal.standing or last.standing
+    delivered = journal.delivered(standing.incumbent.edits, project.base.commit)
+    return RunResult(
+        run=last.run,
+        base=project.base.commit,
+        incumbent=standing.incumbent.commit,
+        base_score=last.standing.base.score or 0,
+        score=last.standing.incumbent.score or 0,
+        edits=edits_named(journal, (id for id in standing.incumbent.edits if id not in delivered)),
+        elites=tuple(standing.elites.branches()),
+        stopped=f"the harness, the tasks and the fingerprint are as run {last.run} left them",
+        skipped=True,
     )
+
+
+@contextmanager
+def _enough_budget(project: Project) -> Iterator[None]:
+    """Rounds and the gate stop by themselves when the budget is gone. Before them, there is nothing to show for it."""
+    try:
+        yield
+    except BudgetExhausted as exhausted:
+        raise _too_small(project, exhausted) from None
 
 
 def _too_small(project: Project, exhausted: BudgetExhausted) -> InputError:
     return project.source.error(f"search.{exhausted} runs out before one proposal is scored. Raise it.")
 
 
-def _require_a_proposal(search: Search) -> None:
+def _proposer_failure(search: Search) -> OutageError | None:
     """A proposer that never delivered must not pass for a search that found no gain."""
     candidates = search.candidates()
     asked = [candidate for candidate in candidates if candidate.author != "offline"]
-    if asked and all(c.status == "unwritten" for c in asked) and all(c.status != "admitted" for c in candidates):
-        raise OutageError(
-            f"Every proposal failed ({len(asked)} in all). The last: {asked[-1].violations[-1].message}\n"
-            "Check the proposer, then run again."
-        )
+    if not asked or any(c.status != "unwritten" for c in asked) or any(c.status == "admitted" for c in candidates):
+        return None
+    return OutageError(
+        f"Every proposal failed ({len(asked)} in all). The last: {asked[-1].violations[-1].message}\n"
+        "Check the proposer, then run again."
+    )

@@ -20,6 +20,9 @@ def read_tasks(data: bytes, name: str) -> list[Task]:
     """The tasks of a file, ordered by id so that the order of its rows changes nothing."""
     rows = _named([Row(row.place, _fields(row)) for row in read_rows(data, name)])
     declared = _declared_splits(rows)
+    families: dict[str, str] = {}
+    for row in (row for row in rows if row.value["family"]):
+        row.value["family"] = families.setdefault(row.value["family"].casefold(), row.value["family"])
     return sorted((_task(row, declared) for row in rows), key=lambda task: task.id)
 
 
@@ -53,7 +56,7 @@ def _fields(row: Row) -> dict[str, Any]:
     if "input" not in fields and isinstance(fields.get("turns"), list):
         fields["input"] = {"turns": fields.pop("turns")}
     if fields.get("input") is None:
-        present = ", ".join(map(repr, fields)) or "nothing"
+        present = ", ".join(repr(key) for key in fields if key != "input") or "nothing"
         raise InputError(f"{row.place}: this task has no `input` (it has {present}). Add one, or remove the task.")
     for key in ("id", "family", "group", "split"):
         if isinstance(fields.get(key), dict | list):
@@ -85,9 +88,10 @@ def _declared_splits(rows: list[Row]) -> dict[str, Split]:
         name, group = row.value["split"], row.value["group"]
         if name is None:
             continue
-        split = split_named(name)
-        if split is None:
-            raise InputError(f"{row.place}: {name!r} is not a split. Use optimization, validation or test.")
+        try:
+            split = split_named(name)
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from None
         first, place = declared.setdefault(group, (split, row.place))
         if first != split:
             raise InputError(

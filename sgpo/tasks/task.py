@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from sgpo.digests import digest
+from sgpo.errors import InputError
 
 Split = Literal["optimization", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("optimization", "validation", "test")
@@ -19,8 +20,10 @@ _ALIASES: dict[str, Split] = {
 }
 
 
-def split_named(name: str) -> Split | None:
-    return _ALIASES.get(name.strip().lower())
+def split_named(name: str) -> Split:
+    if split := _ALIASES.get(name.strip().lower()):
+        return split
+    raise InputError(f"{name!r} is not a split. Use optimization, validation or test.")
 
 
 @dataclass(frozen=True, eq=False)

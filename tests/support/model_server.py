@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -39,41 +40,32 @@ def asked_keys(request):
     return tuple(wanted.get("json_schema", wanted).get("schema", {}).get("properties", ()))
 
 
-class ModelServer:
-    """`answer` gets each request's body and returns a Raw, or else the content of a completion."""
+class LoopbackServer:
+    """Serves `respond(method, target, headers, body)`, which returns a Raw."""
 
     def __init__(self):
-        self.requests = []
-        self.answer = lambda request: "ok"
-        outer = self
+        respond = self.respond
 
         class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                outer.requests.append(request)
-                reply = outer.answer(request)
-                reply = reply if isinstance(reply, Raw) else Raw(completion(reply))
+            def serve(self):
+                sent = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null")
+                reply = respond(self.command, self.path, self.headers, sent)
                 body = json.dumps(reply.body) if isinstance(reply.body, dict) else reply.body
                 self.send_response(reply.status)
                 for name, value in {"content-type": "application/json", **reply.headers}.items():
                     self.send_header(name.replace("_", "-"), value)
                 self.end_headers()
-                try:
+                with suppress(OSError):
                     for chunk in [body.encode()] if isinstance(body, str) else body:
                         self.wfile.write(chunk)
-                except OSError:
-                    pass
+
+            do_GET = do_POST = do_PATCH = serve
 
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-
-    def script(self, *replies):
-        """Give these replies in turn, and the last one from then on."""
-        queue = list(replies)
-        self.answer = lambda request: queue.pop(0) if len(queue) > 1 else queue[0]
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -82,3 +74,23 @@ class ModelServer:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class ModelServer(LoopbackServer):
+    """`answer` gets each request's body and returns a Raw, or else the content of a completion."""
+
+    def __init__(self):
+        super().__init__()
+        self.url = f"{self.origin}/v1"
+        self.requests = []
+        self.answer = lambda request: "ok"
+
+    def respond(self, method, target, headers, body):
+        self.requests.append(body)
+        reply = self.answer(body)
+        return reply if isinstance(reply, Raw) else Raw(completion(reply))
+
+    def script(self, *replies):
+        """Give these replies in turn, and the last one from then on."""
+        queue = list(replies)
+        self.answer = lambda request: queue.pop(0) if len(queue) > 1 else queue[0]

@@ -6,12 +6,10 @@ import json
 import shutil
 from dataclasses import replace
 
-from sgpo.budget import BudgetExhausted
 from sgpo.digests import digest
-from sgpo.errors import OutageError
 from sgpo.history.records import Diagnosis
 from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
-from sgpo.replay.retries import with_retries
+from sgpo.replay.retries import patiently
 from sgpo.replay.rollout import Unavailable
 from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
@@ -48,22 +46,16 @@ class CommandProposer:
         cached = runtime.cache.get(key)
         if cached and project.repository.has(cached.value):
             return Proposal(request, "command", cached.value)
-        replay = project.config.replay
-        try:
-            tree = with_retries(
-                lambda: self._run(brief.parent.tree, json.dumps(order).encode() + b"\n"),
-                replay.retries,
-                replay.backoff,
-                runtime.supervisor.cancelled,
-            )
-        except Unavailable as outage:
-            raise OutageError(f"After {replay.retries} retries, {outage}\nRun the same command to go on.") from None
+        stdin = json.dumps(order).encode() + b"\n"
+        tree = patiently(
+            lambda: self._run(brief.parent.tree, stdin), project.config.replay, runtime.supervisor.cancelled
+        )
         runtime.cache.put(key, tree)
         return Proposal(request, "command", tree)
 
     def _run(self, parent: str, order: bytes) -> str:
         runtime, project = self._runtime, self._runtime.project
-        timeout = min(project.config.proposer.timeout, runtime.meter.seconds_left())
+        timeout = project.config.proposer.timeout
         folder = runtime.exports.bare(parent)
         try:
             here = replace(folder, cwd=folder.root / project.source.folder)
@@ -73,8 +65,6 @@ class CommandProposer:
         finally:
             shutil.rmtree(folder.root, ignore_errors=True)
         failure = project.secrets.hide(f"proposer.command {result.failure(timeout)}")
-        if result.timed_out and timeout < project.config.proposer.timeout:
-            raise BudgetExhausted("max_minutes")
         if result.status in CANNOT_START:
             raise project.source.error(f"{failure}\nCheck that the program is installed, or committed and executable.")
         raise Unavailable(failure) if result.status == OUTAGE_STATUS else NothingWritten(failure)

@@ -47,9 +47,15 @@ def trace_of(rollout: Rollout, graph: Graph) -> dict[str, Any]:
 
 
 def experience(repository: Repository, brief: Brief, request: Request, limit: int) -> Sequence[dict[str, Any]]:
-    """Edits that were refused or did not gain enough: the latest first, and those on the same targets before others."""
-    lost = [c for c in reversed(brief.earlier) if c.status in ("invalid", "rejected")]
-    lost.sort(key=lambda c: (not set(c.targets) & set(request.targets), c.operation != request.operation))
+    """Edits that were vetoed, refused or did not gain enough: those on the same targets first, and then the latest."""
+    lost = [c for c in reversed(brief.earlier) if c.status in ("invalid", "rejected") or c.id in brief.vetoes]
+    lost.sort(
+        key=lambda c: (
+            not set(c.targets) & set(request.targets),
+            c.id not in brief.vetoes,
+            c.operation != request.operation,
+        )
+    )
     return [
         {
             "request": {"operation": c.operation, "targets": list(c.targets)},
@@ -60,6 +66,7 @@ def experience(repository: Repository, brief: Brief, request: Request, limit: in
             ),
             "score": c.score,
             "gain": c.gain,
+            "veto": brief.vetoes.get(c.id),
             "errors": [violation.message for violation in c.violations],
         }
         for c in lost[:limit]

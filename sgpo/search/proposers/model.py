@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import StringConstraints, create_model
 
-from sgpo.history.records import Diagnosis, Finding, FindingKind
+from sgpo.history.records import Diagnosis, Finding
 from sgpo.model.asker import Asker
 from sgpo.model.prompts import render
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
 from sgpo.search.controller import best_finding
-from sgpo.search.diagnosis import LIKELY
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.evidence import experience, telling_failures, trace_of
 from sgpo.search.proposers.offline import OfflineProposer
+from sgpo.search.signs import LIKELY, POSSIBLE
 from sgpo.text import as_text, one_line, shorten
 from sgpo_compiler import Request, normalize_name, passages, without_examples
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_KINDS = ("requirement", "conflict", "order", "contract", "route", "harmful-route", "missing-step", "harmful-step")
 _FIELD_TYPES = ("str", "int", "float", "bool", "list[str]")
 _FAILURES, _EXPERIENCE, _STEPS = 6, 2, 8
 
@@ -43,7 +44,7 @@ class ModelProposer:
         fields: dict[str, Any] = {"problem": _Words, "fix": _Words}
         if len(agents) > 1:
             fields |= {
-                "kind": _one_of(get_args(FindingKind)),
+                "kind": _one_of(_KINDS),
                 "agent": _one_of(agents),
                 "other": _one_of([*agents, ""]),
             }
@@ -53,7 +54,7 @@ class ModelProposer:
             self._runtime.progress.warn(f"The model gave no diagnosis: {error}")
             return brief.diagnosis
         kind, blamed = reply.get("kind", "requirement"), [reply.get("agent", agents[0])]
-        if kind in ("contract", "route") and reply["other"] not in ("", *blamed):
+        if kind in ("contract", "route", "harmful-route") and reply["other"] not in ("", *blamed):
             blamed.append(reply["other"])
         problem, fix = one_line(reply["problem"], 400), one_line(reply["fix"], 400)
         finding = Finding(kind=kind, agents=tuple(blamed), text=f"{problem} {fix}", weight=LIKELY)
@@ -67,7 +68,7 @@ class ModelProposer:
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
         finding = best_finding(request, brief.diagnosis.findings)
-        evident = finding is not None and finding.kind == "contract" and finding.weight >= LIKELY
+        evident = finding is not None and finding.kind in ("contract", "input") and finding.weight > POSSIBLE
         if request.operation not in _WRITERS or (evident and self._offline.can_write(request, brief)):
             return self._offline.write(request, brief, seed)
         try:

@@ -7,11 +7,11 @@ from typing import Any
 
 from sgpo.config import Config
 from sgpo.digests import digest
-from sgpo.history.records import Diagnosis
+from sgpo.history.records import Diagnosis, Finding
 from sgpo.search.brief import Brief
-from sgpo.search.diagnosis import LIKELY, RESTRICTION, keywords
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.examples import example_sets
+from sgpo.search.signs import POSSIBLE, RESTRICTION, keywords
 from sgpo_compiler import Request, passages
 
 Content = dict[str, Any]
@@ -48,7 +48,13 @@ class OfflineProposer:
         writer = self._writers.get(request.operation)
         if writer is None:
             return None
+        # It cannot read a veto's reason, so it avoids near repeats too: other examples, or the same field by `align`.
+        shared = [c for c in brief.earlier if c.targets[: len(request.targets)] == request.targets[: len(c.targets)]]
+        vetoed = [c for c in shared if c.id in brief.vetoes]
+        if request.operation == "examples" and any(c.operation == "examples" for c in vetoed):
+            return None
         tried = {c.content_digest for c in brief.attempts(request) if c.parent.tree == brief.parent.tree}
+        tried |= {c.content_digest for c in vetoed}
         return next((content for content in writer(request, brief) if digest(content) not in tried), None)
 
 
@@ -58,17 +64,20 @@ def _as_offered(request: Request, brief: Brief) -> Iterator[Content]:
 
 def _fields(request: Request, brief: Brief) -> Iterator[Content]:
     """All the fields that are clearly lacking, since a consumer may need them together, and then each alone."""
-    producer = brief.graph.agent(request.targets[0])
-    findings = [
-        finding
-        for finding in brief.diagnosis.findings
-        if finding.kind == "contract"
-        and finding.agents[: len(request.targets)] == request.targets
-        and (request.operation == "align" or finding.subject not in producer.outputs)
-    ]
-    clear = list(dict.fromkeys(finding.subject for finding in findings if finding.weight >= LIKELY))
-    for names in filter(None, [clear, *([finding.subject] for finding in findings)]):
-        yield {"fields": [{"name": name} for name in names]}
+    targets, declared = request.targets, brief.graph.agent(request.targets[0]).outputs
+    wanted: list[tuple[Content, Finding]] = []
+    for finding in brief.diagnosis.findings:
+        if request.operation == "align":
+            wanted += [({}, finding)] if finding.kind in ("contract", "input") and finding.agents == targets else []
+        elif finding.kind == "contract" and finding.agents[:1] == targets and finding.subject not in declared:
+            wanted.append(({}, finding))
+        elif finding.kind == "input" and finding.agents[1:] == targets:
+            wanted.append(({"side": "inputs"}, finding))
+    wanted = [(side, finding) for side, finding in wanted if finding.subject]
+    for side, first in wanted:
+        clear = [finding.subject for other, finding in wanted if other == side and finding.weight > POSSIBLE]
+        for names in filter(None, [dict.fromkeys(clear), [first.subject]]):
+            yield {"fields": [{"name": name} for name in names], **side}
 
 
 def _suspects(request: Request, brief: Brief) -> list[str]:

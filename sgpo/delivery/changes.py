@@ -1,0 +1,97 @@
+"""Finding a delivered change on main by its content, and taking it out again.
+
+Content is what all merge styles have in common: a squash can drop the trailers, and a rebase changes every commit.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from sgpo.harness import snapshot_files
+from sgpo.history.journal import Journal
+from sgpo.history.records import Delivered
+from sgpo_archive import Merged, Repository, Snapshot, carry_change, write_tree
+from sgpo_compiler import EditRefused, Request, RequestError, Settings, compile_edit
+
+
+def deliveries_on(journal: Journal, branch: str, main: Snapshot) -> list[Delivered]:
+    """Those in main's history, newest first: from the ledger, and from trailers for a clone that lacks it."""
+    repository = journal.repository
+    found = {d.commit: d for d in journal.deliveries if repository.is_ancestor(d.commit, main.commit)}
+    for snapshot, message in repository.history(main.commit, matching="^Sgpo-Delivery: "):
+        if snapshot.commit not in found and (parent := repository.find(f"{snapshot.commit}^")):
+            edits = " ".join(re.findall(r"(?m)^Sgpo-Edits: (.*)", message)).split()
+            found[snapshot.commit] = Delivered(
+                branch=branch, base=parent.commit, head=snapshot.commit, commit=snapshot.commit, edits=tuple(edits)
+            )
+    return [found[commit] for commit in repository.newest_first(found)]
+
+
+def holds(repository: Repository, before: str, after: str, tree: str) -> bool:
+    """Whether `tree` already has the change from `before` to `after`."""
+    return carry_change(repository, before, after, tree) == Merged(tree)
+
+
+def ends_of(repository: Repository, delivery: Delivered) -> tuple[str, str]:
+    return repository.snapshot(delivery.base).tree, repository.snapshot(delivery.head).tree
+
+
+def is_undone(repository: Repository, delivery: Delivered, main: Snapshot) -> bool:
+    before, after = ends_of(repository, delivery)
+    return holds(repository, after, before, main.tree)
+
+
+def undone_edits(journal: Journal, delivery: Delivered, main: Snapshot) -> list[str]:
+    """The edits of a delivery that main has lost again, by whatever means."""
+    repository = journal.repository
+    before, after = ends_of(repository, delivery)
+    if holds(repository, before, after, main.tree):
+        return []
+    if is_undone(repository, delivery, main):
+        return list(delivery.edits)
+    known = [journal.candidates[id] for id in delivery.edits if id in journal.candidates]
+    return [
+        edit.id
+        for edit in known
+        if edit.tree
+        and holds(repository, edit.tree, edit.parent.tree, main.tree)
+        and not holds(repository, edit.tree, edit.parent.tree, after)
+    ]
+
+
+def without(journal: Journal, delivery: Delivered, edit: str | None, main: Snapshot, settings: Settings) -> Merged:
+    """Main's tree without a delivery, or without one edit of it. Later commits stay."""
+    repository = journal.repository
+    before, after = ends_of(repository, delivery)
+    one = journal.candidates[edit] if edit else None
+    direct = carry_change(repository, *((one.tree or "", one.parent.tree) if one else (after, before)), main.tree)
+    if not direct.conflicts or not set(delivery.edits) <= journal.candidates.keys():
+        return direct
+    # Edits of one delivery often touch neighbouring lines, which git will not separate. The compiler can.
+    going = [edit] if edit else delivery.edits
+    for gone in ((), journal.vetoes.keys() - {edit}):
+        present = _rebuilt(journal, before, delivery.edits, gone, settings)
+        wanted = _rebuilt(journal, before, delivery.edits, {*gone, *going}, settings)
+        if present and wanted and present != wanted:
+            merged = carry_change(repository, present, wanted, main.tree)
+            if not merged.conflicts:
+                return merged
+    return direct
+
+
+def _rebuilt(
+    journal: Journal, tree: str, edits: Sequence[str], skip: Collection[str], settings: Settings
+) -> str | None:
+    repository = journal.repository
+    for edit in (journal.candidates[id] for id in edits if id not in skip):
+        merged = carry_change(repository, edit.parent.tree, edit.tree or edit.parent.tree, tree)
+        if not merged.conflicts:
+            tree = merged.tree
+            continue
+        request = Request(operation=edit.operation, targets=edit.targets, content=edit.content)
+        try:
+            tree = write_tree(repository, tree, compile_edit(snapshot_files(repository, tree), request, settings))
+        except (EditRefused, RequestError):
+            return None
+    return tree

@@ -1,0 +1,99 @@
+"""Markdown for pull requests, comments and job summaries, and JUnit XML. Others' text appears only as inert code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from xml.etree import ElementTree
+
+import jinja2
+
+from sgpo.delivery.offers import Delivery
+from sgpo.forge.api import Description
+from sgpo.history.journal import Journal
+from sgpo.history.records import Candidate, Delivered, Gated, GateResult, RoundPlayed
+from sgpo.messages import delivery_subject, revert_message
+from sgpo.project import Project
+from sgpo.text import counted, inert, one_line
+
+_LONGEST = 60_000
+"""GitHub takes 65,536 characters in a body."""
+
+
+def describe_delivery(project: Project, journal: Journal, delivery: Delivery, *, shared: bool) -> Description:
+    assert delivery.gate is not None
+    edits = [journal.candidates[edit.id] for edit in delivery.edits]
+    spends = [journal.spends[run] for run in {edit.run for edit in edits} if run in journal.spends]
+    # A repeated question costs nothing, so the gate's cost is that of its first asking.
+    paid = next(gated.result for gated in journal.all(Gated) if gated.result.key == delivery.gate.key)
+    body = _render(
+        "pull",
+        delivery=delivery,
+        gate=delivery.gate,
+        edits=edits,
+        losses={played.round: played.diagnosis.loss for played in journal.all(RoundPlayed)},
+        config=project.config,
+        shared=shared,
+        search={unit: sum(getattr(spend, unit) for spend in spends) for unit in ("rollouts", "tokens", "cost")},
+        paid=paid,
+    )
+    return Description(title=delivery_subject(edits, delivery.gate), body=body, draft=delivery.verdict != "pass")
+
+
+def describe_revert(delivery: Delivered, edits: Sequence[Candidate], reason: str) -> Description:
+    title = revert_message(delivery.commit, edits, reason).partition("\n")[0]
+    return Description(title=title, body=_render("revert", delivery=delivery, edits=edits, reason=reason))
+
+
+def describe_gate(gate: GateResult) -> str:
+    return _render("gate", gate=gate)
+
+
+def gate_junit(gate: GateResult) -> bytes:
+    """One case for the verdict and one for each family. Single tasks are not cases: the gate does not judge them."""
+    cases: list[tuple[str, str | None, float, float]] = [
+        (gate.require, None if gate.verdict == "pass" else "; ".join(gate.reasons), gate.base_score, gate.head_score)
+    ]
+    cases += [
+        (f"family {f.family}", "regressed" if f.regressed else None, f.base_score, f.head_score) for f in gate.families
+    ]
+    totals = {"tests": str(len(cases)), "failures": str(sum(case[1] is not None for case in cases)), "errors": "0"}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals, name="sgpo gate")
+    for name, failure, before, after in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname="sgpo.gate", name=one_line(name))
+        if failure is not None:
+            ElementTree.SubElement(case, "failure", type=gate.verdict, message=one_line(failure, 2000))
+        ElementTree.SubElement(case, "system-out").text = f"{before:.3f} before, {after:.3f} after"
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+
+
+def _code(text: object, limit: int = 400) -> str:
+    """A code span that the text cannot close, and that cannot end a table's cell."""
+    plain = inert(str(text), limit).replace("|", "\N{BROKEN BAR}")
+    fence = "`" * (max(map(len, re.findall("`+", plain)), default=0) + 1)
+    return f"{fence} {plain} {fence}" if len(fence) > 1 else f"`{plain or ' '}`"
+
+
+def _codes(names: Iterable[str], limit: int = 20) -> str:
+    listed = list(names)
+    return ", ".join(_code(name, 80) for name in listed[:limit]) + (
+        f" and {len(listed) - limit} more" * (len(listed) > limit)
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sgpo.delivery"), undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"code": _code, "codes": _codes, "counted": counted}
+    environment.filters |= {"score": "{:.3f}".format, "signed": lambda value: f"{round(value, 3) + 0.0:+.3f}"}
+    return environment
+
+
+def _render(name: str, **values: object) -> str:
+    text = _environment().get_template(f"{name}.md.j2").render(values).strip()
+    return text if len(text) <= _LONGEST else text[:_LONGEST].rpartition("\n")[0] + "\n\n… `sgpo log` has the rest."

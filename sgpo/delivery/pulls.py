@@ -1,0 +1,144 @@
+"""A delivery as a pull request, which is opened once and then kept up to date."""
+
+from __future__ import annotations
+
+from sgpo.budget import Limits
+from sgpo.delivery.descriptions import describe_delivery
+from sgpo.delivery.gating import announce_power
+from sgpo.delivery.offers import Delivery, delivery_rule, on_main, weigh
+from sgpo.delivery.reconciling import reconcile
+from sgpo.errors import InputError
+from sgpo.forge.api import Description, PullRequest
+from sgpo.history.carrying import Carried, carry, report_dropped
+from sgpo.history.records import Pull, Version
+from sgpo.messages import revert_message
+from sgpo.progress import Progress
+from sgpo.project import Directory, Project
+from sgpo.state import State, holding
+from sgpo_archive import Snapshot, carry_change, commit_tree, refs
+
+
+def pr(revision: str | None = None, directory: Directory = ".", *, progress: Progress | None = None) -> Delivery:
+    """Gate the incumbent, or any candidate or commit, and offer it as a pull request: a draft if inconclusive."""
+    with holding(directory, "sgpo pr", progress, pulls=True) as state:
+        project = state.project()
+        reconcile(state, project.branch, project.base)
+        state.publish()
+        if delivery_rule(project) == "gain":
+            announce_power(project, state.progress)
+        return offer(state, revision, Limits())
+
+
+def offer(state: State, revision: str | None, limits: Limits) -> Delivery:
+    project, journal = state.project(), state.journal
+    carried = on_main(state, project, revision)
+    subject = _subject(state, revision, carried.version)
+    pull = next((pull for pull in journal.open_pulls() if pull.subject == subject), None)
+    there = state.remote.fetched(pull.branch) if pull else None
+    shared = bool(pull and there and (pull.shared or there.commit != pull.head))
+    if pull and there and shared:
+        carried = _on_top(state, project, pull, there, carried)
+    elif pull and there and (there.tree, pull.base) == (carried.version.tree, project.base.commit):
+        # Nothing has changed, and a new push would only dismiss approvals.
+        carried = Carried(Version(commit=there.commit, tree=there.tree, edits=pull.edits), carried.dropped)
+    head, delivery = carried.version, weigh(state, project, carried, limits)
+    if delivery.verdict is None:
+        if pull and not shared:
+            _withdraw(state, pull)
+        return delivery
+    # A failed gate opens nothing, and replaces no other edits. But a pull request must not go on claiming a pass.
+    if delivery.verdict == "fail" and not (pull and (shared or set(head.edits) <= set(pull.edits))):
+        return delivery
+    planned = Pull(
+        branch=pull.branch if pull else new_branch(state, head.edits[-1] if head.edits else head.commit[:8]),
+        subject=subject,
+        state="open",
+        number=pull.number if pull else None,
+        url=pull.url if pull else None,
+        base=project.base.commit,
+        head=head.commit,
+        edits=head.edits,
+        shared=shared,
+    )
+    description = describe_delivery(project, journal, delivery, shared=shared)
+    opened = publish_pull(state, planned, project.branch, description)
+    if opened is None:
+        return Delivery(verdict=None, branch=project.branch)
+    return delivery.model_copy(update={"url": opened.url, "number": opened.number, "draft": description.draft})
+
+
+def new_branch(state: State, name: str) -> str:
+    """A name that no earlier pull request had, since a forge would take the new one for that one."""
+    names = (f"{refs.PULLS}{name}{f'-{n}' if n > 1 else ''}" for n in range(1, len(state.journal.pulls) + 2))
+    return next(name for name in names if name not in state.journal.pulls)
+
+
+def publish_pull(state: State, pull: Pull, base: str, description: Description) -> PullRequest | None:
+    """Push the branch, then open or update. Each step is in the ledger before the next, so any can be done again."""
+    journal, forge = state.journal, state.forge
+    known, there = journal.pulls.get(pull.branch), state.remote.fetched(pull.branch)
+    if known is None and there and not _all_ours(state, pull.base, there):
+        raise InputError(f"{state.remote.name} already has a branch {pull.branch} with other commits. Rename it.")
+    if not state.remote.push({pull.branch: pull.head}):
+        raise InputError(f"Someone pushed to {pull.branch} just now, and it was left as it is. Run `sgpo pr` again.")
+    if known is None or known.later(time=pull.time) != pull:
+        journal.add(pull)
+        journal.write(f"Push {pull.branch}")
+    if pull.number:
+        seen = forge.get(pull.number)
+        forge.update(seen, description)
+        return seen
+    opened = forge.open(pull.branch, base, description)
+    journal.add(pull.later(number=opened.number, url=opened.url) if opened else pull.later(state="withdrawn"))
+    journal.write(f"Open {pull.branch}")
+    return opened
+
+
+def _all_ours(state: State, base: str, there: Snapshot) -> bool:
+    """Whether a branch is what an attempt left that died between its push and its record."""
+    return all("\nSgpo-" in message for _, message in state.repository.history(f"{base}..{there.commit}"))
+
+
+def _subject(state: State, revision: str | None, version: Version) -> str:
+    standing = state.journal.standing
+    if revision is None or (version.edits and standing and version.edits[-1:] == standing.incumbent.edits[-1:]):
+        return "incumbent"
+    return version.edits[-1] if version.edits else state.repository.snapshot(revision).commit
+
+
+def _withdraw(state: State, pull: Pull) -> None:
+    if pull.number:
+        state.forge.close(pull.number, "Closed by sgpo: these edits are on main, conflict with it, or were vetoed.")
+        state.progress.note(f"Closed {pull.url}, which has nothing left to offer.")
+    state.journal.add(pull.later(state="withdrawn"))
+    state.journal.write(f"Withdraw {pull.branch}")
+
+
+def _on_top(state: State, project: Project, pull: Pull, there: Snapshot, wanted: Carried) -> Carried:
+    """A branch that someone else has committed to, brought up to date by further commits alone."""
+    repository, journal, main, head = state.repository, state.journal, project.base, there
+    fork = repository.snapshot(repository.merge_base(main.commit, there.commit) or pull.base)
+    if fork.commit != main.commit:
+        merged = carry_change(repository, fork.tree, main.tree, there.tree)
+        if merged.conflicts:
+            raise InputError(
+                f"{pull.url or pull.branch} has someone's commits and conflicts with {project.branch} in "
+                f"{', '.join(merged.conflicts)}. sgpo leaves it alone: resolve the conflict there, or close it."
+            )
+        head = commit_tree(repository, merged.tree, [there.commit, main.commit], f"Merge {project.branch}\n")
+    kept = list(pull.edits)
+    for edit in (journal.candidates[id] for id in reversed(pull.edits) if id not in wanted.version.edits):
+        merged = carry_change(repository, edit.tree or "", edit.parent.tree, head.tree)
+        if journal.delivered([edit.id], main.commit):
+            kept.remove(edit.id)
+        elif merged.conflicts or edit.id in wanted.dropped:
+            state.progress.warn(f"{edit.id} stays in the pull request, because someone has built on it.")
+        else:
+            kept.remove(edit.id)
+            reason = journal.vetoes.get(edit.id, "The best harness no longer has it.")
+            message = revert_message(edit.commit or "", [edit], reason)
+            head = head if merged.tree == head.tree else commit_tree(repository, merged.tree, [head.commit], message)
+    added = carry(journal, wanted.version.edits, head, pull.edits)
+    report_dropped(journal, added, state.progress)
+    version = added.version.model_copy(update={"edits": (*kept, *added.version.edits)})
+    return Carried(version, {id: why for id, why in (wanted.dropped | added.dropped).items() if id not in kept})

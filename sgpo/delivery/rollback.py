@@ -1,0 +1,146 @@
+"""Saying no: rejecting an edit, and taking a delivery back by a new commit or a pull request."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from sgpo.delivery.changes import deliveries_on, is_undone, without
+from sgpo.delivery.descriptions import describe_revert
+from sgpo.delivery.pulls import new_branch, publish_pull
+from sgpo.delivery.reconciling import reconcile
+from sgpo.errors import InputError
+from sgpo.harness import compiler_settings
+from sgpo.history.records import Delivered, Frozen, Pull
+from sgpo.history.vetoes import veto
+from sgpo.history.views import Edit, edits_named, find_candidate
+from sgpo.messages import revert_message
+from sgpo.progress import Progress
+from sgpo.project import Directory
+from sgpo.secrets import Secrets
+from sgpo.state import State, holding
+from sgpo_archive import Merged, Snapshot, commit_tree, refs
+
+
+class Rejection(Frozen):
+    edit: Edit
+    descendants: tuple[Edit, ...]
+    on_main: bool
+    """A veto leaves main alone, so a delivered edit stays there until it is rolled back."""
+
+
+class Rollback(Frozen):
+    commit: str
+    """The revert: on main, or at the head of the pull request."""
+    url: str | None = None
+    branch: str
+    delivery: str
+    edits: tuple[str, ...]
+    diff: str
+
+
+def reject(
+    id: str, directory: Directory = ".", *, reason: str, push: bool = False, progress: Progress | None = None
+) -> Rejection:
+    """Veto an edit and everything built on it, and tell the proposer why."""
+    if not reason.strip():
+        raise InputError("The reason is empty. The proposer learns from it, so say what is wrong with the edit.")
+    with holding(directory, "sgpo reject", progress, push=push) as state:
+        journal, (_, main) = state.journal, state.main()
+        edit = find_candidate(journal, id)
+        veto(journal, [edit.id], reason, main, state.progress)
+        journal.write(f"Veto {edit.id}")
+        built_on = [c.id for c in journal.candidates.values() if edit.id in c.parent.edits and c.valid]
+        return Rejection(
+            edit=Edit(id=edit.id, summary=edit.summary),
+            descendants=edits_named(journal, built_on),
+            on_main=bool(journal.delivered([edit.id], main.commit)),
+        )
+
+
+def rollback(
+    revision: str | None = None,
+    directory: Directory = ".",
+    *,
+    edit: str | None = None,
+    reason: str | None = None,
+    pr: bool = False,
+    push: bool = False,
+    progress: Progress | None = None,
+) -> Rollback:
+    """Revert a delivery (default: the last that still stands), or one edit of it, and veto what is reverted."""
+    with holding(directory, "sgpo rollback", progress, push=push, pulls=pr) as state:
+        branch, main = state.main()
+        state.deepen()
+        reconcile(state, branch, main)
+        id = find_candidate(state.journal, edit).id if edit else None
+        delivery = _chosen(state, deliveries_on(state.journal, branch, main), revision, id, main)
+        why = Secrets.of(os.environ).hide(reason or "It was rolled back, with no reason given.")
+        return revert(state, branch, main, delivery, id, why)
+
+
+def reverted_tree(state: State, main: Snapshot, delivery: Delivered, edit: str | None) -> Merged:
+    source = state.workspace.config(state.workspace.reader(main))
+    return without(state.journal, delivery, edit, main, compiler_settings(source, state.repository.entries(main.tree)))
+
+
+def revert(state: State, branch: str, main: Snapshot, delivery: Delivered, edit: str | None, reason: str) -> Rollback:
+    repository, journal = state.repository, state.journal
+    merged, what = reverted_tree(state, main, delivery, edit), edit or delivery.commit[:8]
+    if merged.conflicts:
+        raise InputError(
+            f"Reverting {what} conflicts with later changes in {', '.join(merged.conflicts)}. Nothing was changed. "
+            "Roll back the later deliveries first, or revert it by hand, which sgpo understands as well."
+        )
+    if merged.tree == main.tree:
+        raise InputError(f"{what} is already gone from {branch}. There is nothing to roll back.")
+    ids = (edit,) if edit else delivery.edits
+    edits = [journal.candidates[id] for id in ids if id in journal.candidates]
+    head = commit_tree(repository, merged.tree, [main.commit], revert_message(delivery.commit, edits, reason))
+    if not state.pulls:
+        refs.advance(repository, branch, main.commit, head.commit)
+    veto(journal, ids, reason, main if state.pulls else head, state.progress)
+    journal.write(f"Roll back {what}")
+    commit, url = head.commit, None
+    if state.pulls:
+        name = f"revert-{what}"
+        pull = Pull(
+            branch=new_branch(state, name), subject="revert", state="open", base=main.commit, head=commit, edits=ids
+        )
+        pull = _continuing(state, pull, name) or pull
+        opened = publish_pull(state, pull, branch, describe_revert(delivery, edits, reason))
+        commit, url = pull.head, opened.url if opened else None
+    diff = repository.diff(main.tree, head.tree).decode(errors="replace")
+    return Rollback(commit=commit, url=url, branch=branch, delivery=delivery.commit, edits=ids, diff=diff)
+
+
+def _continuing(state: State, wanted: Pull, name: str) -> Pull | None:
+    """The open pull request for this same revert: on today's main, unless someone has committed to it."""
+    for pull in state.journal.open_pulls():
+        if pull.branch.startswith(refs.PULLS + name):
+            there = state.remote.fetched(pull.branch)
+            if there and (pull.shared or there.commit != pull.head):
+                return pull.later(head=there.commit, shared=True)
+            return pull if pull.base == wanted.base else pull.later(base=wanted.base, head=wanted.head)
+    return None
+
+
+def _chosen(
+    state: State, deliveries: Sequence[Delivered], revision: str | None, edit: str | None, main: Snapshot
+) -> Delivered:
+    repository = state.repository
+    if revision is not None:
+        commit = repository.snapshot(revision).commit
+        deliveries = [delivery for delivery in deliveries if commit in (delivery.commit, delivery.head)]
+        if not deliveries:
+            raise InputError(
+                f"{revision} is not a delivery on main. `sgpo log` lists them; for others, use `git revert`."
+            )
+    if edit is not None:
+        deliveries = [delivery for delivery in deliveries if edit in delivery.edits]
+        if not deliveries:
+            raise InputError(f"{edit} is not in {revision or 'a delivery on main'}. To keep it out, use `sgpo reject`.")
+    standing = (delivery for delivery in deliveries if revision or edit or not is_undone(repository, delivery, main))
+    if found := next(standing, None):
+        return found
+    raise InputError("There is no delivery on main to roll back. If it came by pull request, pull main or add --pr.")

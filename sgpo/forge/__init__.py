@@ -1,0 +1,1 @@
+"""Pull requests and their comments, on GitHub and Gitea."""

@@ -1,0 +1,186 @@
+"""Findings about the seams between agents: fields that are not handed over, and routes that are missing or wrong."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from sgpo.history.records import Finding
+from sgpo.replay.rollout import Rollout
+from sgpo.replay.traces import agents_in
+from sgpo.search.signs import CERTAIN, FAINT, LIKELY, POSSIBLE, citing, complaint, mentions
+from sgpo.text import as_text
+from sgpo_compiler import Agent, Graph
+
+_FIELDS_KEPT = 5
+_FEW_AGENTS = 3
+_NAME = r"[^\W\d_][\w-]{0,63}"
+_MISSING_FIELD = re.compile(
+    rf"""(?:KeyError:|missing|lacks?|lacking|without|needs?|no|never\s(?:got|received))\s+(?:the\s+|a\s+|required\s+)*
+         (?:(?:field|key|input)s?:?\s+[`'"]?({_NAME})|[`'"]({_NAME})[`'"])
+      | [`'"]({_NAME})[`'"]\s+(?:is\s+|was\s+)?(?:missing|required|absent|not\s+(?:provided|passed|given))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Handoffs:
+    def __init__(self, graph: Graph, failures: Sequence[Rollout]) -> None:
+        self._graph = graph
+        self._failures = failures
+        self._agents = {agent.id: agent for agent in graph.agents}
+        self._successors: defaultdict[str, list[str]] = defaultdict(list)
+        self._callers: defaultdict[str, list[str]] = defaultdict(list)
+        for source, target in graph.edges:
+            if source != target:
+                self._successors[source].append(target)
+                self._callers[target].append(source)
+        self._paths = {rollout.task.id: path for rollout in failures if (path := agents_in(rollout.trace, graph))}
+        self._steps = {step for path in self._paths.values() for step in pairwise(path)}
+        self._starters = {path[0] for path in self._paths.values()}
+        self._enders = {path[-1] for path in self._paths.values()}
+        self._missing = _missing_fields(failures)
+
+    def findings(self) -> Iterator[Finding]:
+        for consumer in self._graph.agents:
+            yield from self._contracts(consumer)
+            yield from self._routes_to(consumer)
+        yield from self._final_fields()
+        yield from self._bad_routes()
+
+    def _contracts(self, consumer: Agent) -> Iterator[Finding]:
+        """Fields that a consumer needs, and that its producer lacks or that it does not take."""
+        in_prose = [*re.findall(rf"`({_NAME})`", consumer.instruction or ""), *consumer.placeholders]
+        sources = self._sources(consumer)
+        for field in dict.fromkeys([*consumer.inputs, *in_prose, *self._missing]):
+            cited, weight = citing(self._failures, field), self._need(consumer, field, in_prose)
+            having = [id for id in sources if field in self._agents[id].outputs]
+            if weight and having and field not in consumer.inputs:
+                text = f"{consumer.name} does not take `{field}`, which {self._agents[having[0]].name} produces"
+                weight = max(weight, LIKELY) if consumer.inputs and field in in_prose else weight
+                yield Finding(
+                    kind="input", agents=(having[0], consumer.id), text=text, subject=field, weight=weight, tasks=cited
+                )
+            lacking = {
+                id: 2 * mentions(self._agents[id].instruction or "", field) + sources[id]
+                for id in sources
+                if id not in having
+            }
+            for id, rank in lacking.items() if weight and not (having and weight == FAINT and len(sources) > 1) else ():
+                text = f"{consumer.name} needs `{field}`, and {self._agents[id].name} does not hand it over"
+                share = round(weight * (0.7 + 0.3 * rank / max(lacking.values())), 3)
+                yield Finding(
+                    kind="contract", agents=(id, consumer.id), text=text, subject=field, weight=share, tasks=cited
+                )
+
+    def _need(self, consumer: Agent, field: str, in_prose: Sequence[str]) -> float:
+        """How sure it is that the consumer goes without this field."""
+        cited = bool(citing(self._failures, field))
+        if field in consumer.inputs:
+            faulty = any((f.kind, f.agent, f.name) == ("missing-field", consumer.id, field) for f in self._graph.faults)
+            made = any(field in agent.outputs for agent in self._graph.agents if agent is not consumer)
+            # An agent that takes some inputs from others is not the first, so the rest cannot all come from the task.
+            fed = any(
+                set(consumer.inputs) & set(other.outputs) for other in self._graph.agents if other is not consumer
+            )
+            later = fed or (bool(self._starters) and consumer.id not in self._starters)
+            if faulty or (not made and later and not self._graph.edges):
+                return CERTAIN
+            return LIKELY if cited else FAINT
+        if field in in_prose and field not in consumer.outputs:
+            return LIKELY if cited else FAINT
+        blamed = any(mentions(complaint(rollout), consumer.name) for rollout in self._missing.get(field, ()))
+        return LIKELY if blamed else FAINT if field in self._missing else 0
+
+    def _sources(self, consumer: Agent) -> dict[str, float]:
+        """Who might hand the consumer a field, the likeliest first. Under an orchestrator that is often a sibling."""
+        ranks: defaultdict[str, float] = defaultdict(float)
+        for caller in self._callers[consumer.id]:
+            ranks[caller] += 1
+            earlier = self._successors[caller][: self._successors[caller].index(consumer.id)]
+            for distance, sibling in enumerate(reversed(earlier[-3:]), 1):
+                ranks[sibling] += 1.1 / distance
+        for other in self._graph.agents:
+            feeds = other is not consumer and bool(set(consumer.inputs) & set(other.outputs))
+            if evidence := 2 * feeds + ((other.id, consumer.id) in self._steps):
+                ranks[other.id] += evidence
+        if not ranks and not self._graph.edges and len(self._agents) <= _FEW_AGENTS:
+            ranks.update({id: 1 for id in self._agents if id != consumer.id})
+        return dict(sorted(ranks.items(), key=lambda item: -item[1])[:4])
+
+    def _final_fields(self) -> Iterator[Finding]:
+        """Fields that the feedback misses in the final output."""
+        sinks = [id for id in self._agents if not self._successors[id]]
+        for field, rollouts in self._missing.items():
+            enders = Counter(id for rollout in rollouts for id in self._paths.get(rollout.task.id, [])[-1:] or sinks)
+            for agent in (self._agents[id] for id, _ in enders.most_common(3)):
+                if field not in (*agent.outputs, *agent.inputs):
+                    text, tasks = f"the output of {agent.name} lacks `{field}`", citing(self._failures, field)
+                    yield Finding(
+                        kind="contract", agents=(agent.id,), text=text, subject=field, weight=LIKELY, tasks=tasks
+                    )
+
+    def _routes_to(self, target: Agent) -> Iterator[Finding]:
+        """Routes that may be missing: to an agent that nothing calls, or that lacks what another produces."""
+        graph, callers, cited = self._graph, self._callers[target.id], citing(self._failures, target.name)
+        faulty = any(fault.agent == target.id for fault in graph.faults)
+        if (callers and not faulty) or target.id in self._starters:
+            return
+        lacking = set(target.inputs).difference(*(self._agents[id].outputs for id in callers))
+        # When a chain is cut, the graph can only guess which piece holds the entry.
+        broken = any(f.kind == "unreachable" for f in graph.faults) or (
+            not graph.edges and len(self._agents) <= _FEW_AGENTS
+        )
+        doubt = 0.9 if target.id in graph.entries and not self._starters else 1
+        downstream = self._reach(target.id)
+        for source in (agent for agent in graph.agents if agent.id not in (*callers, *downstream)):
+            text = f"no route leads to {target.name}"
+            if supplied := sorted(lacking.intersection(source.outputs)):
+                text = f"{source.name} produces `{supplied[0]}`, which {target.name} needs, and no route joins them"
+                weight = LIKELY if callers else CERTAIN
+            elif callers or not (broken or cited):
+                continue
+            elif mentions(source.instruction or "", target.name):
+                weight = CERTAIN
+            elif source.id in self._enders or (not self._successors[source.id] and not self._paths):
+                weight = LIKELY
+            else:
+                weight = POSSIBLE + 0.1 if source.id in (self._starters or graph.entries) else FAINT
+            yield Finding(
+                kind="route", agents=(source.id, target.id), text=text, weight=round(weight * doubt, 3), tasks=cited
+            )
+
+    def _bad_routes(self) -> Iterator[Finding]:
+        """Routes to nowhere, and routes that every failure takes where another is never taken."""
+        stranded = [id for id in self._agents if not self._callers[id] and id not in self._starters]
+        for fault in (fault for fault in self._graph.faults if fault.kind == "dangling-route"):
+            others = [id for id in self._agents if id != fault.agent]
+            for meant in difflib.get_close_matches(fault.name, others, n=1) or stranded:
+                if fault.agent not in self._reach(meant):
+                    yield Finding(kind="route", agents=(fault.agent, meant), text=fault.message, weight=CERTAIN)
+            yield Finding(kind="harmful-route", agents=(fault.agent, fault.name), text=fault.message, weight=LIKELY)
+        for source, targets in list(self._successors.items()):
+            taken = [target for target in targets if (source, target) in self._steps] if self._paths else targets[:1]
+            if len(taken) == 1 < len(targets):
+                skipped = next(target for target in targets if target not in taken)
+                leapt = taken[0] in self._reach(skipped)
+                text = f"{source} goes to {taken[0]} in place of {skipped}"
+                weight = LIKELY if leapt else POSSIBLE if self._paths else FAINT
+                yield Finding(kind="harmful-route", agents=(source, taken[0]), text=text, weight=weight)
+
+    def _reach(self, start: str) -> list[str]:
+        reached = [start]
+        for id in reached:
+            reached += [target for target in self._successors[id] if target not in reached]
+        return reached
+
+
+def _missing_fields(failures: Sequence[Rollout]) -> dict[str, list[Rollout]]:
+    missing = defaultdict(list)
+    for rollout in failures:
+        said = f"{complaint(rollout)}\n{as_text(rollout.outcome.answer.output)[:2000]}"
+        for name in dict.fromkeys(next(filter(None, match.groups())) for match in _MISSING_FIELD.finditer(said)):
+            missing[name].append(rollout)
+    return dict(sorted(missing.items(), key=lambda item: -len(item[1]))[:_FIELDS_KEPT])
