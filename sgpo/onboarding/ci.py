@@ -15,7 +15,7 @@ from sgpo.onboarding.ci_package import checked_package, installed_package
 from sgpo.onboarding.ci_prepare import find_manifest, wanted_environment
 from sgpo.onboarding.templates import render
 from sgpo.project import Workspace
-from sgpo.secrets import FORGE_TOKENS
+from sgpo.secrets import FORGE_VARIABLES
 from sgpo.text import decode
 from sgpo_archive import refs
 
@@ -62,7 +62,7 @@ def _action() -> str:
 def _main(workspace: Workspace, source: ConfigFile) -> str:
     repository = workspace.repository
     unborn = None if refs.branches(repository) else refs.current_branch(repository)
-    name = source.config.git.main or refs.default_branch(repository) or unborn
+    name = source.config.git.main or refs.default_branch(repository, source.config.git.remote) or unborn
     if name is None:
         raise InputError('sgpo cannot tell which branch is main. Name it in sgpo.toml: [git] main = "…"')
     return name
@@ -78,7 +78,7 @@ def _keys(workspace: Workspace, source: ConfigFile) -> list[str]:
         if head is None or source.resolve(env_file) not in repository.entries(head.tree):
             values = dotenv_values(stream=io.StringIO(decode(data, env_file)))
             names += [name for name, value in values.items() if value]
-    usable = [name for name in names if _SECRET_NAME.fullmatch(name) and name not in FORGE_TOKENS]
+    usable = [name for name in names if _SECRET_NAME.fullmatch(name) and name not in FORGE_VARIABLES]
     return list(dict.fromkeys(usable)) or ["OPENAI_API_KEY"]
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from sgpo_compiler import Agent, Files
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "requirements.txt")
+_STARTS = frozenset({"invoke", "stream", "kickoff", "run_sync"})
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -19,61 +21,155 @@ class Entry:
     cwd: str
     module: str
     name: str
-    call: str
-    """What must follow the name to get the runnable object: nothing, `()`, or a crew's `().crew()`."""
+    expression: str
+    """How to get the runnable object from the name: `agent`, `(await make())`, `Team().crew()`."""
+    is_script: bool
+    """Whether importing the module already runs the harness."""
 
 
 def find_entry(files: Files, agent: Agent) -> Entry | None:
     if not agent.file.endswith(".py"):
         return None
-    tree = ast.parse(files.read(agent.file))
+    tree, file = ast.parse(files.read(agent.file)), PurePosixPath(agent.file)
     found = next(_starters(tree, agent), None)
-    if found is None:
-        return None
-    file = PurePosixPath(agent.file)
     root = _import_root(files, file, tree)
-    module = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-    return Entry(str(root.parent if root.name == "src" else root), module, *found)
+    parts = file.relative_to(root).with_suffix("").parts
+    if found is None or not all(part.isidentifier() for part in parts):
+        return None
+    module = ".".join(parts).removesuffix(".__init__")
+    return Entry(str(root.parent if root.name == "src" else root), module, *found, _is_script(tree))
 
 
 def _starters(tree: ast.Module, agent: Agent) -> Iterator[tuple[str, str]]:
     """Module-level variables that hold the runnable object, then functions and classes that make it."""
-    makers: dict[str, str] = {}
-    for node in tree.body:
-        if isinstance(node, ast.FunctionDef) and _makes(node, agent) and not _needs_arguments(node):
-            makers[node.name] = "()"
-        elif isinstance(node, ast.ClassDef) and agent.dialect == "crewai":
-            for item in node.body:
-                if isinstance(item, ast.FunctionDef) and _makes(item, agent):
-                    makers[node.name] = f"().{item.name}()"
-    for node in reversed(tree.body):
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            if isinstance(target, ast.Name) and (_makes(node.value, agent) or target.id == agent.name):
-                yield target.id, ""
-    yield from makers.items()
+    # A file may hold several graphs or crews. One that visibly has the agent goes before any other.
+    for strict in (True, False):
+        module = _Scope(agent, strict)
+        module.read(tree.body)
+        yield from ((name, name) for name in reversed(module.holders) if name.isidentifier())
+        for node in reversed(tree.body):
+            if isinstance(node, _Function) and node.name in module.makers and not _needs_arguments(node):
+                yield node.name, _called(node, node.name)
+            elif isinstance(node, ast.ClassDef) and agent.dialect != "openai-agents":
+                yield from ((node.name, expression) for expression in _from_class(node, module))
 
 
-def _makes(node: ast.AST, agent: Agent) -> bool:
-    """Whether this code builds what is run: a compiled graph, a crew, or else the agent itself."""
-    for call in (child for child in ast.walk(node) if isinstance(child, ast.Call)):
-        callee = ast.unparse(call.func)
-        if callee.endswith(".compile") and callee != "re.compile" and agent.dialect == "langgraph":
+def _from_class(node: ast.ClassDef, module: _Scope) -> Iterator[str]:
+    methods = {item.name: item for item in node.body if isinstance(item, _Function)}
+    if "__init__" in methods and _needs_arguments(methods["__init__"], given=1):
+        return
+    scope = module.inner()
+    scope.strict = module.strict and module.agent.name not in methods
+    # Twice, because a method may call one that stands below it.
+    scope.read([*methods.values()] * 2, owner="self.")
+    for name, method in methods.items():
+        if f"self.{name}" in scope.makers and not method.name.startswith("_") and not _needs_arguments(method, given=1):
+            is_property = any("property" in ast.unparse(decorator) for decorator in method.decorator_list)
+            yield f"{node.name}().{name}" if is_property else _called(method, f"{node.name}().{name}")
+    if "__init__" in methods:
+        scope.read(methods["__init__"].body)
+        yield from (f"{node.name}(){name[4:]}" for name in reversed(scope.holders) if name.startswith("self."))
+
+
+@dataclass
+class _Scope:
+    """Follows the runnable object (a compiled graph, a crew, or else the agent itself) through names and returns."""
+
+    agent: Agent
+    strict: bool
+    holders: list[str] = field(default_factory=list)
+    makers: set[str] = field(default_factory=set)
+    builders: set[str] = field(default_factory=set)
+    """Names of graphs that have the agent and are not compiled yet."""
+
+    def inner(self) -> _Scope:
+        return _Scope(self.agent, self.strict, [*self.holders], {*self.makers}, {*self.builders})
+
+    def read(self, body: Sequence[ast.AST], owner: str = "") -> bool:
+        """Take note of these statements, and say whether they return the object."""
+        returns = False
+        for node in _statements(body):
+            if isinstance(node, _Function):
+                returned = (part.value for part in _statements(node.body) if isinstance(part, ast.Return))
+                named = node.name == self.agent.name and any(self._is_agent(value) for value in returned)
+                if named or self.inner().read(node.body):
+                    self.makers.add(owner + node.name)
+            elif isinstance(node, ast.Return):
+                returns = returns or self._holds(node.value)
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                self._assign(ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target), node.value)
+            elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call) and self._mentions(call):
+                self.builders.add(ast.unparse(call.func).removesuffix(".add_node"))
+        return returns
+
+    def _assign(self, name: str, value: ast.expr | None) -> None:
+        # ADK itself starts `root_agent`, whose name may be a constant from elsewhere.
+        named = name.removeprefix("self.") == self.agent.name or (name == "root_agent" and not self.strict)
+        if _callee(value) in ("create_supervisor", "create_swarm") and value and (named or self._mentions(value)):
+            self.builders.add(name)
+        elif self._holds(value) or (named and self._is_agent(value)):
+            self.holders.append(name)
+
+    def _is_agent(self, value: ast.expr | None) -> bool:
+        """Whether this can be the runnable object, given that it goes by the agent's name."""
+        return isinstance(value, ast.Call) and self.agent.dialect not in ("langgraph", "crewai")
+
+    def _holds(self, value: ast.expr | None) -> bool:
+        if isinstance(value, ast.Await):
+            return self._holds(value.value)
+        if not isinstance(value, ast.Call):
+            return value is not None and ast.unparse(value) in self.holders
+        callee, receiver = _callee(value), value.func.value if isinstance(value.func, ast.Attribute) else None
+        if ast.unparse(value.func) in self.makers or (callee == "with_config" and self._holds(receiver)):
             return True
-        if agent.dialect == "crewai":
-            if callee.rpartition(".")[2] == "Crew":
-                return True
+        if self.agent.dialect == "crewai":
+            return callee == "Crew" and (not self.strict or self._mentions(value))
+        if callee == "compile" and receiver and self.agent.dialect.startswith("langgraph"):
+            ours = ast.unparse(receiver) in self.builders or self._mentions(receiver)
+            return ours or (not self.strict and ast.unparse(receiver) != "re")
+        names = [*value.args[:1], *(keyword.value for keyword in value.keywords if keyword.arg == "name")]
+        named = any(isinstance(name, ast.Constant) and name.value == self.agent.name for name in names)
+        return named and self._is_agent(value) and any(word in callee.lower() for word in ("agent", "workflow"))
+
+    def _mentions(self, node: ast.expr) -> bool:
+        parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Constant))
+        return any(
+            (part.id if isinstance(part, ast.Name) else part.value) in (self.agent.name, *self.holders)
+            for part in parts
+        )
+
+
+def _statements(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """The statements that run in one scope, without those that run only in a main script."""
+    for node in body:
+        if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
             continue
-        names = [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "name")]
-        named = any(isinstance(name, ast.Constant) and name.value == agent.name for name in names)
-        if named and "agent" in callee.lower():
-            return True
-    return False
+        yield node
+        if not isinstance(node, _Function | ast.ClassDef):
+            yield from _statements([part for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt)])
 
 
-def _needs_arguments(function: ast.FunctionDef) -> bool:
+def _callee(value: ast.expr | None) -> str:
+    function = value.func if isinstance(value, ast.Call) else None
+    function = function.value if isinstance(function, ast.Subscript) else function
+    return ast.unparse(function).rpartition(".")[2] if function else ""
+
+
+def _called(function: _Function, name: str) -> str:
+    return f"(await {name}())" if isinstance(function, ast.AsyncFunctionDef) else f"{name}()"
+
+
+def _needs_arguments(function: _Function, given: int = 0) -> bool:
     arguments = function.args
-    return len(arguments.posonlyargs + arguments.args) > len(arguments.defaults) or None in arguments.kw_defaults
+    required = len(arguments.posonlyargs + arguments.args) - len(arguments.defaults)
+    return required > given or None in arguments.kw_defaults
+
+
+def _is_script(tree: ast.Module) -> bool:
+    values = (part for node in _statements(tree.body) for part in ast.iter_child_nodes(node))
+    outside = (part for part in values if isinstance(part, ast.expr) and not isinstance(part, ast.Lambda))
+    calls = (call for part in outside for call in ast.walk(part) if isinstance(call, ast.Call))
+    return any(_callee(call) in _STARTS or ast.unparse(call.func) in ("input", "asyncio.run") for call in calls)
 
 
 def _import_root(files: Files, file: PurePosixPath, tree: ast.Module) -> PurePosixPath:
@@ -81,10 +177,13 @@ def _import_root(files: Files, file: PurePosixPath, tree: ast.Module) -> PurePos
     imported = {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level}
     paths = [name.replace(".", "/") + ending for name in imported for ending in (".py", "/__init__.py")]
-    for folder in file.parents:
+    # A relative import needs as many packages above the file as it has dots.
+    levels = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
+    folders = file.parents[levels:]
+    for folder in folders:
         if any(str(folder / path) in files.entries and folder / path != file for path in paths):
             return folder
-    for folder in file.parents:
+    for folder in folders:
         project = any(str(folder / name) in files.entries for name in _PROJECT_FILES)
         if project or folder.name == "src" or not folder.name.isidentifier():
             return folder

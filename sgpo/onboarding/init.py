@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -17,8 +18,7 @@ from sgpo.onboarding.survey import find_env_file, find_python, find_tasks, score
 from sgpo.onboarding.templates import render
 from sgpo.project import Directory, Workspace, read_file
 from sgpo.tasks import read_tasks
-from sgpo_compiler import suggest
-from sgpo_compiler import Agent, Files, Graph, discover
+from sgpo_compiler import Agent, Files, Graph, discover, suggest
 
 Ask = Callable[[str, str, Sequence[str]], str]
 """Puts a question with a default answer and, if there are any, the allowed ones."""
@@ -29,8 +29,10 @@ _RUNNERS = {
     "pydantic-ai": "pydantic_ai",
     "crewai": "crewai",
     "langgraph": "langgraph",
+    "langgraph-prebuilt": "langgraph",
     "deepagents": "langgraph",
 }
+_ASIDE = re.compile(r"(^|/)(\.[^/]+|legacy|deprecated|examples?|samples?|scripts|tools)/")
 
 
 class InitResult(Frozen):
@@ -139,9 +141,11 @@ def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None)
             '[[harness.prompts]] glob = "prompts/*.txt"; for an agent class of your own, use [[harness.constructors]].'
         )
     if named is None:
-        # Code goes before Markdown, which in a code repository is usually a coding assistant's and not the product's.
-        def promise(id: str) -> tuple[bool, int]:
-            return find_entry(files, graph.agent(id)) is not None, len(_reached(graph, id))
+        # The product goes before its examples, and before the Markdown of a coding assistant.
+        def promise(id: str) -> tuple[bool, bool, bool, int]:
+            agent = graph.agent(id)
+            entry, is_code = find_entry(files, agent), agent.file.endswith(".py")
+            return not _ASIDE.search(agent.file), is_code, bool(entry and not entry.is_script), len(_reached(graph, id))
 
         named = max(graph.entries, key=promise)
         if ask and len(graph.entries) > 1:
@@ -181,10 +185,17 @@ def _scorer(folder: Path, task_file: str, model: str | None) -> tuple[str, list[
 
 def _runner(first: Agent, entry: Entry | None, model: str | None) -> tuple[str | None, list[str]]:
     """The runner's source, or None if `replay.agent` serves, and what the user must add to it."""
+    script = f'{first.file} starts the harness when it is imported. Put that under `if __name__ == "__main__":`.'
+    to_do = [script] if entry and entry.is_script else []
     if entry and first.dialect == "openai-agents":
-        return None, []
+        return None, to_do
     if entry and first.dialect in _RUNNERS:
-        return render(f"{_RUNNERS[first.dialect]}.py", entry=entry), []
+        if first.dialect == "langgraph":
+            to_do.append(
+                f"Unless the graph's state is `messages`, make each task's input an object with its first state, "
+                f"and have answer() in {_RUNNER} pick the key that is scored."
+            )
+        return render(f"{_RUNNERS[first.dialect]}.py", entry=entry, agent=first), to_do
     if first.instruction_file and not first.file.endswith(".py"):
         note = f"{_RUNNER} sends the instruction of {first.id} to a model, with no tools or handoffs."
         name = [] if model else [f"Set MODEL in {_RUNNER}."]

@@ -147,10 +147,8 @@ runs:
           echo "::error::$1"
           exit 2
         }
-        # Rollouts inherit the environment, and have no business with the files that steer the job.
         sgpo() {
-          env -u GITHUB_ENV -u GITHUB_PATH -u GITHUB_OUTPUT -u GITHUB_STATE -u GITHUB_STEP_SUMMARY \
-            "$RUNNER_TEMP/sgpo/bin/sgpo" -C "$ACTION_DIRECTORY" "$@"
+          "$RUNNER_TEMP/sgpo/bin/sgpo" -C "$ACTION_DIRECTORY" "$@"
         }
         results=$(mktemp -d "$RUNNER_TEMP/sgpo-results.XXXXXX")
         echo "results=$results" >>"$GITHUB_OUTPUT"
