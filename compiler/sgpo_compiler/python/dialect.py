@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
 from ..dialects.base import Dialect
 from ..files import Patch
-from ..project import Project
+from ..project import Project, Splice
 from . import checking, creation, removal, wiring
 from .contracts import HARMLESS
 from .follow import DEDENTS
@@ -15,6 +15,8 @@ from .framework import Framework
 from .program import Program
 from .reading import Reading
 from .ref import Ref
+from .routes import Link
+from .sites import Site
 
 
 class PythonDialect(Dialect):
@@ -65,7 +67,15 @@ class PythonDialect(Dialect):
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
         reading = self.reading(project)
-        return wiring.plan_route(reading, reading.site[source.key], reading.site[target.key]) is not None
+        return self.route_plan(project, reading.site[source.key], reading.site[target.key]) is not None
+
+    def route_plan(self, project: Project, source: Site, target: Site) -> wiring.Plan | None:
+        """How to write a new route, if there is a way."""
+        return wiring.plan_route(self.reading(project), source, target)
+
+    def redirection(self, project: Project, source: Site, link: Link, target: Site) -> list[Splice] | None:
+        """How to point a route at another agent in its place, if there is a way."""
+        return wiring.retargeted(self.reading(project), link, target)
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         reading = self.reading(project)
@@ -84,9 +94,9 @@ class PythonDialect(Dialect):
         site, target = reading.site[source.key], reading.site[new.key] if new else None
         link = next((link for link in reading.lists[site].links if link.route == old), None)
         if link:
-            moved = wiring.retargeted(reading, link, target) if target else None
+            moved = self.redirection(project, site, link, target) if target else None
             return project.spliced(moved or wiring.unlinked(reading, link))
-        plan = wiring.plan_route(reading, site, target) if target else None
+        plan = self.route_plan(project, site, target) if target else None
         return project.spliced(plan() if plan else [])
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from ...declaration import Declaration, Field, NewAgent, Route
+from ...declaration import Declaration, Field, NewAgent
 from ...files import Patch
 from ...instruction import Instruction
-from ...project import Project
+from ...project import Project, Splice
 from ...python import creation
 from ...python.dialect import PythonDialect
-from ...python.wiring import retargeted, unlinked
+from ...python.routes import Link
+from ...python.sites import Site
+from ...python.wiring import Plan, retargeted
 from . import sharing, wiring
 from .flow import SUB_AGENTS
 from .reading import FRAMEWORK, AdkReading
@@ -38,9 +40,14 @@ class GoogleAdk(PythonDialect):
         needed = reading.state.dependant([site])
         return super().reference(project, agent) or (needed[0].call.path if needed else None)
 
-    def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
+    def route_plan(self, project: Project, source: Site, target: Site) -> Plan | None:
+        return wiring.plan_route(self.reading(project), source, target)
+
+    def redirection(self, project: Project, source: Site, link: Link, target: Site) -> list[Splice] | None:
         reading = self.reading(project)
-        return wiring.plan_route(reading, reading.site[source.key], reading.site[target.key]) is not None
+        # A child may take the place of its own parent, which is being removed.
+        adopted = any(parent.key != link.route.target for parent in reading.flow.parents[target])
+        return None if adopted and link.holder.key == SUB_AGENTS else retargeted(reading, link, target)
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         reading = self.reading(project)
@@ -59,20 +66,6 @@ class GoogleAdk(PythonDialect):
     def insert_step(self, project: Project, sequence: Declaration, new: Declaration, before: Declaration) -> Patch:
         reading = self.reading(project)
         return project.spliced(wiring.inserted(reading, *(reading.site[a.key] for a in (sequence, new, before))))
-
-    def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:
-        reading = self.reading(project)
-        site, target = reading.site[source.key], reading.site[new.key] if new else None
-        link = next((link for link in reading.lists[site].links if link.route == old), None)
-        if link is None:
-            plan = wiring.plan_route(reading, site, target) if target else None
-            return project.spliced(plan() if plan else [])
-        # A child may take the place of its own parent, which is being removed.
-        others = (
-            [parent for parent in reading.flow.parents[target] if parent.key != link.route.target] if target else []
-        )
-        moved = retargeted(reading, link, target) if target and not (others and link.holder.key == SUB_AGENTS) else None
-        return project.spliced(moved or unlinked(reading, link))
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         # An input schema binds only an agent that is called as a tool, so inputs are stated in prose.
