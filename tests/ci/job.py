@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from tests.support.repos import ROOT
 
 ACTION = ROOT / ".github/actions/sgpo"
-REPOSITORY = "acme/harness"
+REPOSITORY = "team/app"
 _TERM = re.compile(r"'[^']*'|[a-z][\w.-]*|&&|\|\||[!=]=")
 
 

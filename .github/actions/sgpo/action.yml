@@ -18,7 +18,7 @@ inputs:
     description: The token for fetches, pushes, pull requests and comments.
     default: ${{ github.token }}
   deliver:
-    description: pr or none. For run, also merge, or push to publish only the state.
+    description: pr; none to publish nothing; or for run, push to publish only the state.
     default: pr
   rounds:
     description: For run. Defaults to search.rounds.
@@ -156,10 +156,9 @@ runs:
         options=(--json)
         case $ACTION_COMMAND:$ACTION_DELIVER in
           gate:* | pr:* | *:none) ;;
-          run:merge) options+=(--merge --push) ;;
           run:push) options+=(--push) ;;
           *:pr) options+=(--pr) ;;
-          *) refuse "The input 'deliver' must be pr or none, or for run also merge or push." ;;
+          *) refuse "The input 'deliver' must be pr or none, or for run also push." ;;
         esac
         case $ACTION_COMMAND in
           run)
@@ -190,10 +189,11 @@ runs:
           sgpo report --output "$results/report.html" || echo "::warning::sgpo could not write the report."
         fi
         if [[ -s $results/result.json ]]; then
-          "$RUNNER_TEMP/sgpo/bin/python" -I - "$results/result.json" <<'PYTHON' | tee -a "$GITHUB_OUTPUT"
+          "$RUNNER_TEMP/sgpo/bin/python" -I - "$results/result.json" "$ACTION_COMMAND" <<'PYTHON' | tee -a "$GITHUB_OUTPUT"
         import json, pathlib, sys
         result = json.loads(pathlib.Path(sys.argv[1]).read_bytes())
-        result = result.get("delivery") or result
+        result = (result.get("delivery") if sys.argv[2] == "run" else result) or {}
+        result = next(iter(result.get("harmful", ())), result)
         for key in ("verdict", "url"):
             print(f"{key}={''.join((result.get(key) or '').split())}")
         PYTHON
