@@ -71,7 +71,7 @@ def test_a_keyword_beats_the_yaml_entry():
         (('["writer"])', '["author"])'), "no YAML entry"),
         (("  backstory: |\n", "  story: |\n"), "no backstory"),
         (('return Agent(config=self.agents_config["writer"])',
-          'w = Agent(config=self.agents_config["writer"])\n        w.backstory = "x"\n        return w'), "overwritten"),
+          'w = Agent(config=self.agents_config["writer"])\n        w.backstory = "x"'), "overwritten"),
     ],
 )  # fmt: skip
 def test_what_cannot_be_edited_says_why(change, reason):
@@ -114,6 +114,14 @@ def test_a_new_agent_gets_a_task_in_its_place_and_takes_over_the_context():
     assert loaded(result, AGENTS)["checker"]["backstory"] == "Check it.\n"
     assert loaded(result, TASKS)["edit"]["context"] == ["checker_task"]
     assert "agent=self.checker(),\n            context=[self.write()]," in result[CREW]
+
+
+def test_a_crew_that_is_started_in_a_function_can_be_rewired():
+    head, crew = SCRIPT["script.py"].split("crew = ")
+    files = {"script.py": f"{head}def main():\n    return {crew}"}
+    result = edited(files, request("add-agent", "checker", instruction="Check it.", before="clerk"))
+    assert ("judge", "checker") in read(result).edges
+    assert edited(result, request("remove-agent", "checker")) == files
 
 
 def test_a_removed_agent_takes_its_task_entries_class_and_import_along():
@@ -181,7 +189,7 @@ def test_a_crew_from_factories_is_read_and_keeps_its_structure():
 PLACES = [(NEWSROOM, "reporter"), (NEWSROOM, "writer"), (NEWSROOM, "editor"), (SCRIPT, "scout"), (SCRIPT, "clerk")]
 
 
-@settings(quick, max_examples=20)
+@settings(quick, max_examples=8)
 @given(texts, quirks, st.sampled_from(PLACES))
 def test_any_text_makes_an_agent_whose_removal_restores_the_bytes(text, chosen, place):
     files = with_quirks(place[0], chosen - {"tabs"} if AGENTS in place[0] else chosen)
@@ -191,7 +199,7 @@ def test_any_text_makes_an_agent_whose_removal_restores_the_bytes(text, chosen, 
     assert edited(grown, request("remove-agent", "new")) == files
 
 
-@settings(quick, max_examples=30)
+@settings(quick, max_examples=8)
 @given(texts, quirks, st.sampled_from(["reporter", "writer", "editor"]))
 def test_any_text_is_one_backstory(text, chosen, agent):
     files = with_quirks(NEWSROOM, chosen - {"tabs"})

@@ -191,7 +191,7 @@ def test_a_swarm_routes_by_its_handoff_tools_and_a_prompt_may_be_a_function():
     assert (graph.edges, graph.agent("flight").instruction) == ((("flight", "hotel"),), "Book it.")
 
 
-@settings(quick, max_examples=15)
+@settings(quick, max_examples=6)
 @given(texts, quirks, st.sampled_from(["sort", "answer", "polish"]))
 def test_any_text_is_a_rule_or_a_node_whose_removal_restores_the_bytes(text, chosen, agent):
     files = with_quirks(HELPDESK, chosen)

@@ -121,12 +121,18 @@ class _Reader:
             self._read_context(task, tasks)
         listed = [self.sites.of(ref) for ref in self._listed("agents", "agent")]
         members = list(dict.fromkeys(filter(None, [*(task.agent for task in tasks), *listed])))
-        definitions = [*(t.definition for t in tasks), *(definition_of(self.program, m.call, "agent") for m in members)]
-        homes = {found.statement.parent.place if found else None for found in definitions}
-        home = (self.owner or self.call.statement.parent).place
+        agents = [definition_of(self.program, member.call, "agent") for member in members]
+        at_hand = self._side_by_side(agents) and self._side_by_side([task.definition for task in tasks])
         known = all(found) and all(listed) and all(task.agent and task.context_is_plain for task in tasks)
         once = len({task.options.call.place for task in tasks}) == len(tasks)
-        return Crew(self.call, members, tasks, self.lists, self.is_plain and known and once and homes == {home})
+        return Crew(self.call, members, tasks, self.lists, self.is_plain and known and once and at_hand)
+
+    def _side_by_side(self, definitions: list[Definition | None]) -> bool:
+        """Whether all are methods of the crew's class, or variables of one block around the crew."""
+        homes = {found.statement.parent.place if found else None for found in definitions}
+        around = [self.owner.node] if self.owner else self.call.module.ancestors(self.call.node)
+        kinds = {found.is_method for found in definitions if found}
+        return kinds == {self.owner is not None} and any(homes == {(self.call.path, node)} for node in around)
 
     def _listed(self, keyword: str, decorator: str) -> list[Ref | None]:
         given = self.call.argument(keyword)

@@ -29,8 +29,10 @@ class Place:
     crew: Crew
     anchor: Task
     following: Task | None
+    takers: list[Task]
+    """The next agent's tasks that have tasks of the neighbour as context. The new task stands in for those."""
     displaced: list[Task]
-    """The neighbour's tasks in the context of `following`. The new task takes them over and stands in for them."""
+    """Those tasks of the neighbour, which become the context of the new task."""
     below: Ref
     """The statement below the anchor's definition."""
 
@@ -46,17 +48,37 @@ def place_after(reading: CrewReading, site: Site) -> Place | None:
     below = [node for node in siblings if statement.module.start(node) > statement.span.start]
     following = next(iter(crew.tasks[crew.tasks.index(anchor) + 1 :]), None)
     configs = [options for options in (reading.options[site], anchor.options) if "config" in options.arguments]
-    if not below or not all(map(_is_keyed, configs)):
+    if not below or not all(map(_is_keyed, configs)) or not _can_copy(reading, site):
         return None
-    if following is None:
-        return Place(crew, anchor, None, [], statement.at(below[0]))
-    displaced = [task for task in following.sources if task.agent is site]
-    first = following.sources.index(displaced[0]) if displaced else 0
-    links = (link for link in crew.links if (link.source.agent, link.target.agent) == (site, following.agent))
-    movable = following.sources[first : first + len(displaced)] == displaced and can_name(following, anchor)
-    if not movable or any(link.target is not following for link in links):
+    links = [link for link in crew.links if following and link.source.agent is site]
+    links = [link for link in links if following and link.target.agent is following.agent]
+    takers = list(dict.fromkeys(link.target for link in links if link.by_context))
+    displaced = [task for task in takers[0].sources if task.agent is site] if takers else []
+    # The route between the two agents must go, and removing the new agent must be able to bring it back as it was.
+    if any(not link.by_context and link.source is not anchor for link in links):
         return None
-    return Place(crew, anchor, following, displaced, statement.at(below[0]))
+    if not all(_takes_just(taker, site, displaced) and _follows(crew, taker, anchor) for taker in takers):
+        return None
+    return Place(crew, anchor, following, takers, displaced, statement.at(below[0]))
+
+
+def _takes_just(task: Task, site: Site, displaced: list[Task]) -> bool:
+    """Whether the tasks of `site` in the context are `displaced`, side by side."""
+    indexes = [index for index, source in enumerate(task.sources) if source.agent is site]
+    return task.sources[indexes[0] : indexes[-1] + 1] == displaced
+
+
+def _follows(crew: Crew, task: Task, anchor: Task) -> bool:
+    return crew.tasks.index(task) > crew.tasks.index(anchor) and can_name(task, anchor)
+
+
+def _can_copy(reading: CrewReading, site: Site) -> bool:
+    """A local variable of the neighbour's method means nothing in the new one."""
+    module, definition = site.call.module, reading.definition(site)
+    keys = ("config", *reading.framework.model_keys, *reading.framework.copied_keys)
+    nodes = (node for key in keys if key in site.arguments for node in ast.walk(site.arguments[key].node))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)} - {"self"}
+    return definition is not None and not any(module.members(definition.statement.node, name) for name in names)
 
 
 def is_free(site: Site, name: str) -> bool:
@@ -87,9 +109,9 @@ def inserted(reading: CrewReading, site: Site, agent: NewAgent) -> list[Splice]:
         stored = [f"agent: {name}", *([f"context: [{', '.join(context)}]"] if context else [])]
     source, entries = _declared(anchor.options, place.anchor.definition, task, texts, passed, stored)
     splices += [*entries, above(place.below, [source]), *_listed(reading, place, neighbour, name, task)]
-    if place.following and context:
-        names = [task if old in context else old for old in names_in(place.following)]
-        splices.append(with_context(place.following, list(dict.fromkeys(names))))
+    for taker in place.takers:
+        names = [task if old in context else old for old in names_in(taker)]
+        splices.append(with_context(taker, list(dict.fromkeys(names))))
     return splices
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...python.module import FUNCTIONS
+from ...python.module import FUNCTIONS, bound_name
 from ...python.program import Program, assigned_value, entered
 from ...python.ref import Ref
 
@@ -65,7 +65,7 @@ def _with_keywords(function: Ref, wrapper: Ref) -> Ref:
 
 def _is_local(name: Ref) -> bool:
     """Whether a name is a variable of its function, other than a parameter."""
-    bindings = name.module.members(name.module.scope(name.node), name.source)
+    bindings = name.module.members(name.module.scope(name.node), bound_name(name.node) or "")
     return bool(bindings) and all(isinstance(binding, ast.Name) for binding in bindings)
 
 
