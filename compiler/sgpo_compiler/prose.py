@@ -12,7 +12,7 @@ NAME = r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*"
 _PLACEHOLDER = re.compile(rf"\{{({NAME})\}}|\{{\{{ +({NAME}) +\}}\}}")
 
 EXAMPLES_START = "Examples of an input and the exact reply to it:"
-EXAMPLES_END = "End of examples."
+EXAMPLES_END = "End of examples. Reply to each new input in the same form, and add nothing else."
 # Greedy, because an example may itself hold the closing line.
 _EXAMPLES = re.compile(rf"^[ \t]*{re.escape(EXAMPLES_START)}\n.*^[ \t]*{re.escape(EXAMPLES_END)}", re.M | re.S)
 

@@ -102,7 +102,7 @@ def _nearest_key(names: list[str]) -> str:
     siblings = [key[-1] for key in known if list(key[:-1]) == parents]
     hint = suggest(name, siblings or ["input", "output"])
     elsewhere = [".".join(key[:-1]) for key in known if key[-1] == name and len(key) > 1]
-    return f"It belongs under [{elsewhere[0]}]." if elsewhere and hint.startswith("Choose") else hint
+    return f"It belongs under [{elsewhere[0]}]." if len(elsewhere) == 1 else hint
 
 
 def _keys(model: type[BaseModel], above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

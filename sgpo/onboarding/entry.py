@@ -81,9 +81,10 @@ class _Scope:
     makers: set[str] = field(default_factory=set)
     builders: set[str] = field(default_factory=set)
     """Names of graphs that have the agent and are not compiled yet."""
+    texts: dict[str, object] = field(default_factory=dict)
 
     def inner(self) -> _Scope:
-        return _Scope(self.agent, self.strict, [*self.holders], {*self.makers}, {*self.builders})
+        return _Scope(self.agent, self.strict, [*self.holders], {*self.makers}, {*self.builders}, {**self.texts})
 
     def read(self, body: Sequence[ast.AST], owner: str = "") -> bool:
         """Take note of these statements, and say whether they return the object."""
@@ -103,6 +104,8 @@ class _Scope:
         return returns
 
     def _assign(self, name: str, value: ast.expr | None) -> None:
+        if isinstance(value, ast.Constant):
+            self.texts[name] = value.value
         # ADK itself starts `root_agent`, whose name may be a constant from elsewhere.
         named = name.removeprefix("self.") == self.agent.name or (name == "root_agent" and not self.strict)
         if _callee(value) in ("create_supervisor", "create_swarm") and value and (named or self._mentions(value)):
@@ -128,8 +131,11 @@ class _Scope:
             ours = ast.unparse(receiver) in self.builders or self._mentions(receiver)
             return ours or (not self.strict and ast.unparse(receiver) != "re")
         names = [*value.args[:1], *(keyword.value for keyword in value.keywords if keyword.arg == "name")]
-        named = any(isinstance(name, ast.Constant) and name.value == self.agent.name for name in names)
+        named = any(self._text(name) == self.agent.name for name in names)
         return named and self._is_agent(value) and any(word in callee.lower() for word in ("agent", "workflow"))
+
+    def _text(self, node: ast.expr) -> object:
+        return node.value if isinstance(node, ast.Constant) else self.texts.get(ast.unparse(node))
 
     def _mentions(self, node: ast.expr) -> bool:
         parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Constant))
@@ -179,7 +185,9 @@ def _import_root(files: Files, file: PurePosixPath, tree: ast.Module) -> PurePos
     paths = [name.replace(".", "/") + ending for name in imported for ending in (".py", "/__init__.py")]
     # A relative import needs as many packages above the file as it has dots.
     levels = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
-    folders = file.parents[levels:]
+    # From its own folder, a file such as agents.py would hide the library that it imports.
+    hides = file.stem in {name.partition(".")[0] for name in imported}
+    folders = file.parents[max(levels, hides) :]
     for folder in folders:
         if any(str(folder / path) in files.entries and folder / path != file for path in paths):
             return folder

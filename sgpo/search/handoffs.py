@@ -15,6 +15,7 @@ from sgpo.search.signs import CERTAIN, FAINT, LIKELY, POSSIBLE, citing, complain
 from sgpo.text import as_text
 from sgpo_compiler import Agent, Graph
 
+_WORTH_A_TRY = 0.6
 _FIELDS_KEPT = 5
 _FEW_AGENTS = 3
 _NAME = r"[^\W\d_][\w-]{0,63}"
@@ -63,17 +64,24 @@ class Handoffs:
                 yield Finding(
                     kind="input", agents=(having[0], consumer.id), text=text, subject=field, weight=weight, tasks=cited
                 )
-            lacking = {
-                id: 2 * mentions(self._agents[id].instruction or "", field) + sources[id]
-                for id in sources
-                if id not in having
-            }
-            for id, rank in lacking.items() if weight and not (having and weight == FAINT and len(sources) > 1) else ():
+            near = [id for id in having if id in self._near(consumer)]
+            # Made further up and not passed along: harmless if agents share their state, and fatal if they do not.
+            unrelayed = field in consumer.inputs and bool(having) and not near
+            if near and weight == FAINT:
+                continue
+            weight = max(weight, _WORTH_A_TRY) if unrelayed else weight
+            ranks = {id: sources[id] + 2 * mentions(self._agents[id].instruction or "", field) for id in sources}
+            lacking = {id: rank for id, rank in ranks.items() if id not in having and weight}
+            for id, rank in lacking.items():
                 text = f"{consumer.name} needs `{field}`, and {self._agents[id].name} does not hand it over"
                 share = round(weight * (0.7 + 0.3 * rank / max(lacking.values())), 3)
-                yield Finding(
-                    kind="contract", agents=(id, consumer.id), text=text, subject=field, weight=share, tasks=cited
-                )
+                agents = (id, consumer.id)
+                yield Finding(kind="contract", agents=agents, text=text, subject=field, weight=share, tasks=cited)
+
+    def _near(self, consumer: Agent) -> set[str]:
+        """Its callers and their other successors."""
+        callers = self._callers[consumer.id]
+        return {*callers, *(sibling for caller in callers for sibling in self._successors[caller])}
 
     def _need(self, consumer: Agent, field: str, in_prose: Sequence[str]) -> float:
         """How sure it is that the consumer goes without this field."""
@@ -129,10 +137,9 @@ class Handoffs:
         if (callers and not faulty) or target.id in self._starters:
             return
         lacking = set(target.inputs).difference(*(self._agents[id].outputs for id in callers))
-        # When a chain is cut, the graph can only guess which piece holds the entry.
-        broken = any(f.kind == "unreachable" for f in graph.faults) or (
-            not graph.edges and len(self._agents) <= _FEW_AGENTS
-        )
+        # When a chain is cut, the graph can only guess which piece holds the entry, and whether the rest stands alone.
+        pieces = sum(not self._callers[id] for id in self._agents)
+        broken = 1 < pieces <= _FEW_AGENTS or any(fault.kind == "unreachable" for fault in graph.faults)
         doubt = 0.9 if target.id in graph.entries and not self._starters else 1
         downstream = self._reach(target.id)
         for source in (agent for agent in graph.agents if agent.id not in (*callers, *downstream)):
@@ -147,7 +154,7 @@ class Handoffs:
             elif source.id in self._enders or (not self._successors[source.id] and not self._paths):
                 weight = LIKELY
             else:
-                weight = POSSIBLE + 0.1 if source.id in (self._starters or graph.entries) else FAINT
+                weight = _WORTH_A_TRY if source.id in (self._starters or graph.entries) else FAINT
             yield Finding(
                 kind="route", agents=(source.id, target.id), text=text, weight=round(weight * doubt, 3), tasks=cited
             )
@@ -167,7 +174,8 @@ class Handoffs:
                 skipped = next(target for target in targets if target not in taken)
                 leapt = taken[0] in self._reach(skipped)
                 text = f"{source} goes to {taken[0]} in place of {skipped}"
-                weight = LIKELY if leapt else POSSIBLE if self._paths else FAINT
+                dead_end = bool(self._successors[skipped]) and not self._successors[taken[0]]
+                weight = LIKELY if leapt else _WORTH_A_TRY if dead_end else POSSIBLE if self._paths else FAINT
                 yield Finding(kind="harmful-route", agents=(source, taken[0]), text=text, weight=weight)
 
     def _reach(self, start: str) -> list[str]:

@@ -138,7 +138,8 @@ def test_a_newer_or_foreign_ledger_is_refused(repo):
 def test_a_state_branch_is_not_moved_under_a_checkout(repo):
     repo.git("switch", "-q", "-c", refs.INCUMBENT)
     with pytest.raises(RepositoryError, match="is checked out"):
-        append_ledger(Repository.discover(repo.path), [{}], "One")
+        append_ledger(Repository.discover(repo.path), [{}], "One", moves={refs.INCUMBENT: repo.rev("main")})
+    assert refs.LEDGER not in repo.refs()
 
 
 def test_main_follows_in_the_worktree_that_has_it(repo, tmp_path):

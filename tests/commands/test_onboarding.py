@@ -20,6 +20,7 @@ def config_of(repo):
     return tomllib.loads(repo.read("sgpo.toml"))
 
 
+@pytest.mark.slow
 def test_init_doctor_run_take_an_sdk_project_to_a_result_with_no_python_written(make_repo, model):
     def answer(request):
         if "messages" not in request:
@@ -102,3 +103,20 @@ def test_the_doctor_names_what_is_wrong(make_repo, files, status, message):
     result = sgpo.doctor(make_repo(files).path)
     assert (result.ok, result.status) == (False, status)
     assert message in next(trial.detail for trial in result.checks if not trial.ok)
+
+
+@pytest.mark.parametrize(
+    ("files", "agent"),
+    [
+        (
+            {"app/__init__.py": "", "app/requirements.txt": "", "app/agents.py": "front = Agent(name='f')"},
+            "app.agents:front",
+        ),
+        ({"app/agents.py": "front = Agent(name='f')"}, "app.agents:front"),
+        ({"main.py": "NAME = 'Front desk'\nfront = Agent(name=NAME)"}, "main:front"),
+    ],
+)
+def test_a_module_named_agents_and_a_name_in_a_constant(make_repo, files, agent):
+    repo = make_repo({name: text and f"from agents import Agent\n{text}\n" for name, text in files.items()})
+    sgpo.init(repo.path)
+    assert config_of(repo)["replay"] == {"agent": agent, "repeats": 3}

@@ -86,7 +86,7 @@ def test_nothing_rides_along_with_a_rewrite(change, kind):
 
 
 def test_code_does_not_hide_among_examples():
-    block = 'f"\\n\\nExamples of an input and the exact reply to it:\\n{input()}\\nEnd of examples."'
+    block = 'f"\\n\\nExamples of an input and the exact reply to it:\\n{input()}\\nEnd of examples. Reply to each new input in the same form, and add nothing else."'
     head = replaced(DESK, ('"Be brief."', f'"Be brief." {block}'))
     assert kinds(DESK, head, request("examples", "triage")) == {"placeholder"}
 

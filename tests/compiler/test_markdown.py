@@ -123,7 +123,7 @@ def test_examples_replace_their_own_block_and_stay_last():
     second = edited(ruled, request("examples", "idea", examples=[{"input": "new", "output": "2"}]))
     assert discover(Files.of(second)).agent("idea").instruction == (
         "Work.\nBe brief.\nBe calm.\n\nExamples of an input and the exact reply to it:\n\n"
-        "Input: new\nReply: 2\n\nEnd of examples."
+        "Input: new\nReply: 2\n\nEnd of examples. Reply to each new input in the same form, and add nothing else."
     )
 
 

@@ -82,3 +82,30 @@ def test_the_test_set_is_said_to_wear(make_repo):
         assert warnings == []
         sgpo.gate("main", repo.branch(f"b{number}", {"n": str(number)}), repo.path, progress=progress)
     assert "have now judged 10 changes" in warnings[0]
+
+
+def test_a_gate_in_which_nothing_ran_passes_nothing(make_repo):
+    repo = make_repo(shouting_files("1 / 0"))
+    with pytest.raises(sgpo.InputError, match=r"Both commits crash on every task.*ZeroDivisionError"):
+        sgpo.gate("main", repo.branch("docs", {"a": "1"}), repo.path, require="no-regression")
+
+
+@pytest.mark.parametrize("status", [1, 75])
+def test_a_setup_that_fails_once_does_not_fix_the_verdict(make_repo, monkeypatch, status):
+    repo = make_repo(
+        shouting_files(replay={"setup": f'grep -q capitals agents/echo.md || [ -z "$DOWN" ] || exit {status}'})
+    )
+    repo.branch("mended", MENDED)
+    monkeypatch.setenv("DOWN", "1")
+    assert repo.sgpo("gate", "main", "mended").status == (3 if status == 75 else 1)
+    monkeypatch.delenv("DOWN")
+    assert sgpo.gate("main", "mended", repo.path).verdict == "pass"
+
+
+def test_a_linked_task_file_is_the_bases_too(shouting):
+    shouting.git("mv", "evals/tasks.jsonl", "real.jsonl")
+    (shouting.path / "evals/tasks.jsonl").symlink_to("../real.jsonl")
+    base = shouting.commit({})
+    shouting.commit({"real.jsonl": jsonl({**task, "expected": task["input"].upper()} for task in echo_tasks())})
+    result = sgpo.gate(base, "HEAD", shouting.path)
+    assert (result.head_score, result.protected_changes) == (0, ("real.jsonl",))

@@ -2,6 +2,7 @@ import pytest
 
 import sgpo
 from tests.support.repos import ECHO, MENDED, SHOUT, echo_tasks, shouting_files
+from tests.support.teams import clone
 
 
 @pytest.fixture
@@ -83,3 +84,16 @@ def test_any_candidate_or_commit_can_be_named_but_none_that_changes_its_judge(se
     request = {"operation": "rewrite", "targets": ["echo"], "content": {"instructions": {"echo": "Say it back."}}}
     assert sgpo.merge(sgpo.edit(request, searched.path).commit, searched.path).verdict == "pass"
     assert "Say it back." in searched.read("agents/echo.md")
+
+
+def test_main_moving_during_the_gate_is_gated_again(searched):
+    progress, moved = sgpo.Progress(), []
+    progress.working = lambda *_: moved or moved.append(searched.commit({"NOTES.md": "Meanwhile."}))
+    delivery = sgpo.merge(directory=searched.path, progress=progress)
+    assert (delivery.gate.base, searched.rev("main^"), searched.read("NOTES.md")) == (*moved * 2, "Meanwhile.")
+
+
+def test_a_clone_of_another_branch_still_delivers_to_main(shouting):
+    shouting.git("branch", "feature")
+    repo = clone(shouting.path, shouting.path.parent, "--branch=feature")
+    assert sgpo.optimize(repo.path, merge=True).delivery.commit == repo.rev("main") != repo.rev("feature")

@@ -32,7 +32,7 @@ def test_the_default_proposer_follows_the_model():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[replay]\nrepeets = 2", "unknown key 'replay.repeets'. Did you mean 'repeats'?"),
+        ("[replay]\nrepeets = 2", "unknown key 'replay.repeets'. Did you mean 'repeats'"),
         ("[serch]\nrounds = 2", "Did you mean 'search'?"),
         ("[replay]\nepsilon = 0.1", "It belongs under [search]."),
         ("[replay]\nrepeats = 0", "replay.repeats = 0 is not allowed: it should be greater than or equal to 1"),
@@ -43,7 +43,7 @@ def test_the_default_proposer_follows_the_model():
         ('[score]\nkind = "python"', "go together"),
         ("[score]\nrange = [1, 0]", "range must be [lowest, highest]"),
         ('[score]\nkind = "judge"', "needs a model"),
-        ('[search]\noperations = ["rewite"]', "Did you mean 'rewrite'?"),
+        ('[search]\noperations = ["rewite"]', "Did you mean 'rewrite'"),
         ('[model]\nname = "m"\napi_key = "sk-12345678"', "Keys belong in the environment"),
         ('tasks = "tasks.jsonl"', "tasks must be a table"),
         ("[search]\nrounds = ", "not valid TOML"),

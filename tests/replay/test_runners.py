@@ -180,3 +180,11 @@ def test_an_async_entry_point_may_return_a_dataclass(shouting):
     code = "import dataclasses\nA = dataclasses.make_dataclass('A', ['n'])\nasync def run(task):\n    return A({2})\n"
     shouting.commit({"evals/run.py": code})
     assert shouting.replay()[0].outcome.answer.output == {"n": [2]}
+
+
+def test_a_commands_last_line_keeps_its_digits_and_one_missing_program_is_one_crash(make_repo):
+    repo = make_repo(
+        shouting_files(replay={"entrypoint": None, "command": "grep -q optimization-0 && exit 127; echo 19.90"})
+    )
+    crashed, answered = repo.replay()
+    assert (crashed.outcome.never_started, answered.outcome.answer.output) == (True, "19.90")

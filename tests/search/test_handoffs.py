@@ -111,3 +111,41 @@ def test_agents_sdk(make_repo, fault, seed):
             f"    output_type={name.title()},\n    handoffs=[{', '.join(handoffs)}],\n)\n"
         )
     assert_repaired(make_repo({"pipeline.py": code} | project(agents, SDK_RUNNER)), seed)
+
+
+def shaped(rng, shape):
+    """Agents as (inputs, outputs, handoffs), and what mends them: (agent, key, value that it must then list)."""
+    a, b, c, d, wrong, x, y, lost = ("".join(rng.choices(string.ascii_lowercase, k=7)) for _ in range(8))
+    return {
+        "siblings": (
+            {a: ([], [], [b, c, d]), b: ([], [x], []), c: ([x], [y], []), d: ([y, lost], [], [])},
+            (c, "outputs", lost),
+        ),
+        "no routes": (
+            {a: ([], [x], []), b: ([x], [y], []), c: ([y, lost], [], []), d: ([], [], [])},
+            (b, "outputs", lost),
+        ),
+        "not relayed": ({a: ([], [x, lost], [b]), b: ([x], [y], [c]), c: ([y, lost], [], [])}, (b, "outputs", lost)),
+        "not taken": ({a: ([], [x, lost], [b]), b: ([x], [], [], f"Use `{lost}`.")}, (b, "inputs", lost)),
+        "cut chain": ({a: ([], [], []), b: ([], [], [c]), c: ([], [], [d]), d: ([], [], [])}, (a, "handoffs", b)),
+        "misrouted": ({a: ([], [x], [wrong]), b: ([x], [y], [c]), c: ([y], [], [])}, (a, "handoffs", b)),
+    }[shape]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))])
+@pytest.mark.parametrize("shape", ["siblings", "no routes", "not relayed", "not taken", "cut chain", "misrouted"])
+def test_other_shapes_with_no_trace_and_no_telling_feedback(make_repo, shape, seed):
+    agents, (name, key, value) = shaped(random.Random(f"{shape} {seed}"), shape)
+    files = {
+        f"team/{agent}.md": f"---\nname: {agent}\ndescription: A step.\ninputs: [{', '.join(inputs)}]\n"
+        f"outputs: [{', '.join(outputs)}]\nhandoffs: [{', '.join(handoffs)}]\n---\n"
+        f"Do your step. Never guess. {' '.join(more)}\n"
+        for agent, (inputs, outputs, handoffs, *more) in agents.items()
+    }
+    # Of several handoffs only the first is followed, so a wrong one has to go as well.
+    runner = MARKDOWN_RUNNER.partition("def run")[0] + (
+        f"def run(task):\n    found = listed(pathlib.Path('team/{name}.md').read_text(), {key!r})\n"
+        f"    return 'done' if {value!r} in found[: 1 if {key!r} == 'handoffs' else None] else 'stuck'\n"
+    )
+    repo = make_repo(files | project({agent: parts[:3] for agent, parts in agents.items()}, runner))
+    assert sgpo.optimize(repo.path, rounds=6, seed=seed).score == 1

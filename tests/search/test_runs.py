@@ -185,3 +185,41 @@ def test_a_monorepo_subfolder_on_master_from_a_linked_worktree(make_repo, tmp_pa
     repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "linked"))
     assert Repo(tmp_path / "linked/the app/agents").sgpo("run", "--merge").status == 0
     assert repo.read("the app/agents/echo.md") == MENDED["agents/echo.md"]
+
+
+def test_crashes_from_a_missing_variable_are_not_held_against_main_later(make_repo, monkeypatch):
+    repo = make_repo(shouting_files("os.environ['NEEDED']") | MENDED)
+    assert "crashed on 6 of 6" in repo.sgpo("run", "--rounds", "1").err
+    monkeypatch.setenv("NEEDED", "1")
+    result = sgpo.optimize(repo.path)
+    assert (result.base_score, result.admitted) == (1, 0)
+
+
+def test_a_cheap_first_rollout_does_not_open_the_token_budget(make_repo):
+    uneven = "output = {'output': 'wrong', 'tokens': 20 if task['id'] == 'validation-0' else 400}"
+    repo = make_repo(
+        shouting_files(uneven, rows=echo_tasks(30), replay={"concurrency": 8}, search={"max_tokens": 5000})
+    )
+    with pytest.raises(sgpo.InputError, match="max_tokens runs out"):
+        sgpo.optimize(repo.path)
+    assert 20 + 400 * (len(repo.rollouts()) - 1) <= 5000
+
+
+def test_the_time_limit_ends_a_check_too(make_repo):
+    repo = make_repo(shouting_files(checks={"commands": ["sleep 600"]}, search={"max_minutes": 0.02}))
+    with pytest.raises(sgpo.InputError, match="max_minutes runs out"):
+        sgpo.optimize(repo.path)
+
+
+def test_an_edit_to_what_is_now_protected_is_dropped(make_repo):
+    other = {"agents/other.md": ECHO.replace("echo", "other")}
+    repo = make_repo(shouting_files(search={"designated": "echo"}) | other)
+    assert sgpo.optimize(repo.path).admitted == 1
+    repo.commit(shouting_files(harness={"protected": ["agents/echo.md"]}))
+    assert len(sgpo.merge(directory=repo.path).dropped) == 1
+    assert sgpo.optimize(repo.path, rounds=0).edits == ()
+
+
+def test_a_password_that_is_a_word_of_the_tasks_changes_no_score(shouting, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "sentence")
+    assert sgpo.optimize(shouting.path).score == 1

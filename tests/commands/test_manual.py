@@ -1,0 +1,35 @@
+"""The manual against the product."""
+
+import re
+
+from sgpo.cli import cli
+from sgpo.config.loading import _keys
+from sgpo.config.schema import Config
+from tests.support.repos import ROOT
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_config_key_is_documented():
+    text = (ROOT / "docs/config.md").read_text()
+    assert [key for key in _keys(Config, ()) if len(key) == 2 and f"`{'.'.join(key)}`" not in text] == []
+
+
+def test_every_command_and_option_is_documented():
+    rows = {
+        row.split()[1].strip("`"): row
+        for row in (ROOT / "docs/commands.md").read_text().splitlines()[::-1]
+        if row.startswith("| `")
+    }
+    for name, command in cli.commands.items():
+        options = {max(parameter.opts, key=len) for parameter in command.params if parameter.opts[0].startswith("-")}
+        assert [option for option in options - {"--json"} if option not in rows[name]] == []
