@@ -1,6 +1,6 @@
 """Optimize a real Agents SDK router on a file of labelled messages, with one model as both agent and proposer.
 
-    uv run python benchmarks/router.py --data snips.jsonl --endpoint http://127.0.0.1:8089/v1 --work /tmp/router
+    uv run python benchmarks/router.py --data snips.jsonl --endpoint http://127.0.0.1:8089/v1 --work ../router
 
 The repository is the router fixture with the data's labels in its prompt and scorer. Run it again with the same
 `--work` to resume.

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from sgpo.config import find_config
@@ -61,7 +61,7 @@ def inspect(path: Directory = ".") -> Inspection:
     folder = place if place.is_dir() else place.parent
     files = folder_files(folder)
     settings = compiler_settings(find_config(lambda name: read_file(folder / name)), files.entries)
-    graph = discover(files, settings if place.is_dir() else _only(settings, place.name))
+    graph = discover(files, settings if place.is_dir() else replace(settings, paths=(place.name,), prompts=()))
     return Inspection(
         agents=graph.agents, edges=graph.edges, entries=graph.entries, faults=graph.faults, skipped=graph.skipped
     )
@@ -126,12 +126,6 @@ def request_from(data: bytes, name: str) -> Request:
         raise InputError(f"{name}:{error.lineno}: this is not valid JSON ({error.msg}). Mend that line.") from None
     except RequestError as error:
         raise InputError(f"{name}: {error}") from None
-
-
-def _only(settings: Settings, file: str) -> Settings:
-    """Configured prompt files are found wherever they are, so they have to be left out by name."""
-    prompts = tuple(replace(prompt, glob=file) for prompt in settings.prompts if PurePath(file).match(prompt.glob))
-    return replace(settings, paths=(file,), prompts=prompts)
 
 
 def _parsed(request: RequestLike) -> Request:

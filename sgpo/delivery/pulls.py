@@ -46,8 +46,9 @@ def offer(state: State, revision: str | None, limits: Limits) -> Delivery:
         if pull and not shared:
             _withdraw(state, pull)
         return delivery
-    # A failed gate opens nothing, and replaces no other edits. But a pull request must not go on claiming a pass.
-    if delivery.verdict == "fail" and not (pull and (shared or set(head.edits) <= set(pull.edits))):
+    # A failed gate opens nothing, and replaces no other edits. But a pull request must not keep a stale pass or veto.
+    outdated = pull and (shared or set(head.edits) <= set(pull.edits) or journal.vetoes.keys() & pull.edits)
+    if delivery.verdict == "fail" and not outdated:
         return delivery
     planned = Pull(
         branch=pull.branch if pull else new_branch(state, head.edits[-1] if head.edits else head.commit[:8]),

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sgpo.budget import BudgetExhausted
+from sgpo.errors import InputError
 from sgpo.history.carrying import settle
-from sgpo.history.records import Standing, Version
+from sgpo.history.journal import Journal
+from sgpo.history.records import RunEnded, RunStarted, Standing, Version
 from sgpo.progress import Progress
 from sgpo.project import Project
 from sgpo.replay.checks import failed_checks
+from sgpo.runtime import Runtime
 from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
+from sgpo.search.proposers import Proposer
+from sgpo.text import counted
 from sgpo_archive import TIE, refs
 from sgpo_compiler import feasible, suggest
 
@@ -42,7 +48,49 @@ def require_something_to_edit(project: Project, progress: Progress) -> None:
             progress.note(f"Uncommitted changes to {', '.join(dirty[:3])}{more} are left alone and not replayed.")
 
 
-def open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
+def open_run(
+    runtime: Runtime, journal: Journal, proposer: Proposer, rounds: int | None, seed: int | None
+) -> tuple[Search, int]:
+    """The run to work on, which is in the ledger when this returns, and how many rounds it has in all."""
+    project, config = runtime.project, runtime.project.config.search
+    if (started := journal.unfinished) and (last := journal.milestone):
+        same = (last.standing.base.commit, last.standing.conditions) == (project.base.commit, conditions_of(runtime))
+        if same and seed in (None, started.seed):
+            search = Search(runtime, journal, proposer, started.run, started.seed)
+            runtime.meter.resume(last.spend)
+            runtime.progress.note(f"Resuming run {started.run} after {counted(len(search.rounds_played()), 'round')}.")
+            return search, started.rounds if rounds is None else rounds
+        reason = "main, the tasks, the config or the seed changed before it was resumed"
+        journal.add(RunEnded(run=started.run, reason=reason, standing=last.standing, spend=last.spend))
+    number = len(journal.all(RunStarted)) + 1
+    search = Search(runtime, journal, proposer, number, config.seed if seed is None else seed)
+    runtime.meter.payer = f"run {number}"
+    standing, dropped = _open_standing(search)
+    planned, kind = config.rounds if rounds is None else rounds, project.config.proposer_kind
+    journal.add(
+        RunStarted(
+            run=number,
+            seed=search.seed,
+            rounds=planned,
+            proposer=kind,
+            standing=standing,
+            dropped=dropped,
+            spend=runtime.meter.spend,
+        )
+    )
+    journal.write(f"Start run {number}")
+    runtime.progress.note(
+        f"Run {number}: up to {counted(planned, 'round')} with the {kind} proposer. "
+        f"{project.branch} scores {standing.base.score:.3f} on the validation tasks."
+    )
+    return search, planned
+
+
+def too_small(project: Project, exhausted: BudgetExhausted) -> InputError:
+    return project.source.error(f"search.{exhausted} runs out before one proposal is scored. Raise it.")
+
+
+def _open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
     """The standing to start from, with main and the incumbent scored, and the edits that had to be dropped."""
     runtime, project = search.runtime, search.runtime.project
     if failures := failed_checks(project, runtime.exports, project.base.tree):

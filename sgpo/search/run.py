@@ -16,22 +16,21 @@ from sgpo.digests import digest
 from sgpo.errors import InputError, OutageError
 from sgpo.forge.transport import ForgeError
 from sgpo.history.journal import Journal
-from sgpo.history.records import Frozen, RoundPlayed, RunEnded, RunStarted, Standing
+from sgpo.history.records import Frozen, RunEnded
 from sgpo.history.views import Edit, edits_named
-from sgpo.progress import Progress, RoundStatus
+from sgpo.progress import Progress
 from sgpo.project import Directory, Project
 from sgpo.runtime import Runtime, running
-from sgpo.search.context import Search, conditions_of
-from sgpo.search.opening import open_standing, require_something_to_edit
+from sgpo.search.context import Search
+from sgpo.search.loop import play_rounds
+from sgpo.search.opening import open_run, require_something_to_edit, too_small
 from sgpo.search.proposers import Proposer
 from sgpo.search.proposers.command import CommandProposer
 from sgpo.search.proposers.model import ModelProposer
 from sgpo.search.proposers.offline import OfflineProposer
-from sgpo.search.round import Round
 from sgpo.state import State, holding
 from sgpo.tasks import SPLITS
-from sgpo.text import counted
-from sgpo_archive import TIE, RepositoryError
+from sgpo_archive import RepositoryError
 
 _PROPOSERS: dict[str, Callable[[Runtime], Proposer]] = {
     "model": ModelProposer,
@@ -39,8 +38,6 @@ _PROPOSERS: dict[str, Callable[[Runtime], Proposer]] = {
     "command": CommandProposer,
 }
 _Deliver = Callable[[State, None, Limits], Delivery]
-_PATIENCE = 3
-"""Rounds in a row with nothing to try, or nothing written, after which more are not paid for."""
 
 
 class RunResult(Frozen):
@@ -101,8 +98,8 @@ def optimize(
                 announce_power(project, state.progress)
             if deliver:
                 runtime.meter.reserved = gate_rollouts(project, default_split(delivery_rule(project)))
-            search, planned = _open(runtime, state.journal, proposer, rounds, seed)
-            standing, stopped = _play(search, planned)
+            search, planned = open_run(runtime, state.journal, proposer, rounds, seed)
+            standing, stopped = play_rounds(search, planned)
             ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
             delivery = _finish(state, search, ended, deliver)
     if failure := _proposer_failure(search):
@@ -128,98 +125,6 @@ def optimize(
         seconds=spend.seconds,
         delivery=delivery,
     )
-
-
-def _open(
-    runtime: Runtime, journal: Journal, proposer: Proposer, rounds: int | None, seed: int | None
-) -> tuple[Search, int]:
-    """The run to work on, which is in the ledger when this returns, and how many rounds it has in all."""
-    project, config = runtime.project, runtime.project.config.search
-    if (started := journal.unfinished) and (last := journal.milestone):
-        same = (last.standing.base.commit, last.standing.conditions) == (project.base.commit, conditions_of(runtime))
-        if same and seed in (None, started.seed):
-            search = Search(runtime, journal, proposer, started.run, started.seed)
-            runtime.meter.resume(last.spend)
-            runtime.progress.note(f"Resuming run {started.run} after {counted(len(search.rounds_played()), 'round')}.")
-            return search, started.rounds if rounds is None else rounds
-        reason = "main, the tasks, the config or the seed changed before it was resumed"
-        journal.add(RunEnded(run=started.run, reason=reason, standing=last.standing, spend=last.spend))
-    number = len(journal.all(RunStarted)) + 1
-    search = Search(runtime, journal, proposer, number, config.seed if seed is None else seed)
-    runtime.meter.payer = f"run {number}"
-    standing, dropped = open_standing(search)
-    planned, kind = config.rounds if rounds is None else rounds, project.config.proposer_kind
-    journal.add(
-        RunStarted(
-            run=number,
-            seed=search.seed,
-            rounds=planned,
-            proposer=kind,
-            standing=standing,
-            dropped=dropped,
-            spend=runtime.meter.spend,
-        )
-    )
-    journal.write(f"Start run {number}")
-    runtime.progress.note(
-        f"Run {number}: up to {counted(planned, 'round')} with the {kind} proposer. "
-        f"{project.branch} scores {standing.base.score:.3f} on the validation tasks."
-    )
-    return search, planned
-
-
-def _play(search: Search, planned: int) -> tuple[Standing, str]:
-    """Play rounds until there is a reason to stop, and return where the search stands and that reason."""
-    journal, meter = search.journal, search.runtime.meter
-    assert journal.standing is not None
-    standing = journal.standing
-    try:
-        while len(search.rounds_played()) < planned:
-            number = len(journal.all(RoundPlayed)) + 1
-            meter.payer = f"round {number}"
-            standing = search.marked(standing)
-            if reason := _futile(search, standing):
-                return standing, reason
-            round = Round(search, number, standing)
-            played, candidates = round.play()
-            if candidates or not round.exhausted:
-                standing = played.standing
-                journal.add(*candidates, played)
-                journal.write(f"Round {number}: " + (f"admit {played.admitted}" if played.admitted else "no admission"))
-                _report(search, played, planned)
-            if round.exhausted:
-                raise round.exhausted
-    except BudgetExhausted as exhausted:
-        if all(candidate.status == "unscored" for candidate in search.candidates()):
-            search.runtime.progress.warn(str(_too_small(search.runtime.project, exhausted)))
-        return standing, f"search.{exhausted} leaves no room for more"
-    return standing, "all rounds were played"
-
-
-def _futile(search: Search, standing: Standing) -> str | None:
-    if (standing.incumbent.score or 0) + search.config.epsilon + TIE >= search.runtime.project.config.score.highest:
-        return "the validation score is within epsilon of the top of its range"
-    recent = {played.round for played in search.rounds_played()[-_PATIENCE:]}
-    statuses = {candidate.status for candidate in search.candidates() if candidate.round in recent}
-    if len(recent) == _PATIENCE and statuses <= {"unwritten"}:
-        return "the proposer keeps failing" if statuses else "the proposer has nothing left to try"
-    return None
-
-
-def _report(search: Search, played: RoundPlayed, planned: int) -> None:
-    done, meter = len(search.rounds_played()), search.runtime.meter
-    status = RoundStatus(
-        round=done,
-        rounds=planned,
-        base_score=played.standing.base.score or 0,
-        score=played.standing.incumbent.score or 0,
-        spend=played.spend,
-        seconds_left=max(0, min(played.spend.seconds / done * (planned - done), meter.seconds_left())),
-        level=played.level,
-        parent=played.parent,
-        candidates=tuple(candidate for candidate in search.candidates() if candidate.round == played.round),
-    )
-    search.runtime.progress.round_finished(status)
 
 
 def _finish(state: State, search: Search, ended: RunEnded, deliver: _Deliver | None) -> Delivery | None:
@@ -270,11 +175,7 @@ def _enough_budget(project: Project) -> Iterator[None]:
     try:
         yield
     except BudgetExhausted as exhausted:
-        raise _too_small(project, exhausted) from None
-
-
-def _too_small(project: Project, exhausted: BudgetExhausted) -> InputError:
-    return project.source.error(f"search.{exhausted} runs out before one proposal is scored. Raise it.")
+        raise too_small(project, exhausted) from None
 
 
 def _proposer_failure(search: Search) -> OutageError | None:

@@ -1,0 +1,68 @@
+"""Round after round, until there is a reason to stop."""
+
+from __future__ import annotations
+
+from sgpo.budget import BudgetExhausted
+from sgpo.history.records import RoundPlayed, Standing
+from sgpo.progress import RoundStatus
+from sgpo.search.context import Search
+from sgpo.search.opening import too_small
+from sgpo.search.round import Round
+from sgpo_archive import TIE
+
+_PATIENCE = 3
+"""Rounds in a row with nothing to try, or nothing written, after which more are not paid for."""
+
+
+def play_rounds(search: Search, planned: int) -> tuple[Standing, str]:
+    """Play rounds until there is a reason to stop, and return where the search stands and that reason."""
+    journal, meter = search.journal, search.runtime.meter
+    assert journal.standing is not None
+    standing = journal.standing
+    try:
+        while len(search.rounds_played()) < planned:
+            number = len(journal.all(RoundPlayed)) + 1
+            meter.payer = f"round {number}"
+            standing = search.marked(standing)
+            if reason := _futile(search, standing):
+                return standing, reason
+            round = Round(search, number, standing)
+            played, candidates = round.play()
+            if candidates or not round.exhausted:
+                standing = played.standing
+                journal.add(*candidates, played)
+                journal.write(f"Round {number}: " + (f"admit {played.admitted}" if played.admitted else "no admission"))
+                _report(search, played, planned)
+            if round.exhausted:
+                raise round.exhausted
+    except BudgetExhausted as exhausted:
+        if all(candidate.status == "unscored" for candidate in search.candidates()):
+            search.runtime.progress.warn(str(too_small(search.runtime.project, exhausted)))
+        return standing, f"search.{exhausted} leaves no room for more"
+    return standing, "all rounds were played"
+
+
+def _futile(search: Search, standing: Standing) -> str | None:
+    if (standing.incumbent.score or 0) + search.config.epsilon + TIE >= search.runtime.project.config.score.highest:
+        return "the validation score is within epsilon of the top of its range"
+    recent = {played.round for played in search.rounds_played()[-_PATIENCE:]}
+    statuses = {candidate.status for candidate in search.candidates() if candidate.round in recent}
+    if len(recent) == _PATIENCE and statuses <= {"unwritten"}:
+        return "the proposer keeps failing" if statuses else "the proposer has nothing left to try"
+    return None
+
+
+def _report(search: Search, played: RoundPlayed, planned: int) -> None:
+    done, meter = len(search.rounds_played()), search.runtime.meter
+    status = RoundStatus(
+        round=done,
+        rounds=planned,
+        base_score=played.standing.base.score or 0,
+        score=played.standing.incumbent.score or 0,
+        spend=played.spend,
+        seconds_left=max(0, min(played.spend.seconds / done * (planned - done), meter.seconds_left())),
+        level=played.level,
+        parent=played.parent,
+        candidates=tuple(candidate for candidate in search.candidates() if candidate.round == played.round),
+    )
+    search.runtime.progress.round_finished(status)
