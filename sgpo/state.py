@@ -86,10 +86,10 @@ class State:
     def publish(self) -> None:
         """Push the state, if it is shared. Another job's gate or veto is joined in; its search is an error."""
         for _ in range(_RACES if self._push else 0):
+            self.journal.adopt()  # Something else may have fetched, and the lease covers only what nothing has seen.
             if self._state_remote.push_state():
                 return
             self._state_remote.fetch()
-            self.journal.adopt()
         if self._push:
             raise InputError(f"The state on {self._git.state_remote} keeps moving. Let the other job end, then retry.")
 

@@ -30,7 +30,7 @@ def demo(directory: str | None, as_json: bool) -> int:
 @click.option("--pr", is_flag=True, help="Then gate it, and open or update its pull request. Implies --push.")
 @push_option
 @click.option(
-    "--if-changed", is_flag=True, help="Do nothing if harness, tasks and fingerprint are as the last run left them."
+    "--if-changed", is_flag=True, help="Do not search if harness, tasks and fingerprint are as the last run left them."
 )
 @json_option
 def run(

@@ -50,13 +50,18 @@ def undone_edits(journal: Journal, delivery: Delivered, main: Snapshot) -> list[
         return []
     if is_undone(repository, delivery, main):
         return list(delivery.edits)
-    known = [journal.candidates[id] for id in delivery.edits if id in journal.candidates]
+    return lost_edits(journal, delivery.edits, after, main.tree)
+
+
+def lost_edits(journal: Journal, edits: Sequence[str], before: str, after: str) -> list[str]:
+    """Those that the tree `after` is without, and the tree `before` was not."""
+    known = [journal.candidates[id] for id in edits if id in journal.candidates]
     return [
         edit.id
         for edit in known
         if edit.tree
-        and holds(repository, edit.tree, edit.parent.tree, main.tree)
-        and not holds(repository, edit.tree, edit.parent.tree, after)
+        and holds(journal.repository, edit.tree, edit.parent.tree, after)
+        and not holds(journal.repository, edit.tree, edit.parent.tree, before)
     ]
 
 

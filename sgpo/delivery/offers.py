@@ -59,7 +59,10 @@ def weigh(state: State, project: Project, carried: Carried, limits: Limits) -> D
     rule = delivery_rule(project)
     with running(project, state.progress, limits) as runtime:
         result = run_gate(runtime, journal, head.snapshot, default_split(rule), rule)
+    known = set(journal.vetoes)
     journal.write(f"Gate {head.commit[:8]}: {result.verdict}")
+    if vetoed := [id for id in head.edits if id in journal.vetoes.keys() - known]:
+        raise InputError(f"{vetoed[0]} was vetoed during the gate, so nothing was delivered. Run the command again.")
     diff = state.repository.diff(main.tree, head.tree)
     size = edit_size(project.files(main.tree), project.files(head.tree), diff)
     return nothing.model_copy(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from sgpo.delivery.changes import holds, undone_edits
-from sgpo.errors import SgpoError
+from sgpo.delivery.changes import ends_of, holds, lost_edits, undone_edits
+from sgpo.errors import InputError, SgpoError
 from sgpo.forge.api import PullRequest
 from sgpo.history.records import Delivered, Pull
 from sgpo.history.vetoes import resettle, veto
 from sgpo.state import State
 from sgpo.text import one_line
-from sgpo_archive import RepositoryError, Snapshot
+from sgpo_archive import Remote, RepositoryError, Snapshot
 
 _RECENT = 20
 _REMARKS = 3
@@ -26,22 +26,43 @@ def reconcile(state: State, branch: str, main: Snapshot) -> None:
                 raise
             state.progress.warn(f"The forge was not asked about {pull.url or pull.branch}: {one_line(str(error), 300)}")
             _look_on_main(state, pull, branch, main)
+    # A pull request may be opened again and merged after it was seen closed.
+    for pull in [pull for pull in journal.pulls.values() if pull.state in ("closed", "withdrawn")][-_RECENT:]:
+        _look_on_main(state, pull, branch, main)
     for delivery in journal.deliveries[-_RECENT:]:
         if set(delivery.edits) - journal.vetoes.keys() and state.repository.is_ancestor(delivery.commit, main.commit):
             _notice_revert(state, delivery, main)
     if journal.vetoes:
         resettle(journal, main, state.progress)  # A veto may have come from another clone.
     journal.write("Catch up with main and the forge")
+    _require_current(state, branch, main)
+
+
+def _require_current(state: State, branch: str, main: Snapshot) -> None:
+    """On a main that lacks what the ledger knows to be there, a search would drop edits and a rollback miss its aim."""
+    repository, journal, remote = state.repository, state.journal, state.workspace.settings.git.remote
+    there = Remote(repository, remote).fetched(branch)
+    known = [delivery.commit for delivery in journal.deliveries[-1:]]
+    for commit in known + ([journal.standing.base.commit] if journal.standing else []):
+        if there and repository.is_ancestor(commit, there.commit) and not repository.is_ancestor(commit, main.commit):
+            raise InputError(
+                f"Your {branch} lacks {commit[:8]}, which {remote} has and sgpo has built on. Pull it first."
+            )
 
 
 def _ask_forge(state: State, pull: Pull, branch: str, main: Snapshot) -> None:
     journal = state.journal
     seen = state.forge.get(pull.number) if pull.number else state.forge.find(pull.branch)
+    if not (seen and seen.merged):
+        _look_on_main(state, pull, branch, main)  # It may have been merged with git.
     if seen is None or (seen.open and pull.number):
         return
     ending = "open" if seen.open else "merged" if seen.merged else "closed"
     if pull.subject != "revert" and seen.merged:
-        journal.add(_merged(state, pull, seen, branch))
+        delivery = _merged(state, pull, seen, branch)
+        journal.add(delivery)
+        if taken_out := [id for id in pull.edits if id not in delivery.edits]:
+            veto(journal, taken_out, "A reviewer took it out of its pull request.", main, state.progress)
         state.progress.note(f"{seen.url} was merged.")
     elif pull.subject != "revert" and not seen.open:
         said = " ".join(state.forge.remarks(seen.number)[-_REMARKS:])
@@ -49,7 +70,7 @@ def _ask_forge(state: State, pull: Pull, branch: str, main: Snapshot) -> None:
         landed = journal.delivered(pull.edits, main.commit)
         refused = [id for id in pull.edits if id not in landed]
         veto(journal, refused, reason, main, state.progress)
-        state.progress.note(f"{seen.url} was closed, so its edits are vetoed.")
+        state.progress.note(f"{seen.url} was closed{', so its edits are vetoed' if refused else ''}.")
     journal.add(pull.later(state=ending, number=seen.number, url=seen.url))
 
 
@@ -63,20 +84,37 @@ def _merged(state: State, pull: Pull, seen: PullRequest, branch: str) -> Deliver
     tip = repository.snapshot(f"refs/remotes/{remote.name}/{branch}")
     named = seen.merge_commit if seen.merge_commit and repository.is_ancestor(seen.merge_commit, tip.commit) else None
     commit = named or _landing(state, pull.base, head, tip) or tip.commit
-    fork = repository.merge_base(head, f"{commit}^") or pull.base
-    # After a fast-forward the commit before the last is the pull request's own, and so is no fork point.
-    own = [snapshot.commit for snapshot, _ in repository.history(f"{pull.base}..{pull.head}")]
-    base = pull.base if any(repository.is_ancestor(first, fork) for first in own[-1:]) else fork
-    return Delivered(branch=branch, base=base, head=head, commit=commit, edits=pull.edits, pull=pull.branch)
+    last = state.journal.candidates[pull.edits[-1]].tree if pull.edits else None
+    lost = lost_edits(state.journal, pull.edits, last, repository.snapshot(head).tree) if last else []
+    edits = tuple(id for id in pull.edits if id not in lost)
+    base = _fork(state, pull, head)
+    return Delivered(branch=branch, base=base, head=head, commit=commit, edits=edits, pull=pull.branch)
+
+
+def _fork(state: State, pull: Pull, head: str) -> str:
+    """The last commit of main that the pull request was built on, after any rebase of it or merge of main into it."""
+    repository = state.repository
+    line = [*reversed(repository.history(f"{pull.base}..{head}"))]
+    own = [n for n, (_, message) in enumerate(line) if any(f"\nSgpo-Edit: {id}\n" in message for id in pull.edits)]
+    start = own[0] if own else 0
+    base = line[start - 1][0].commit if start else pull.base
+    for snapshot, _ in line[start:]:
+        merged = repository.find(f"{snapshot.commit}^2")
+        if merged and not repository.is_ancestor(line[start][0].commit, merged.commit):
+            base = merged.commit
+    return base
 
 
 def _look_on_main(state: State, pull: Pull, branch: str, main: Snapshot) -> None:
     journal = state.journal
-    fresh = pull.subject != "revert" and not journal.delivered(pull.edits, main.commit)
-    if fresh and (commit := _landing(state, pull.base, pull.head, main)):
-        journal.add(
-            Delivered(branch=branch, base=pull.base, head=pull.head, commit=commit, edits=pull.edits, pull=pull.branch)
-        )
+    known = any(delivery.pull == pull.branch for delivery in journal.deliveries)
+    if known or pull.subject == "revert" or journal.delivered(pull.edits, main.commit):
+        return
+    found = Delivered(branch=branch, base=pull.base, head=pull.head, commit="", edits=pull.edits, pull=pull.branch)
+    # For one that is not open, the tip alone says whether the history is worth walking.
+    likely = pull.state == "open" or holds(state.repository, *ends_of(state.repository, found), main.tree)
+    if likely and (commit := _landing(state, pull.base, pull.head, main)):
+        journal.add(found.model_copy(update={"commit": commit}))
 
 
 def _landing(state: State, base: str, head: str, main: Snapshot) -> str | None:
@@ -88,11 +126,17 @@ def _landing(state: State, base: str, head: str, main: Snapshot) -> str | None:
 
 
 def _notice_revert(state: State, delivery: Delivered, main: Snapshot) -> None:
-    journal = state.journal
-    if lost := [id for id in undone_edits(journal, delivery, main) if id not in journal.vetoes]:
-        reverts = state.repository.history(
-            f"{delivery.commit}..{main.commit}", matching="[Rr]evert", first_parent=False
-        )
-        said = next((f": {message}" for _, message in reverts if delivery.commit[:7] in message), ".")
-        veto(journal, lost, f"It was merged, and then taken out of main again{said}", main, state.progress)
-        state.progress.note(f"{', '.join(lost)} left main again, which counts as a veto.")
+    """Reverts are looked at where they were made too, since a later change nearby can blur what main has lost."""
+    journal, repository = state.journal, state.repository
+    if holds(repository, *ends_of(repository, delivery), main.tree):
+        return
+    reverts = repository.history(f"{delivery.commit}..{main.commit}", matching="[Rr]evert", first_parent=False)
+    later = [
+        (found, f": {said}")
+        for found, said in reverts[:_RECENT]
+        if repository.is_ancestor(delivery.commit, found.commit)
+    ]
+    for snapshot, said in [*reversed(later), (main, ".")]:
+        if lost := [id for id in undone_edits(journal, delivery, snapshot) if id not in journal.vetoes]:
+            veto(journal, lost, f"It was merged, and then taken out of main again{said}", main, state.progress)
+            state.progress.note(f"{', '.join(lost)} left main again, which counts as a veto.")

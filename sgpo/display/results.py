@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 def run(result: RunResult) -> None:
     if result.skipped:
-        say(f"Nothing was spent: {result.stopped}.")
+        say(f"There was no search: {result.stopped}.")
+        if result.delivery:
+            delivery(result.delivery)
         return
     spent = spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))
     say(f"\nRun {result.run} ended after {counted(result.rounds, 'round')}: {result.stopped}.", "bold")

@@ -85,5 +85,5 @@ def settle(
             progress.note(f"The elite {slot} is dropped: {own.dropped[elite.candidate]}.")
         elites = elites.with_slot(slot, None if elite.candidate in own.dropped else kept)
     base = Version(commit=main.commit, tree=main.tree) if moved else standing.base
-    update = {"base": base, "incumbent": carried.version, "elites": elites}
+    update = {"base": base, "incumbent": carried.version if carried.version.edits else base, "elites": elites}
     return standing.model_copy(update=update), tuple(carried.dropped)

@@ -84,7 +84,8 @@ class Journal:
         ]
         held = [record.commit for record in self._unwritten if isinstance(record, Candidate)]
         held += [record.head for record in self._unwritten if isinstance(record, Pull | Delivered)]
-        ahead = self._fetched_ahead()
+        # A ledger that was fetched after this one was read is another's work, which `adopt` must weigh first.
+        ahead = self._read_from if self._read_from == self._fetched_ahead() else None
         moves = self._moves() if ahead or any(hasattr(record, "standing") for record in self._unwritten) else {}
         keep = [commit for commit in (*held, *moves.values()) if commit]
         append_ledger(self.repository, stored, message, keep=keep, moves=moves, onto=ahead)
@@ -141,7 +142,8 @@ class Journal:
         self.standing: Standing | None = None
         self.milestone: RunStarted | RoundPlayed | RunEnded | None = None
         self._records: defaultdict[type[Record], list[Any]] = defaultdict(list)
-        for stored in read_ledger(self.repository, self._fetched_ahead()):
+        self._read_from = self._fetched_ahead()
+        for stored in read_ledger(self.repository, self._read_from):
             # A kind that a later release added is left for that release to read.
             if kind := RECORDS.get(stored.get("kind", "")):
                 try:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from sgpo.history.carrying import settle
 from sgpo.history.journal import Journal
-from sgpo.history.records import Candidate, Settled, Vetoed
+from sgpo.history.records import Candidate, Settled, Standing, Vetoed
 from sgpo.progress import Progress
 from sgpo.secrets import Secrets
 from sgpo.text import one_line
@@ -23,10 +23,24 @@ def veto(journal: Journal, edits: Iterable[str], reason: str, main: Snapshot, pr
 
 def resettle(journal: Journal, main: Snapshot, progress: Progress) -> None:
     """Add the standing that follows from today's main and the vetoes, if it is another than the recorded one."""
-    if journal.standing:
-        standing, _ = settle(journal, journal.standing, main, progress)
-        if standing != journal.standing:
-            journal.add(Settled(standing=standing))
+    if journal.standing is None:
+        return
+    base = journal.standing.base.snapshot
+    if journal.repository.is_ancestor(main.commit, base.commit):
+        main = base  # This clone's main is behind, and edits that build on the newer one must not be dropped.
+    _veto_twins(journal, journal.standing, main)
+    standing, _ = settle(journal, journal.standing, main, progress)
+    if standing != journal.standing:
+        journal.add(Settled(standing=standing))
+
+
+def _veto_twins(journal: Journal, standing: Standing, main: Snapshot) -> None:
+    """The same change may be held under another id: from another request, or on another parent."""
+    held = {*standing.incumbent.edits, *(id for elite in standing.elites.slots.values() for id in elite.edits)}
+    for id in sorted(held - journal.vetoes.keys() - journal.delivered(held, main.commit)):
+        edit = journal.candidates[id]
+        if edit.tree and (original := repeated_veto(journal, edit.parent.tree, edit.tree)):
+            journal.add(Vetoed(edits=(id,), reason=journal.vetoes[original.id]))
 
 
 def repeated_veto(journal: Journal, parent: str, tree: str) -> Candidate | None:

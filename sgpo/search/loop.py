@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sgpo.budget import BudgetExhausted
 from sgpo.history.records import RoundPlayed, Standing
+from sgpo.history.vetoes import resettle
 from sgpo.progress import RoundStatus
 from sgpo.search.context import Search
 from sgpo.search.opening import too_small
@@ -33,6 +34,10 @@ def play_rounds(search: Search, planned: int) -> tuple[Standing, str]:
                 journal.add(*candidates, played)
                 journal.write(f"Round {number}: " + (f"admit {played.admitted}" if played.admitted else "no admission"))
                 _report(search, played, planned)
+            if journal.vetoes:  # Pushing the round may have brought one from another clone.
+                resettle(journal, search.runtime.project.base, search.runtime.progress)
+                journal.write("Apply a veto")
+                standing = journal.standing
             if round.exhausted:
                 raise round.exhausted
     except BudgetExhausted as exhausted:

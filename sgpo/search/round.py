@@ -18,7 +18,7 @@ from sgpo.search.permissions import enabled, level_of, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.text import one_line
 from sgpo_archive import TIE, Elite, commit_tree, retain
-from sgpo_compiler import Request, Violation, feasible
+from sgpo_compiler import Graph, Request, Violation, feasible
 
 _INVOCATION_TASKS = 8
 
@@ -58,8 +58,7 @@ class Round:
     def _half_mended(self) -> list[str]:
         """Elites that mend a fault of the graph at no loss. A repair that takes two edits gains nothing by one."""
         search, incumbent, graph = self._search, self._standing.incumbent, self._runtime.project.graph
-        faults = len(graph(incumbent.tree).faults)
-        if not faults or search.config.sampling == "uniform":
+        if search.config.sampling == "uniform":
             return []
         level = level_of(self._number, search.config, search.seed)
         levels = {played.round: played.level for played in search.journal.all(RoundPlayed)}
@@ -70,7 +69,7 @@ class Round:
             if elite.tree not in tried
             and (elite.score is None or elite.score >= (incumbent.score or 0) - search.config.epsilon)
             and not elite.category.endswith("remove-agent")
-            and len(graph(elite.tree).faults) < faults
+            and _loose_ends(graph(elite.tree)) < _loose_ends(graph(incumbent.tree))
         ]
 
     def _diagnose(self, parent: Version) -> Brief:
@@ -204,3 +203,9 @@ class Round:
 
     def _seed(self, purpose: object) -> int:
         return derive_seed("proposer", self._search.seed, self._number, purpose)
+
+
+def _loose_ends(graph: Graph) -> int:
+    """Its faults, and the agents beside the first that no route leads to."""
+    called = {target for _, target in graph.edges}
+    return len(graph.faults) + max(0, sum(agent.id not in called for agent in graph.agents) - 1)

@@ -91,7 +91,13 @@ def optimize(
             last = state.journal.milestone
             if if_changed and isinstance(last, RunEnded) and last.inputs == _inputs(runtime, project.base.tree):
                 state.publish()
-                return _idle(state.journal, last, project)
+                stale = any(
+                    state.journal.vetoes.keys() & p.edits
+                    for p in state.journal.open_pulls()
+                    if p.subject == "incumbent"
+                )
+                idle = _idle(state.journal, last, project)
+                return idle.model_copy(update={"delivery": offer(state, None, limits)}) if pr and stale else idle
             proposer = _PROPOSERS[project.config.proposer_kind](runtime)
             runtime.require_base_to_load()
             if delivery_rule(project) == "gain":

@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", page.read_text())):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []

@@ -106,3 +106,20 @@ def test_verify_finds_no_harm_until_the_tasks_turn_against_a_delivery(shouting):
     )
     finished = shouting.sgpo("verify")
     assert (finished.status, f"sgpo rollback --edit {edit.id}" in finished.out) == (1, True)
+
+
+def test_a_revert_by_hand_is_noticed_after_a_later_change_beside_it(shouting):
+    (edit,) = sgpo.optimize(shouting.path, merge=True).edits
+    shouting.git("revert", "--no-edit", "HEAD")
+    shouting.commit({"agents/echo.md": ECHO + "- Smile.\n"})
+    assert sgpo.optimize(shouting.path).admitted == 0
+    assert sgpo.show(edit.id, shouting.path).veto
+
+
+def test_a_veto_reaches_the_same_change_under_another_id(make_repo):
+    proposer = {"command": "sed -i.bak /capitals/d agents/echo.md && rm agents/echo.md.bak"}
+    repo = make_repo(shouting_files(proposer=proposer, search={"operations": ["rewrite", "prune"]}))
+    result = sgpo.optimize(repo.path)
+    assert len(result.elites) == 2
+    sgpo.reject(result.edits[0].id, repo.path, reason="No.")
+    assert sgpo.elites(repo.path).elites == ()

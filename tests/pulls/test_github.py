@@ -228,3 +228,75 @@ def test_verify_opens_the_revert_of_the_edit_that_does_harm(github, host):
     assert repo.git("diff", "--shortstat", "main", f"origin/{github.pulls[0]['head']['ref']}").endswith(
         "1 insertion(+)"
     )
+
+
+def merged_on_the_forge(github, repo):
+    """Publish the local main as the merge of the first pull request."""
+    repo.git("push", "-q", "origin", "main")
+    github.pulls[0] |= {"state": "closed", "merged": True, "merge_commit_sha": repo.rev("main")}
+
+
+@pytest.mark.parametrize("update", ["merge", "rebase"])
+def test_after_a_fast_forward_a_rollback_takes_all_edits_and_nothing_of_a_teammates(github, host, update):
+    repo = host(search={"rounds": 2})
+    before = repo.read("agents/echo.md")
+    sgpo.optimize(repo.path, pr=True)
+    branch = github.pulls[0]["head"]["ref"]
+    repo.commit({"theirs": "1"})
+    repo.git("switch", "-q", "--detach", f"origin/{branch}")
+    repo.git(update, "-q", "main")
+    repo.git("push", "-qf", "origin", f"HEAD:refs/heads/{branch}")
+    repo.git("switch", "-q", "-C", "main")
+    merged_on_the_forge(github, repo)
+    sgpo.rollback(directory=repo.path)
+    assert (repo.read("agents/echo.md"), repo.read("theirs")) == (before, "1")
+
+
+def test_an_edit_that_a_reviewer_took_out_before_merging_is_vetoed(github, host):
+    repo = host(search={"rounds": 2})
+    kept, dropped = sgpo.optimize(repo.path, pr=True).edits
+    branch = github.pulls[0]["head"]["ref"]
+    repo.git("merge", "-q", f"origin/{branch}")
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.git("push", "-q", "origin", f"HEAD:{branch}")
+    merged_on_the_forge(github, repo)
+    assert sgpo.optimize(repo.path, pr=True).delivery.verdict is None
+    assert (sgpo.status(repo.path).last_delivery.edits, bool(sgpo.show(dropped.id, repo.path).veto)) == (
+        (kept.id,),
+        True,
+    )
+
+
+def test_merged_with_git_and_then_closed_is_a_delivery_and_no_veto(github, host):
+    repo = host()
+    (edit,) = sgpo.optimize(repo.path, pr=True).edits
+    repo.git("merge", "-q", "--squash", f"origin/{github.pulls[0]['head']['ref']}")
+    commit = repo.commit({})
+    repo.git("push", "-q")
+    github.pulls[0]["state"] = "closed"
+    sgpo.pr(directory=repo.path)
+    shown = sgpo.show(edit.id, repo.path)
+    assert (shown.delivered_in, shown.veto) == (commit, None)
+
+
+def test_a_main_that_is_behind_is_refused_and_a_veto_from_it_drops_nothing_else(github, host):
+    repo = host()
+    sgpo.optimize(repo.path, pr=True)
+    repo.git("merge", "-q", f"origin/{github.pulls[0]['head']['ref']}")
+    merged_on_the_forge(github, repo)
+    sgpo.optimize(repo.path, pr=True)
+    incumbent = repo.rev("sgpo/incumbent")
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    for command in (sgpo.optimize, sgpo.rollback):
+        with pytest.raises(sgpo.InputError, match="Pull it first"):
+            command(directory=repo.path)
+    sgpo.reject(sgpo.log(repo.path).candidates[0].id, repo.path, reason="Too late.")
+    assert repo.rev("sgpo/incumbent") == incumbent
+
+
+def test_an_idle_run_still_takes_a_vetoed_edit_off_the_forge(github, host):
+    repo = host()
+    (edit,) = sgpo.optimize(repo.path, pr=True).edits
+    sgpo.reject(edit.id, repo.path, reason="No.")
+    assert sgpo.optimize(repo.path, pr=True, if_changed=True).skipped
+    assert github.pulls[0]["state"] == "closed"

@@ -91,3 +91,23 @@ def test_if_changed_spends_nothing_until_harness_tasks_or_fingerprint_change(mak
     assert ran({"evals/tasks.jsonl": repo.read("evals/tasks.jsonl") + '{"id": "t0", "input": "a", "expected": "a"}\n'})
     monkeypatch.setenv("RELEASE", "2")
     assert [ran({}), ran({})] == [True, False]
+
+
+def test_a_fetch_by_something_else_does_not_defeat_the_lease(origin):
+    slow, quick = fresh(origin), fresh(origin)
+    progress = sgpo.Progress()
+    progress.round_finished = lambda status: (sgpo.optimize(quick.path, seed=1, push=True), slow.git("fetch", "-q"))
+    with pytest.raises(sgpo.InputError, match="have diverged"):
+        sgpo.optimize(slow.path, rounds=2, push=True, progress=progress)
+    assert state_of(origin) == state_of(quick)
+
+
+def test_a_veto_that_is_pushed_during_a_run_holds(origin):
+    def reject(status):
+        if status.round == 1:
+            sgpo.reject(status.candidates[0].id, fresh(origin).path, reason="No.", push=True)
+
+    progress = sgpo.Progress()
+    progress.round_finished = reject
+    assert sgpo.optimize(fresh(origin).path, rounds=2, push=True, progress=progress).edits == ()
+    assert origin.rev("sgpo/incumbent") == origin.rev("main")
