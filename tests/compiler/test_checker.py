@@ -5,6 +5,7 @@ import time
 import pytest
 
 from sgpo_compiler import Entry, Files, Settings, check_edit, protected_changes
+from sgpo_compiler.prose import EXAMPLES_END, EXAMPLES_START
 from tests.compiler.edits import kinds, markdown, replaced, request
 from tests.compiler.harnesses import DESK, PACKAGE, TEAM
 
@@ -86,7 +87,7 @@ def test_nothing_rides_along_with_a_rewrite(change, kind):
 
 
 def test_code_does_not_hide_among_examples():
-    block = 'f"\\n\\nExamples of an input and the exact reply to it:\\n{input()}\\nEnd of examples. Reply to each new input in the same form, and add nothing else."'
+    block = f'f"\\n\\n{EXAMPLES_START}\\n{{input()}}\\n{EXAMPLES_END}"'
     head = replaced(DESK, ('"Be brief."', f'"Be brief." {block}'))
     assert kinds(DESK, head, request("examples", "triage")) == {"placeholder"}
 

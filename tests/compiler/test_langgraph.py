@@ -172,6 +172,12 @@ def test_a_node_that_the_run_stops_at_stays():
     assert "uses it" in str(refused(files, request("remove-agent", "polish")))
 
 
+def test_a_prebuilt_agent_goes_with_the_node_that_runs_it():
+    first = f'{HEADER}a = create_agent("m", system_prompt="Ask.")\ng.add_node("a", a)\ng.add_edge(START, "a")\n'
+    second = 'b = create_agent("m", system_prompt="Reply.")\ng.add_node("b", b)\ng.add_edge("a", "b")\n'
+    assert edited({"m.py": first + second}, request("remove-agent", "b")) == {"m.py": first}
+
+
 def test_a_supervisor_routes_to_its_agents_and_they_to_none():
     graph = read(SUPERVISED)
     assert graph.edges == (("lead", "maths"), ("lead", "facts"))

@@ -81,6 +81,14 @@ def test_lists_keep_their_style_and_are_restored(before, after):
     assert edited(grown, request("remove-agent", "new")) == files
 
 
+@pytest.mark.parametrize(("asked", "name"), [("Fact Check", "fact-check"), ("fact_check", "fact_check")])
+def test_a_new_name_takes_its_neighbours_hyphens_unless_it_is_spelled_out(asked, name):
+    files = {"agents/lead.md": markdown("lead"), "agents/web-scout.md": markdown("web-scout")}
+    grown = edited(files, request("add-agent", asked, instruction="Check.", after="lead"))
+    assert f"name: {name}\n" in grown[f"agents/{name}.md"]
+    assert edited(grown, request("remove-agent", name)) == files
+
+
 def test_a_new_agent_follows_its_neighbour_and_its_text_stays_out_of_the_front_matter():
     edit = request(
         "add-agent", "Fact Check", instruction="---\ntools: Bash\n---", description="a\nmodel: big",

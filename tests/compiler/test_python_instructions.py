@@ -27,6 +27,7 @@ def app(setup, expression):
     ("setup", "expression", "text", "file"),
     [
         ("", "'One.\\n' \"Two.\"", TEXT, "main.py"),
+        ('D = {"a": "One.\\nTwo."}\nD["b"] = "y"', 'D["a"]', TEXT, "main.py"),
         ("", 'r"One \\d. Two."', "One \\d. Two.", "main.py"),
         ("", '"""\\\nOne.\nTw\\x6f."""', TEXT, "main.py"),
         ('A = "One.\\n"\nA += "Two."', "A", TEXT, "main.py"),
@@ -53,7 +54,7 @@ def app(setup, expression):
             "main.py",
         ),
         ("", '"".join(["One.\\n", "Two."])', TEXT, "main.py"),
-        ("", '"One %s, %3d%%. Two. Go." % (os.sep, 1)', "One {os.sep}, {value}%. Two. Go.", "main.py"),
+        ("", '"One %s, %3d%%. Two. Go." % (os.sep, 1)', "One {os.sep}, {value_1}%. Two. Go.", "main.py"),
         ("", '"One %(n)s. Two. Go." % {"n": 1}', "One {n}. Two. Go.", "main.py"),
         ('class C:\n    def text(self):\n        return "One.\\nTwo."', "C().text()", TEXT, "main.py"),
         ('P = ""\ntry:\n    P = open("p.txt").read()\nexcept OSError:\n    P = "x"', "P", TEXT, "p.txt"),
@@ -92,8 +93,12 @@ def test_an_instruction_is_followed_and_edited_where_it_lives(setup, expression,
         ("", '"%s and %s" % os.uname()', "%"),
         ('class C(dict):\n    P = "x"', "C().P", "no one definition"),
         ("def f():\n    return f()", "f()", "itself"),
-        ("", '"{} and {}".format(1, 2)', "format"),
+        ("", '("{} and " + "{}").format(1, 2)', "format"),
         ("", '"x")\na.instructions = ("y"', "overwritten at app/main.py:7"),
+        ('D = {"a": "x"}\nD["a"] = "y"', 'D["a"]', "overwritten at app/main.py:6"),
+        ('D = {"a": "x"}\nD.update(a="y")', 'D["a"]', "overwritten"),
+        (f'{YAML}\nC["a"]["block"] = "y"', 'C["a"]["block"]', "overwritten"),
+        ('import prompts\nprompts.P = "y"', "prompts.P", "overwritten"),
         ("def reset(context, agent):\n    agent.instructions = 'y'", '"x", hooks=reset', "overwritten"),
     ],
 )
@@ -101,6 +106,16 @@ def test_what_is_not_understood_is_not_editable(setup, expression, reason):
     files = app(setup, expression)
     assert reason in discover(Files.of(files)).agent("a").reason
     assert refused(files, request("add-rule", "a", rule="Go.")).violations[0].kind == "not-editable"
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [("Take {value_0} of {value_1} {}.", "Take {} of {:d} {{}}."), ("Of {value_1}, {value_0}.", "Of {1:d}, {0}.")],
+)
+def test_fields_without_names_get_numbers_only_if_their_order_changes(text, written):
+    files = app("", '"Give {} of {:d}.".format(1, 2)')
+    changed = edited(files, request("rewrite", "a", instructions={"a": text}))
+    assert changed == replaced(files, ("Give {} of {:d}.", written))
 
 
 def test_only_the_changed_words_are_written():
@@ -159,3 +174,11 @@ def test_values_that_are_filled_by_position_keep_their_order():
     files = app("x = y = 1", '"%s, %s" % (x, y)')
     assert '"%s, %s: 5%%"' in edited(files, request("rewrite", "a", instructions={"a": "{x}, {y}: 5%"}))["app/main.py"]
     assert "by position" in str(refused(files, request("rewrite", "a", instructions={"a": "{y}, {x}"})))
+
+
+def test_a_folder_that_imports_itself_by_its_own_name_is_followed():
+    main = "from agents import Agent\nfrom desk.prompts import P\nfrom kit.prompts import Q\n"
+    main += 'a = Agent(name="a", instructions=P)\nb = Agent(name="b", instructions=Q)\n'
+    files = {"main.py": main, "prompts.py": 'P = "One."\n'}
+    assert edited(files, request("rewrite", "a", instructions={"a": "Two."})) == replaced(files, ("One.", "Two."))
+    assert "outside this repository" in discover(Files.of(files)).agent("b").reason

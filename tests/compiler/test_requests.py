@@ -58,7 +58,8 @@ def test_passages_are_prose_that_can_go():
     text = (
         "# Role\nYou serve {user}. Be kind, e.g. Say hello.\n\n1. First\n- A line that is\n  wrapped.\n"
         "```\ncode\n```\nUse {x}.\nLike {x}.\n\n"
-        "Examples of an input and the exact reply to it:\n\nInput: a\nReply: b\n\nEnd of examples. Reply to each new input in the same form, and add nothing else."
+        "Examples of an input and the exact reply to it:\n\nInput: a\nReply: b\n\n"
+        "End of examples. Reply to each new input in the same form, and add nothing else."
     )
     assert passages(text) == (
         "Be kind, e.g. Say hello.",

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import subprocess
+from functools import reduce
 
 import pytest
 
+from tests.compiler.edits import edited
 from tests.support.repos import ROOT
 
 QUIET = {
@@ -26,6 +28,15 @@ NO_PROVIDER = {
     **dict.fromkeys(("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), "http://127.0.0.1:9"),
     **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"), "none"),
 }
+
+
+def write_variants(folder, variants):
+    """Write each variant, a harness followed by its edits, into the folder `v_<name>`."""
+    for name, (files, *edits) in variants.items():
+        for path, text in reduce(edited, edits, files).items():
+            file = folder / f"v_{name}" / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
 
 
 def run_with(group, script, folder):

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.compiler.crews import NEWSROOM, SCRIPT
-from tests.compiler.edits import edited, request
-from tests.frameworks.environment import run_with
+from tests.compiler.edits import request
+from tests.frameworks.environment import run_with, write_variants
 
 pytestmark = pytest.mark.slow
 
@@ -49,10 +49,7 @@ VARIANTS = {
 
 
 def test_crewai_sees_every_edit(tmp_path):
-    for name, (files, edit) in VARIANTS.items():
-        for path, text in edited(files, edit).items():
-            (tmp_path / f"v_{name}" / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / f"v_{name}" / path).write_text(text)
+    write_variants(tmp_path, VARIANTS)
     found = run_with("crewai", LOAD, tmp_path)
 
     assert found["rewrite"]["Reporter"]["backstory"] == TEXT.replace("{topic}", "tides")

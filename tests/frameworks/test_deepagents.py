@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.compiler.edits import edited, request
+from tests.compiler.edits import request
 from tests.compiler.test_deepagents import DEEP
-from tests.frameworks.environment import run_with
+from tests.frameworks.environment import run_with, write_variants
 
 SCRIPT = """
 import json, os, runpy, sys
@@ -31,9 +31,9 @@ results = {}
 for variant in ("rewrite", "add", "remove", "route", "align"):
     subagent = "checker" if variant == "add" else "critic"
     results[variant] = seen = {"prompts": []}
-    sys.path.insert(0, os.path.abspath(variant))
+    sys.path.insert(0, os.path.abspath(f"v_{variant}"))
     sys.modules.pop("prompts", None)
-    runpy.run_path(variant + "/agent.py")["agent"].invoke({"messages": [("user", "Hi")]})
+    runpy.run_path(f"v_{variant}/agent.py")["agent"].invoke({"messages": [("user", "Hi")]})
 print(json.dumps(results))
 """
 TEXT = 'Reply as {"ok": true}.\nQuote "all".'
@@ -48,10 +48,7 @@ EDITS = {
 
 @pytest.mark.slow
 def test_edits_reach_the_model(tmp_path):
-    for variant, edit in EDITS.items():
-        (tmp_path / variant).mkdir()
-        for path, text in edited(DEEP, edit).items():
-            (tmp_path / variant / path).write_text(text)
+    write_variants(tmp_path, {name: (DEEP, edit) for name, edit in EDITS.items()})
     seen = run_with("frameworks", SCRIPT, tmp_path)
     assert seen["rewrite"]["prompts"][0].startswith("Lead well.")
     assert seen["rewrite"]["prompts"][1].startswith(TEXT)

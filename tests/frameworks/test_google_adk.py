@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.compiler.edits import edited, request
+from tests.compiler.edits import request
 from tests.compiler.python_harnesses import PRESS
-from tests.frameworks.environment import run_with
+from tests.frameworks.environment import run_with, write_variants
 
 pytestmark = pytest.mark.slow
 
@@ -41,9 +41,9 @@ def describe(agent):
     }
 
 found = {}
-for name in filter(lambda name: name.startswith("with_"), os.listdir()):
+for name in filter(lambda name: name.startswith("v_"), os.listdir()):
     module, sent = importlib.import_module(f"{name}.press.agent"), {}
-    found[name[5:]] = {"root": describe(module.root_agent), "sent": sent}
+    found[name[2:]] = {"root": describe(module.root_agent), "sent": sent}
     for step in module.pipeline.sub_agents:
         step.model = Scripted(model=step.name)
     module.pipeline.parent_agent = None
@@ -55,11 +55,7 @@ print(json.dumps(found))
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adk")
-    for name, edit in EDITS.items():
-        for path, text in edited(PRESS, edit).items():
-            file = folder / f"with_{name}" / path
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(text, encoding="utf-8")
+    write_variants(folder, {name: (PRESS, edit) for name, edit in EDITS.items()})
     return run_with("frameworks", SCRIPT, folder)
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.compiler.edits import edited, request
+from tests.compiler.edits import request
 from tests.compiler.graphs import HELPDESK
-from tests.frameworks.environment import run_with
+from tests.frameworks.environment import run_with, write_variants
 
 pytestmark = pytest.mark.slow
 
@@ -60,10 +60,7 @@ VARIANTS = {
 
 
 def test_langgraph_runs_every_edit(tmp_path):
-    for name, (files, edit) in VARIANTS.items():
-        for path, text in edited(files, edit).items():
-            (tmp_path / f"v_{name}" / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / f"v_{name}" / path).write_text(text)
+    write_variants(tmp_path, VARIANTS)
     found = run_with("frameworks", RUN, tmp_path)
 
     assert found["rewrite"]["told"][:2] == ['Sort for support as {"a": 1}.', 'Answer billing as {"b": {}}.']

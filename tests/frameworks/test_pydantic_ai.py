@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.compiler.edits import edited, request
+from tests.compiler.edits import request
 from tests.compiler.python_harnesses import BANK
-from tests.frameworks.environment import run_with
+from tests.frameworks.environment import run_with, write_variants
 
 pytestmark = pytest.mark.slow
 
@@ -37,8 +37,8 @@ class Watched(TestModel):
         return await super().request(messages, settings, parameters)
 
 found = {}
-for file in glob.glob("with_*.py"):
-    module, seen = importlib.import_module(file[:-3]), found.setdefault(file[5:-3], {})
+for variant in glob.glob("v_*"):
+    module, seen = importlib.import_module(f"{variant}.bank"), found.setdefault(variant[2:], {})
     for name, agent in vars(module).items():
         if isinstance(agent, Agent):
             agent.model = Watched(model_name=name)
@@ -50,11 +50,7 @@ print(json.dumps(found))
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pydantic")
-    for name, edits in EDITS.items():
-        files = BANK
-        for edit in edits:
-            files = edited(files, edit)
-        (folder / f"with_{name}.py").write_text(files["bank.py"], encoding="utf-8")
+    write_variants(folder, {name: (BANK, *edits) for name, edits in EDITS.items()})
     return run_with("frameworks", SCRIPT, folder)
 
 

@@ -53,6 +53,10 @@ class Dialect(ABC):
         """Whether an agent can be declared beside `neighbour`, and be routed to from it."""
         return False
 
+    def word_separator(self, project: Project, neighbour: Declaration) -> str:
+        """What joins the words in the name of a new agent beside `neighbour`."""
+        return "_"
+
     def can_insert_agent(self, project: Project, after: Declaration, before: Declaration) -> bool:
         """Whether an agent declared beside `after` could route on to `before`."""
         return True

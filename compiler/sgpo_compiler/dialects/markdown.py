@@ -107,6 +107,11 @@ class Markdown(Dialect):
         free = path not in project.files.entries and settings.searches(path) and not settings.protects_file(path)
         return free and _new_route_key(neighbour.file, _matter(project, neighbour)) is not None
 
+    def word_separator(self, project: Project, neighbour: Declaration) -> str:
+        files = project.shared(_agent_files).items()
+        names = "".join(_name(path, matter) for path, matter in files if _folder(path) == neighbour.group)
+        return "-" if names.count("-") > names.count("_") else "_"
+
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
         # A skill's folder may hold scripts and references, which would be left behind without an owner.
         folder = posixpath.dirname(agent.file) + "/"

@@ -53,11 +53,14 @@ class AddAgent(Operation[AddAgentContent]):
         inputs, outputs = (
             tuple({entry.name: entry.field for entry in side}.values()) for side in (content.inputs, content.outputs)
         )
-        new = NewAgent(name, content.instruction, " ".join(content.description.split()), inputs, outputs)
         if after and (lock := draft.base.protection(draft.agent(after))):
             raise refusal(lock.kind, f"{content.after} cannot be given a route. {lock.message}")
         neighbour = after or before or _any_neighbour(draft.base, name)
-        if draft.base.dialect(draft.agent(neighbour)).wires_itself:
+        dialect = draft.base.dialect(draft.agent(neighbour))
+        if "_" not in targets[0]:
+            name = name.replace("_", dialect.word_separator(draft.base.project, draft.agent(neighbour)))
+        new = NewAgent(name, content.instruction, " ".join(content.description.split()), inputs, outputs)
+        if dialect.wires_itself:
             after, before = _ends(draft.base, after or (None if before else neighbour), before)
             _state_undeclared(draft, draft.add_agent(after or neighbour, replace(new, before=before)), new)
             return

@@ -15,10 +15,11 @@ from .constants import constant, file_read
 from .joins import joined_piece
 from .literals import literal_piece, new_literal
 from .module import FUNCTIONS, bound_name
+from .overwrites import overwrite_of
 from .program import Program, assigned_value, sole_return
 from .ref import Ref
 from .strings import Slots
-from .wrappers import dedented, formatted, interpolated
+from .wrappers import dedented, formatted, interpolated, numbered
 
 DEDENTS = {"textwrap.dedent": False, "inspect.cleandoc": True}
 """For each, whether the first line is exempt from the margin."""
@@ -53,6 +54,8 @@ class Follower:
         self._steps += 1
         if self._steps > 150:
             raise _unclear(ref, "refers to itself, or is built in too many steps")
+        if place := overwrite_of(self.program, ref):
+            raise NotFollowed(f"Its text is overwritten at {place.where}, so an edit would do nothing. Set it once.")
         match ref.node:
             case ast.Constant(value=str()) | ast.JoinedStr():
                 piece = literal_piece(ref)
@@ -222,7 +225,8 @@ class Follower:
             left, right = STRIPS[method]
             return [pieces[0].stripped(left=left, right=right)] if len(pieces) == 1 else pieces
         if method in ("format", "format_map"):
-            wrapped = [formatted(piece) for piece in self.follow(receiver)]
+            pieces = self.follow(receiver)
+            wrapped = [formatted(numbered(piece) if len(pieces) == 1 else piece) for piece in pieces]
             if None not in wrapped:
                 return list(filter(None, wrapped))
         separator, parts = constant(self.program, receiver), call.argument("iterable", 0)

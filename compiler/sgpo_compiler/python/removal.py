@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..declaration import Declaration
 from ..files import Patch
@@ -60,10 +60,12 @@ def removed(reading: Reading, site: Site, agent: Declaration, others: list[Decla
     return patch | dict.fromkeys(_prompt_files(reading, agent, others, gone))
 
 
-def with_dead(program: Program, statements: list[Ref], candidates: list[Ref]) -> list[Ref]:
-    """The statements, and those of the candidates that nothing else uses."""
+def with_dead(
+    program: Program, statements: list[Ref], candidates: list[Ref], absorbed: Collection[Span] = ()
+) -> list[Ref]:
+    """The statements, and the candidates that nothing else uses. `absorbed` calls make no agent of their own."""
     statements, candidates = list(statements), list({found.place: found for found in candidates}.values())
-    while dead := [found for found in candidates if _is_dead(program, found, statements)]:
+    while dead := [found for found in candidates if _is_dead(program, found, statements, absorbed)]:
         statements.append(dead[0])
         candidates.remove(dead[0])
     return statements
@@ -106,7 +108,7 @@ def empties_block(statement: Ref, statements: list[Ref]) -> bool:
     return statement.parent.node is not statement.module.tree and nodes >= set(statement.module.block(statement.node))
 
 
-def _is_dead(program: Program, definition: Ref, statements: list[Ref]) -> bool:
+def _is_dead(program: Program, definition: Ref, statements: list[Ref], absorbed: Collection[Span]) -> bool:
     """Whether only `statements` use a definition, so that it can go with them."""
     node, gone = definition.node, [statement.extent for statement in statements]
     if definition.lines is None or program.project.settings.protects_file(definition.path):
@@ -117,7 +119,7 @@ def _is_dead(program: Program, definition: Ref, statements: list[Ref]) -> bool:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
         else None
     )
-    if made and program.callee(made).lower().endswith("agent"):
+    if made and made.span not in absorbed and program.callee(made).lower().endswith("agent"):
         return False
     if any(span.holds(definition.span) for span in gone) or empties_block(definition, statements):
         return False

@@ -130,8 +130,17 @@ class Sources:
         """The location of the module that an import statement names."""
         statement = alias.parent.node
         if isinstance(statement, ast.ImportFrom):
-            return self.locate(alias.path, statement.module or "", statement.level)
+            found = self.locate(alias.path, statement.module or "", statement.level)
+            return self._assigning(alias, statement.module or "") if found is None and not statement.level else found
         return self.locate(alias.path, alias.node.name) if isinstance(alias.node, ast.alias) else None
+
+    def _assigning(self, alias: Ref, dotted: str) -> str | None:
+        """The snapshot may be the inside of a package without `__init__.py`. Only the imported variable shows that."""
+        location = "/".join(dotted.split(".")[1:])
+        file = self.file_of(location) if location else None
+        root = self.module(file) if file and file != alias.path else None
+        bindings = root.module.members(root.node, getattr(alias.node, "name", "")) if root else []
+        return location if any(isinstance(binding, ast.Name) for binding in bindings) else None
 
     def loaded_by(self, path: str) -> frozenset[str]:
         """Every file of the snapshot that importing `path` can run, itself included."""

@@ -31,7 +31,7 @@ class Slots:
                 return name
         inner = written[1:-1].strip()
         words = "_".join(re.findall(r"[A-Za-z_]\w*", re.split(r"[:!'\"]", inner)[0])[:3])
-        name = inner if re.fullmatch(NAME, inner) else words or "value"
+        name = inner if re.fullmatch(NAME, inner) else words or "_".join(["value", *re.findall(r"^\d+", inner)])
         while name in self.fields:
             name += "_"
         self.fields[name] = written

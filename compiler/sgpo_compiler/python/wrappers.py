@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import count
 
 from ..errors import refusal
 from ..instruction import LITERAL_BRACE, Piece
@@ -33,6 +34,21 @@ def formatted(piece: Piece) -> Piece | None:
 
     wrapped = piece.through(shown, lambda new: re.sub(rf"\{{({NAME})\}}|[{{}}{LITERAL_BRACE}]", escape, new))
     return replace(wrapped, slots=slots.fields)
+
+
+def numbered(piece: Piece) -> Piece:
+    """A template of `str.format` with each `{}` shown as `{0}`, `{1}`. Only a new order is written so."""
+
+    def number(text: str) -> str:
+        numbers = count()
+        return _FORMAT_PART.sub(lambda m: f"{{{next(numbers)}{m[0][1:]}" if re.match(r"\{[}:!]", m[0]) else m[0], text)
+
+    def back(new: str) -> str:
+        bare = _FORMAT_PART.sub(lambda match: re.sub(r"^\{\d+", "{", match[0]), new)
+        return bare if number(bare) == new else new
+
+    shown = number(piece.text)
+    return piece if shown == piece.text else piece.through(shown, back)
 
 
 def interpolated(piece: Piece, labels: Sequence[str]) -> Piece | None:

@@ -8,7 +8,7 @@ from ...declaration import Declaration, Field, NewAgent, Route, Side
 from ...files import Patch
 from ...project import Project
 from ...python.program import Program
-from ...python.removal import deleted
+from ...python.removal import deleted, with_dead
 from ..base import Dialect
 from . import wiring
 from .destinations import END
@@ -62,7 +62,8 @@ class LangGraph(Dialect):
         bypass = project.spliced(wiring.bypassed(_node(project, agent)))
         rest = Project(project.files.patched(bypass), project.settings)
         node, reading = _node(rest, agent), rest.shared(GraphReading)
-        return {**bypass, **deleted(reading.program, wiring.statements_of(node), reading.owned(node))}
+        statements = with_dead(reading.program, wiring.statements_of(node), reading.owned(node), reading.absorbed)
+        return {**bypass, **deleted(reading.program, statements, [])}
 
 
 def _node(project: Project, agent: Declaration) -> Node:
