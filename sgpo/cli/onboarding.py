@@ -48,7 +48,7 @@ def _ask(question: str, default: str, choices: Sequence[str]) -> str:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> int:
-    """Try the config, the tasks, one rollout and the model, and estimate a run."""
+    """Try the set-up on one task, and estimate a run's cost."""
     from sgpo.display import live, onboarding
 
     with live.progress() as progress:

@@ -12,7 +12,7 @@ from sgpo.cli.options import emit, json_option
 @click.option("-o", "--output", metavar="FILE", help="Where to write it. Default: sgpo/report.html in the git folder.")
 @json_option
 def report(output: str | None, as_json: bool) -> None:
-    """Write one HTML page with the scores, candidates, elites and outputs, and print its path."""
+    """Write the search's results as one HTML page."""
     emit(sgpo.report(output=output), as_json, lambda result: click.echo(result.path))
 
 

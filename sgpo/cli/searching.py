@@ -87,7 +87,7 @@ def gate(
 @push_option
 @json_option
 def merge(revision: str | None, push: bool, as_json: bool) -> int:
-    """Gate the incumbent, or the candidate REV, and merge it into main."""
+    """Gate the incumbent, or REV, and merge it into main."""
     from sgpo.display import live, results
 
     with live.progress() as progress:
@@ -100,7 +100,7 @@ def merge(revision: str | None, push: bool, as_json: bool) -> int:
 @click.argument("revision", metavar="[REV]", required=False)
 @json_option
 def pr(revision: str | None, as_json: bool) -> int:
-    """Gate the incumbent, or the candidate REV, and offer it as a pull request."""
+    """Gate the incumbent, or REV, and offer it as a pull request."""
     from sgpo.display import live, results
 
     with live.progress() as progress:

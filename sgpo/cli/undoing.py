@@ -30,7 +30,7 @@ def reject(id: str, reason: str, push: bool, as_json: bool) -> None:
 @push_option
 @json_option
 def rollback(revision: str | None, edit: str | None, reason: str | None, pr: bool, push: bool, as_json: bool) -> None:
-    """Revert the last delivery, or the delivery REV, with a new commit."""
+    """Revert the last delivery, or REV, with a new commit."""
     from sgpo.display import live, undoing
 
     with live.progress() as progress:

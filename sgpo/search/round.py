@@ -141,7 +141,9 @@ class Round:
         config, incumbent = self._search.config, self._standing.incumbent
         best = max(self._candidates, key=lambda candidate: candidate.improvement, default=None)
         helped = best and best.improvement > config.epsilon + TIE and best.author != "command"
-        if best and helped and config.transplant and brief.parent.tree != incumbent.tree:
+        held = [self._search.journal.candidates[id] for id in incumbent.edits]
+        new = best and all((c.content_digest, c.targets[0]) != (best.content_digest, best.targets[0]) for c in held)
+        if best and helped and new and config.transplant and brief.parent.tree != incumbent.tree:
             request = Request(operation=best.operation, targets=best.targets, content=best.content)
             self._evaluate(Proposal(request, best.author), incumbent, brief)
 
