@@ -129,7 +129,8 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
         cost=spend.cost,
         uses=uses,
     )
-    if not any((gated.result.key, gated.result.require) == (key, require) for gated in journal.all(Gated)):
+    answers = {(gated.result.key, gated.result.require): gated.result.verdict for gated in journal.all(Gated)}
+    if answers.get((key, require)) != result.verdict:
         journal.add(Gated(tasks=project.tasks.digest(split), result=result))
     return result
 

@@ -99,7 +99,7 @@ def test_a_setup_that_fails_once_does_not_fix_the_verdict(make_repo, monkeypatch
     monkeypatch.setenv("DOWN", "1")
     assert repo.sgpo("gate", "main", "mended").status == (3 if status == 75 else 1)
     monkeypatch.delenv("DOWN")
-    assert sgpo.gate("main", "mended", repo.path).verdict == "pass"
+    assert sgpo.gate("main", "mended", repo.path).verdict == sgpo.status(repo.path).last_gate.verdict == "pass"
 
 
 def test_a_linked_task_file_is_the_bases_too(shouting):
