@@ -79,7 +79,7 @@ class Transport:
                 value, code = content, 0 if code // 100 == 2 else code
             if code // 100 == 2:
                 return value, headers
-            wait = self._wait(code, headers, attempt)
+            wait = self._wait(code, headers, content, attempt)
             if wait is None or wait > _LONGEST_WAIT or attempt == _TRIES:
                 break
             time.sleep(wait)
@@ -101,12 +101,14 @@ class Transport:
         except (OSError, http.client.HTTPException) as error:
             return 0, Message(), str(getattr(error, "reason", error))
 
-    def _wait(self, code: int, headers: Message, attempt: int) -> float | None:
+    def _wait(self, code: int, headers: Message, content: str, attempt: int) -> float | None:
         """How long to wait before another try, or None if another would be answered the same."""
         if code in (403, 429, 503) and headers.get("retry-after", "").isdigit():
             return float(headers["retry-after"])
         if code in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
             return max(0, float(headers.get("x-ratelimit-reset", 0)) - time.time()) + self.backoff
+        if code in (403, 429) and "secondary rate limit" in content.lower():
+            return 60.0 * attempt  # With neither header, GitHub asks for a minute at least, and for more each time.
         return self.backoff * float(2 ** (attempt - 1)) if code in (0, 429) or code >= 500 else None
 
     def _refusal(self, request: str, code: int, value: object, wait: float | None) -> ForgeError:

@@ -96,6 +96,11 @@ def test_rate_limits_are_waited_out_for_as_long_as_asked(github, client):
         (Raw({"message": f"Bad credentials {TOKEN}"}, 401), 1, "wrong or has expired"),
         (Raw({}, 429, {"retry-after": "3600"}), 1, "wait 3600 s"),
         (Raw({}, 429), 4, "limits the rate"),
+        (
+            Raw({"message": "You have exceeded a secondary rate limit."}, 403),
+            3,
+            "limits the rate of requests; wait 180 s",
+        ),
         (Raw("<html>Bad gateway</html>", 502), 4, "Try again later"),
         (Raw("<html>Sign in</html>"), 4, "no usable answer"),
         (Raw({}, 307, {"location": "http://127.0.0.1:9/elsewhere"}), 1, "with 307"),
