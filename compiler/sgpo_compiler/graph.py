@@ -60,3 +60,10 @@ class Graph:
             if agent.id == id:
                 return agent
         raise KeyError(f"There is no agent {id!r}. {suggest(id, (agent.id for agent in self.agents))}")
+
+    def reach(self, start: str) -> list[str]:
+        """The id `start`, then every agent that routes lead to from it, the nearest first."""
+        reached = [start]
+        for id in reached:
+            reached += [target for source, target in self.edges if source == id and target not in reached]
+        return reached

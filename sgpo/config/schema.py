@@ -114,6 +114,10 @@ class ScoreConfig(Section):
         return float(self.range[1])
 
     @property
+    def span(self) -> float:
+        return self.highest - self.lowest
+
+    @property
     def passing(self) -> float:
         """A rollout that scores below this has failed."""
         return self.highest if self.threshold is None else self.threshold

@@ -58,16 +58,23 @@ def gate_rollouts(project: Project, split: Split) -> int:
     return project.config.replay.repeats * (2 * len(project.tasks.split(split)) + len(_guards(project, split)))
 
 
+def gate_power(project: Project) -> tuple[int, float | None]:
+    """The number of test groups, and the gain that they can confirm. None if they are too few to confirm any."""
+    config, groups = project.config, len({task.group for task in project.tasks.split("test")})
+    return groups, detectable_gain(
+        groups, config.replay.repeats, config.score.span
+    ) if groups >= FEWEST_GROUPS else None
+
+
 def announce_power(project: Project, progress: Progress) -> None:
     """Say what the test split can show, before anything is spent on it."""
-    config, groups = project.config, len({task.group for task in project.tasks.split("test")})
-    if groups < FEWEST_GROUPS:
+    groups, gain = gate_power(project)
+    if gain is None:
         progress.warn(
             f"The test split has {counted(groups, 'task group')}, and the gate cannot pass anything on fewer than "
             f"{FEWEST_GROUPS}. Add tasks to {project.tasks.file}."
         )
     else:
-        gain = detectable_gain(groups, config.replay.repeats, config.score.highest - config.score.lowest)
         progress.note(f"On {groups} test task groups the gate can be relied on to confirm a gain of about {gain:.2f}.")
 
 
@@ -75,8 +82,9 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     """Replay and decide, and add the records to the journal."""
     project, replayer, config = runtime.project, runtime.replayer, runtime.project.config
     base, tasks, scorebook = project.base, project.tasks.split(split), Scorebook(journal, replayer)
+    tasks_key = project.tasks.digest(split)
     # Nothing that a person can vary without changing the change itself goes into the seeds.
-    pair = digest(replayer.keys.content(base.tree), replayer.keys.content(head.tree), project.tasks.digest(split))
+    pair = digest(replayer.keys.content(base.tree), replayer.keys.content(head.tree), tasks_key)
     key = digest(pair, replayer.conditions(base.tree), config.replay.repeats)
     asked_before = any(gated.result.key == key for gated in journal.all(Gated))
     runtime.meter.payer = f"gate {key}" + (" again" if asked_before else "")
@@ -99,9 +107,9 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     passing = config.score.passing - TIE
     if missed := [task.id for task in project.tasks.tasks if task.must_pass and min(guarded[task.id]) < passing]:
         blockers.append(f"{counted(len(missed), 'must_pass task')} failed: {', '.join(missed[:10])}")
-    rule = Rule(require, config.search.epsilon, config.gate.margin, config.score.highest - config.score.lowest)
+    rule = Rule(require, config.search.epsilon, config.gate.margin, config.score.span)
     decision = decide(tasks, before, after, rule, blockers)
-    uses = len({key, *(gated.result.key for gated in journal.all(Gated) if gated.tasks == project.tasks.digest(split))})
+    uses = len({key, *(gated.result.key for gated in journal.all(Gated) if gated.tasks == tasks_key)})
     if split == "test" and uses >= _WORN:
         runtime.progress.warn(f"These test tasks have now judged {uses} changes and are wearing out. Add fresh ones.")
     spend = runtime.meter.spend
@@ -131,7 +139,7 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     )
     answers = {(gated.result.key, gated.result.require): gated.result.verdict for gated in journal.all(Gated)}
     if answers.get((key, require)) != result.verdict:
-        journal.add(Gated(tasks=project.tasks.digest(split), result=result))
+        journal.add(Gated(tasks=tasks_key, result=result))
     return result
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from sgpo.budget import Limits
-from sgpo.delivery.gating import gate_rollouts
-from sgpo.delivery.statistics import FEWEST_GROUPS, detectable_gain
+from sgpo.delivery.gating import gate_power, gate_rollouts
 from sgpo.errors import SgpoError
 from sgpo.history.records import Frozen
 from sgpo.model.asker import Asker
@@ -112,14 +111,12 @@ def _roll_out(runtime: Runtime) -> tuple[Trial, Estimate]:
 
 def _estimate(runtime: Runtime) -> Estimate:
     project, one = runtime.project, runtime.meter.spend
-    replay, search, score = project.config.replay, project.config.search, project.config.score
+    replay, search = project.config.replay, project.config.search
     validation = len(project.tasks.split("validation")) * replay.repeats
     optimization = min(len(project.tasks.split("optimization")), search.diagnosis_tasks)
     rollouts = validation + search.rounds * (optimization + validation * (search.proposals + search.rescore))
     gate = gate_rollouts(project, "test")
     rollouts = max(0, min(rollouts, search.max_rollouts - gate)) if search.max_rollouts else rollouts
-    groups = len({task.group for task in project.tasks.split("test")})
-    gain = detectable_gain(groups, replay.repeats, score.highest - score.lowest)
     return Estimate(
         rounds=search.rounds,
         rollouts=rollouts,
@@ -127,7 +124,7 @@ def _estimate(runtime: Runtime) -> Estimate:
         tokens=one.tokens * (rollouts + gate) or None,
         cost=one.cost * (rollouts + gate) or None,
         minutes=one.replay_seconds * (rollouts + gate) / replay.concurrency / 60,
-        detectable_gain=gain if groups >= FEWEST_GROUPS else None,
+        detectable_gain=gate_power(project)[1],
     )
 
 

@@ -145,7 +145,7 @@ def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None)
         def promise(id: str) -> tuple[bool, bool, bool, int]:
             agent = graph.agent(id)
             entry, is_code = find_entry(files, agent), agent.file.endswith(".py")
-            return not _ASIDE.search(agent.file), is_code, bool(entry and not entry.is_script), len(_reached(graph, id))
+            return not _ASIDE.search(agent.file), is_code, bool(entry and not entry.is_script), len(graph.reach(id))
 
         named = max(graph.entries, key=promise)
         if ask and len(graph.entries) > 1:
@@ -155,16 +155,9 @@ def _entry_agent(graph: Graph, files: Files, named: str | None, ask: Ask | None)
     return graph.agent(named)
 
 
-def _reached(graph: Graph, start: str) -> list[str]:
-    reached = [start]
-    for id in reached:
-        reached += [target for source, target in graph.edges if source == id and target not in reached]
-    return reached
-
-
 def _harness_paths(graph: Graph, first: Agent) -> list[str]:
     """The folder of the entry's harness, if that leaves out agents that a replay would never run."""
-    own = [graph.agent(id).file for id in _reached(graph, first.id)]
+    own = [graph.agent(id).file for id in graph.reach(first.id)]
     common = os.path.commonpath([posixpath.dirname(file) for file in own])
     return [common] if common and any(not agent.file.startswith(f"{common}/") for agent in graph.agents) else []
 

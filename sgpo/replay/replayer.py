@@ -65,7 +65,7 @@ class Replayer:
         self._progress = progress
         self._runner = make_runner(project, exports, supervisor)
         self._attempts = Attempts(project, self._runner, scorer, supervisor.cancelled)
-        self._warm: list[str] = []
+        self._warm: str | None = None
         self._approved = 0
         self.keys = Keys(project, exports)
 
@@ -201,9 +201,8 @@ class Replayer:
 
     def _keep_warm(self, tree: str) -> None:
         """Hold workers for this snapshot alone, and folders for it and the base, where the scorer runs."""
-        for other in self._warm:
-            if other != tree:
-                self._runner.rest(other)
-                if other != self._project.base.tree:
-                    self._exports.release(other)
-        self._warm = [tree]
+        if self._warm is not None and self._warm != tree:
+            self._runner.rest(self._warm)
+            if self._warm != self._project.base.tree:
+                self._exports.release(self._warm)
+        self._warm = tree

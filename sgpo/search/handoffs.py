@@ -141,7 +141,7 @@ class Handoffs:
         pieces = sum(not self._callers[id] for id in self._agents)
         broken = 1 < pieces <= _FEW_AGENTS or any(fault.kind == "unreachable" for fault in graph.faults)
         doubt = 0.9 if target.id in graph.entries and not self._starters else 1
-        downstream = self._reach(target.id)
+        downstream = self._graph.reach(target.id)
         for source in (agent for agent in graph.agents if agent.id not in (*callers, *downstream)):
             text = f"no route leads to {target.name}"
             if supplied := sorted(lacking.intersection(source.outputs)):
@@ -165,24 +165,18 @@ class Handoffs:
         for fault in (fault for fault in self._graph.faults if fault.kind == "dangling-route"):
             others = [id for id in self._agents if id != fault.agent]
             for meant in difflib.get_close_matches(fault.name, others, n=1) or stranded:
-                if fault.agent not in self._reach(meant):
+                if fault.agent not in self._graph.reach(meant):
                     yield Finding(kind="route", agents=(fault.agent, meant), text=fault.message, weight=CERTAIN)
             yield Finding(kind="harmful-route", agents=(fault.agent, fault.name), text=fault.message, weight=LIKELY)
         for source, targets in list(self._successors.items()):
             taken = [target for target in targets if (source, target) in self._steps] if self._paths else targets[:1]
             if len(taken) == 1 < len(targets):
                 skipped = next(target for target in targets if target not in taken)
-                leapt = taken[0] in self._reach(skipped)
+                leapt = taken[0] in self._graph.reach(skipped)
                 text = f"{source} goes to {taken[0]} in place of {skipped}"
                 dead_end = bool(self._successors[skipped]) and not self._successors[taken[0]]
                 weight = LIKELY if leapt else _WORTH_A_TRY if dead_end else POSSIBLE if self._paths else FAINT
                 yield Finding(kind="harmful-route", agents=(source, taken[0]), text=text, weight=weight)
-
-    def _reach(self, start: str) -> list[str]:
-        reached = [start]
-        for id in reached:
-            reached += [target for target in self._successors[id] if target not in reached]
-        return reached
 
 
 def _missing_fields(failures: Sequence[Rollout]) -> dict[str, list[Rollout]]:

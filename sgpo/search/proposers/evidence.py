@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
@@ -16,7 +16,13 @@ from sgpo.text import shorten
 from sgpo_archive import Repository
 from sgpo_compiler import Graph, Request
 
+T = TypeVar("T")
 _PATCH_CHARACTERS = 3000
+
+
+def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
+    """One of each group, then the next of each, so that any prefix is as varied as it can be."""
+    return [item for layer in zip_longest(*groups) for item in layer if item is not None]
 
 
 def telling_failures(brief: Brief, request: Request | None, seed: int) -> list[Rollout]:
@@ -26,7 +32,7 @@ def telling_failures(brief: Brief, request: Request | None, seed: int) -> list[R
     alike = defaultdict(list)
     for rollout in derive_random("failures", seed).sample(list(brief.failures), len(brief.failures)):
         alike[rollout.grade.feedback].append(rollout)
-    varied = [rollout for layer in zip_longest(*alike.values()) for rollout in layer if rollout]
+    varied = in_turns(alike.values())
     return sorted(varied, key=lambda rollout: rollout.task.id not in cited)
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from sgpo.config import Config
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
 from sgpo.search.brief import Brief
+from sgpo.search.proposers.evidence import in_turns
 from sgpo.text import as_text
 from sgpo_compiler import Request
 
@@ -35,7 +35,7 @@ def example_sets(request: Request, brief: Brief, config: Config) -> Iterator[lis
         by_answer = defaultdict(list)
         for rollout, answer in sorted(answered, key=lambda pair: pair[0].task.id not in failed):
             by_answer[answer].append({"input": as_text(rollout.task.input), "output": answer})
-        ordered = [example for layer in zip_longest(*by_answer.values()) for example in layer if example]
+        ordered = in_turns(by_answer.values())
         wanted = (kinds if labelled else _FREE_FORM) * (2 - number % 2 if labelled else 1)
         if chosen := _within_caps(ordered, wanted, config):
             rng.shuffle(chosen)
