@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from .coordinates import Coordinate
 from .errors import suggest
 
 if TYPE_CHECKING:
@@ -26,6 +27,24 @@ class Agent:
     outputs: tuple[str, ...]
     tools: tuple[str, ...]
     placeholders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class HarnessObject:
+    """An object beside the agents and their routes."""
+
+    id: str
+    """`kind:name`, or `kind:name@file` where that repeats."""
+    kind: Literal["tool", "skill", "memory", "hook", "setting"]
+    name: str
+    coordinate: Coordinate
+    file: str
+    agents: tuple[str, ...]
+    """The agents that use it, as far as the source shows."""
+    text: str
+    """A tool's description, a skill's or memory's text, a hook's whole function, or a setting's value as JSON."""
+    editable: bool
+    reason: str | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,7 @@ class Graph:
     """The most plausible entry agent of each harness in the snapshot."""
     harness: Harness = field(repr=False, compare=False)
     """The compiler's own reading, from which `feasible` answers. It is not for serializing."""
+    objects: tuple[HarnessObject, ...] = ()
 
     def agent(self, id: str) -> Agent:
         for agent in self.agents:

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from sgpo.config.harness import HarnessConfig
+from sgpo.config.rubric import Mode, RubricConfig
 from sgpo.config.section import Section, Text, Texts, listed
 from sgpo_compiler import CATEGORIES, OPERATIONS, suggest
 
@@ -65,6 +66,7 @@ class ReplayConfig(Section):
     isolation: Literal["worker", "rollout"] | None = None
     inputs: Texts = ()
     fingerprint: Text | None = None
+    scheduler: Text | None = None
 
     @model_validator(mode="after")
     def _one_runner(self) -> Self:
@@ -224,6 +226,7 @@ class Config(Section):
     proposer: ProposerConfig = ProposerConfig()
     model: ModelConfig | None = None
     search: SearchConfig = SearchConfig()
+    rubric: RubricConfig = RubricConfig()
     gate: GateConfig = GateConfig()
     git: GitConfig = GitConfig()
     forge: ForgeConfig = ForgeConfig()
@@ -240,3 +243,7 @@ class Config(Section):
     @property
     def proposer_kind(self) -> str:
         return self.proposer.kind or ("command" if self.proposer.command else "model" if self.model else "offline")
+
+    @property
+    def rubric_mode(self) -> Mode:
+        return self.rubric.mode or ("off" if self.search.preset == "paper" else "adaptive")

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sgpo.budget import Spend
 from sgpo_archive import Elite, Elites, Snapshot
-from sgpo_compiler import Violation
+from sgpo_compiler import Coordinate, Violation
 
-Stage = Literal["write", "compile", "check", "load", "reference", "safety", "invocation"]
+Stage = Literal["write", "verify", "compile", "check", "load", "reference", "safety", "invocation"]
 StageVerdict = Literal["pass", "fail", "unknown"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Requirement = Literal["gain", "no-regression", "admission"]
@@ -56,6 +56,8 @@ class Standing(Frozen):
     elites: Elites = Elites()
     epoch: int = 0
     """Counts the sets of validation seeds used up. An admission starts a new one."""
+    deterministic: bool | None = None
+    """Whether main gave the same outputs on other seeds, under these conditions. None until that is tried."""
 
 
 class Finding(Frozen):
@@ -68,6 +70,12 @@ class Finding(Frozen):
     """The field of a broken contract, or the passage in a conflict."""
     weight: float
     tasks: tuple[str, ...] = ()
+    criterion: str = ""
+    """The id of the frontier's criterion that it comes from."""
+    coordinates: tuple[Coordinate, ...] = ()
+    """Where the fault seems to lie. Empty if nothing says."""
+    objects: tuple[str, ...] = ()
+    """The tools, skills, memories, hooks and settings at fault."""
 
 
 class Diagnosis(Frozen):
@@ -164,6 +172,8 @@ class Candidate(Record):
     content_digest: str
     summary: str
     reason: str = ""
+    criteria: tuple[str, ...] = ()
+    """The ids of the criteria whose weakness it answers."""
     parent: Version
     status: Literal["unwritten", "invalid", "unscored", "rejected", "admitted"]
     verdicts: dict[Stage, StageVerdict] = {}
@@ -176,6 +186,8 @@ class Candidate(Record):
     score: float | None = None
     gain: float | None = None
     """Over the incumbent of its round, on the same validation tasks and seeds."""
+    raced_out: str = ""
+    """Why racing stopped it early. It is then rejected, and has neither score nor gain."""
 
     @property
     def edits(self) -> tuple[str, ...]:
