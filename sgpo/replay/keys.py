@@ -13,7 +13,7 @@ from sgpo.project import Project
 from sgpo.replay.exports import Exports, LoadFailure, copied_paths
 from sgpo.secrets import is_secret
 
-_NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs"}
+_NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs", "scheduler"}
 
 
 class Keys:
