@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from sgpo.config.schema import SearchConfig
 from sgpo.history.records import Candidate, Finding, FindingKind
 from sgpo.search.brief import Brief
-from sgpo.search.permissions import permits
-from sgpo_compiler import Request
+from sgpo.search.permissions import owners, permits
+from sgpo_compiler import Graph, Request
 
 _FLOOR = 0.05
 """What a request weighs when nothing speaks for it, so that exploration never stops."""
@@ -36,9 +36,9 @@ def choose_requests(
 ) -> tuple[int, list[Request]]:
     """The first of `levels` that permits any option, and up to `config.proposals` different requests within it."""
     supports = [_support(option, brief) for option in options]
-    designated = config.designated or _most_blamed(options, supports, config, rng)
+    designated = config.designated or _most_blamed(options, supports, brief.graph, config, rng)
     for level in levels:
-        pool = [pair for pair in zip(options, supports, strict=True) if permits(level, pair[0], designated)]
+        pool = [p for p in zip(options, supports, strict=True) if permits(level, p[0], designated, brief.graph)]
         if pool:
             return level, _draw(pool, brief.earlier, config, rng)
     return levels[0], []
@@ -75,12 +75,12 @@ def _support(request: Request, brief: Brief) -> float:
 
 
 def _most_blamed(
-    options: Sequence[Request], supports: Sequence[float], config: SearchConfig, rng: random.Random
+    options: Sequence[Request], supports: Sequence[float], graph: Graph, config: SearchConfig, rng: random.Random
 ) -> str | None:
     blame: dict[str, float] = {}
     for request, support in zip(options, supports, strict=True):
-        if request.scope == "single":
-            blame[request.targets[0]] = max(blame.get(request.targets[0], 0), support * (config.sampling == "weighted"))
+        for id in owners(request.targets[0], graph) if request.scope == "single" else ():
+            blame[id] = max(blame.get(id, 0), support * (config.sampling == "weighted"))
     return rng.choice([id for id in blame if blame[id] == max(blame.values())]) if blame else None
 
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from sgpo.config.schema import SearchConfig
 from sgpo.digests import derive_random
-from sgpo_compiler import Request
+from sgpo_compiler import Graph, Request
+
+OPT_IN = ("tools", "add-tool", "hook")
+"""These grant tools or write code, so they are off until `search.operations` names them."""
+DEFAULT = "default"
+"""In `search.operations`, all the others."""
 
 
 def level_of(round: int, config: SearchConfig, seed: int) -> int:
@@ -23,11 +28,31 @@ def levels_from(round: int, config: SearchConfig, seed: int) -> list[int]:
     return list(dict.fromkeys(level_of(round + ahead, config, seed) for ahead in range(6)))
 
 
-def permits(level: int, request: Request, designated: str | None) -> bool:
+def permits(level: int, request: Request, designated: str | None, graph: Graph) -> bool:
+    """A coordinated edit is permitted where each of its steps is."""
+    if steps := steps_of(request):
+        return all(permits(level, step, designated, graph) for step in steps)
     if level == 1:
-        return request.scope == "single" and request.targets == (designated,)
+        return request.scope == "single" and designated in owners(request.targets[0], graph)
     return level == 3 or request.scope != "structure"
 
 
 def enabled(request: Request, config: SearchConfig) -> bool:
-    return not config.operations or request.operation in config.operations or request.category in config.operations
+    names = config.operations or (DEFAULT,)
+    named = request.operation in names or request.category in names
+    allowed = named or (DEFAULT in names and request.operation not in OPT_IN)
+    return allowed and all(enabled(step, config) for step in steps_of(request))
+
+
+def steps_of(request: Request) -> list[Request]:
+    """The steps of a coordinated request. Any other has none."""
+    steps = request.content.get("steps", ()) if request.operation == "coordinated" else ()
+    return [Request(operation=s["operation"], targets=s["targets"], content=s.get("content") or {}) for s in steps]
+
+
+def owners(target: str, graph: Graph) -> tuple[str, ...]:
+    """The agents that a target is or belongs to. An object that the source ties to no agent may serve any."""
+    for item in graph.objects:
+        if item.id == target:
+            return item.agents or tuple(agent.id for agent in graph.agents)
+    return (target,)
