@@ -1,9 +1,10 @@
-"""Replaying a snapshot on many tasks at once, paying only for what has never been run."""
+"""Replaying snapshots on many tasks at once, paying only for what has never been run."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +28,7 @@ Plan = Sequence[tuple[Task, int]]
 """Tasks with their seeds. Two snapshots replayed on one plan are paired."""
 
 _UNMEASURED_TRIES = 10
+_WARM_SNAPSHOTS = 8
 
 
 def make_plan(tasks: Sequence[Task], repeats: int, *salt: object) -> Plan:
@@ -35,6 +37,7 @@ def make_plan(tasks: Sequence[Task], repeats: int, *salt: object) -> Plan:
 
 @dataclass
 class _Job:
+    tree: str
     task: Task
     seed: int
     key: str
@@ -65,7 +68,9 @@ class Replayer:
         self._progress = progress
         self._runner = make_runner(project, exports, supervisor)
         self._attempts = Attempts(project, self._runner, scorer, supervisor.cancelled)
-        self._warm: str | None = None
+        self._warm: list[str] = []
+        self._finished: Counter[str] = Counter()
+        self._measured: set[str] = set()
         self._approved = 0
         self.keys = Keys(project, exports)
 
@@ -80,21 +85,36 @@ class Replayer:
         return digest(self.keys.content(tree), self.keys.runner, self._scoring)
 
     def load_failure(self, tree: str) -> str | None:
-        self._keep_warm(tree)
+        self._keep_warm([tree])
         return self._attempts.load(tree)
 
     def unpaid(self, tree: str, plan: Plan) -> int:
         """How many rollouts a replay would be charged."""
         return sum(job.unpaid_outcome for job in self._jobs(tree, plan))
 
+    def cached(self, tree: str, plan: Plan) -> list[bool]:
+        """For each entry of the plan, whether a replay would have it free of charge.
+
+        What an interrupted attempt at the present step paid for counts as unpaid, so a resumed run sees the same.
+        """
+        return [not job.unpaid_outcome for job in self._jobs(tree, plan)]
+
     def replay(self, tree: str, plan: Plan, label: str) -> list[Rollout]:
         """One rollout for each entry of the plan, in its order. Raises BudgetExhausted if they do not all fit."""
-        jobs = self._jobs(tree, plan)
-        if waiting := [job for job in jobs if job.unpaid_outcome or job.unpaid_grade]:
+        return self.replay_many([(tree, plan)], label)[0]
+
+    def replay_many(self, batches: Sequence[tuple[str, Plan]], label: str) -> list[list[Rollout]]:
+        """The rollouts of several trees, each on its plan, from one queue. The budget approves all of them or none."""
+        distinct: dict[str, _Job] = {}
+        groups = [[distinct.setdefault(job.key, job) for job in self._jobs(tree, plan)] for tree, plan in batches]
+        if waiting := [job for job in distinct.values() if job.unpaid_outcome or job.unpaid_grade]:
             self._approved = self._meter.spend.rollouts + sum(job.unpaid_outcome for job in waiting)
             self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
-            self._keep_warm(tree)
-            self._run_together(tree, waiting, label)
+            self._keep_warm(job.tree for job in waiting)
+            self._run_together(waiting, label)
+        return [self._rollouts(tree, jobs) for (tree, _), jobs in zip(batches, groups, strict=True)]
+
+    def _rollouts(self, tree: str, jobs: Sequence[_Job]) -> list[Rollout]:
         rollouts = [Rollout(j.task, j.seed, j.outcome, j.grade, j.key) for j in jobs if j.outcome and j.grade]
         if tree == self._project.base.tree and rollouts and all(rollout.outcome.never_started for rollout in rollouts):
             raise self._project.source.error(
@@ -116,6 +136,7 @@ class Replayer:
         outcome = self._cache.get(key)
         grade = self._cache.get(grade_key) if outcome else None
         return _Job(
+            tree,
             task,
             seed,
             key,
@@ -126,7 +147,7 @@ class Replayer:
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
         )
 
-    def _run_together(self, tree: str, jobs: Sequence[_Job], label: str) -> None:
+    def _run_together(self, jobs: Sequence[_Job], label: str) -> None:
         """After a failure nothing new starts, and what is in flight, being paid for, may finish into the cache."""
         meter, concurrency = self._meter, self._project.config.replay.concurrency
         started, queue = time.monotonic(), list(reversed(jobs))
@@ -137,14 +158,13 @@ class Replayer:
             try:
                 while running or (queue and not failure):
                     self._progress.working(label, len(done), len(jobs))
-                    # Under a limit on tokens or cost, the first few go nearly alone, to show what this snapshot uses.
-                    width = min(concurrency, max(1, len(done))) if meter.meters_usage else concurrency
-                    while queue and not failure and len(running) < width and meter.may_start(len(running)):
+                    while queue and not failure and self._has_room(queue[-1].tree, running.values()):
                         job = queue.pop()
-                        running[pool.submit(self._complete, tree, job)] = job
+                        running[pool.submit(self._complete, job)] = job
                     for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         failure = failure or future.exception()
                         done.append(running.pop(future))
+                        self._finished[done[-1].tree] += 1
                     meter.charge_replay_time(time.monotonic() - started)
                     started = time.monotonic()
                     self._progress.spent(meter.spend)
@@ -152,16 +172,25 @@ class Replayer:
                     if not failure and (len(done) <= _UNMEASURED_TRIES or len(done) == len(jobs)):
                         self._insist_on_measures(done, final=len(done) == len(jobs))
             except BaseException:
-                self._supervisor.cancelled.set()
-                pool.shutdown()
-                self._supervisor.cancelled.clear()
+                if running:
+                    self._supervisor.cancelled.set()
+                    pool.shutdown()
+                    self._supervisor.cancelled.clear()
                 raise
         if failure:
             raise failure
 
-    def _complete(self, tree: str, job: _Job) -> None:
+    def _has_room(self, tree: str, running: Collection[_Job]) -> bool:
+        """Under a limit on tokens or cost, a snapshot's first rollouts go nearly alone, to show what it uses."""
+        if len(running) >= self._project.config.replay.concurrency:
+            return False
+        if self._meter.meters_usage and sum(job.tree == tree for job in running) >= max(1, self._finished[tree]):
+            return False
+        return self._meter.may_start(len(running))
+
+    def _complete(self, job: _Job) -> None:
         if job.outcome is None:
-            job.outcome = self._attempts.outcome(tree, job.task, job.seed, self._control)
+            job.outcome = self._attempts.outcome(job.tree, job.task, job.seed, self._control)
             self._cache.put(job.key, job.outcome.model_dump(exclude_defaults=True), self._meter.payer)
         if job.grade is None:
             job.grade = self._attempts.grade(job.task, job.outcome)
@@ -190,7 +219,9 @@ class Replayer:
         }
         for unit, measure in measures.items():
             blind = [outcome for outcome in outcomes if measure(outcome) is None]
-            never = len(blind) == len(outcomes) > 0 and (final or len(blind) >= _UNMEASURED_TRIES)
+            if len(blind) < len(outcomes):
+                self._measured.add(unit)
+            never = blind and unit not in self._measured and (final or len(blind) >= _UNMEASURED_TRIES)
             if getattr(self._meter.limits, f"max_{unit}") and (never or any(outcome.calls for outcome in blind)):
                 models = ", ".join(sorted({call.model for outcome in blind for call in outcome.calls}))
                 priced = f", or give [prices] for {models or 'its model'}" if unit == "cost" else ""
@@ -199,10 +230,12 @@ class Replayer:
                     f"from the runner{priced}, or limit the search with max_rollouts."
                 )
 
-    def _keep_warm(self, tree: str) -> None:
-        """Hold workers for this snapshot alone, and folders for it and the base, where the scorer runs."""
-        if self._warm is not None and self._warm != tree:
-            self._runner.rest(self._warm)
-            if self._warm != self._project.base.tree:
-                self._exports.release(self._warm)
-        self._warm = tree
+    def _keep_warm(self, trees: Iterable[str]) -> None:
+        """Hold workers and folders for the snapshots last used, and the base's folder, where the scorer runs."""
+        wanted = list(dict.fromkeys(trees))
+        self._warm = [tree for tree in self._warm if tree not in wanted] + wanted
+        while len(self._warm) > max(_WARM_SNAPSHOTS, len(wanted)):
+            tree = self._warm.pop(0)
+            self._runner.rest(tree)
+            if tree != self._project.base.tree:
+                self._exports.release(tree)
