@@ -6,11 +6,14 @@ import math
 import threading
 import time
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 # What a rollout uses is known only once it has run, so each is planned at this multiple of the dearest one so far.
 _HEADROOM = 2
+
+Account = Literal["proposer", "rubric"]
 
 
 class BudgetExhausted(Exception):
@@ -32,8 +35,9 @@ class Spend(BaseModel):
 
     rollouts: int = 0
     tokens: int = 0
-    """Of rollouts, the judge and the proposer together."""
+    """Of rollouts, the judge, the proposer and the rubric together."""
     proposer_tokens: int = 0
+    rubric_tokens: int = 0
     cost: float = 0
     seconds: float = 0
     replay_seconds: float = 0
@@ -139,10 +143,10 @@ class Meter:
             self._spend = self._spend.model_copy(update={"dearest": dearest})
             self._add(usage, rollouts=rollouts)
 
-    def charge_proposer(self, key: str, usage: Usage) -> None:
+    def charge_model(self, key: str, usage: Usage, account: Account) -> None:
         with self._lock:
             self._charged.add(key)
-            self._add(usage, proposer_tokens=usage.tokens)
+            self._add(usage, **{f"{account}_tokens": usage.tokens})
 
     def charge_replay_time(self, seconds: float) -> None:
         with self._lock:

@@ -15,6 +15,7 @@ Stage = Literal["write", "verify", "compile", "check", "load", "reference", "saf
 StageVerdict = Literal["pass", "fail", "unknown"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Requirement = Literal["gain", "no-regression", "admission"]
+CriterionState = Literal["probation", "active", "dormant", "retired"]
 FindingKind = Literal[
     "requirement", "conflict", "order", "contract", "input", "route", "harmful-route", "missing-step", "harmful-step"
 ]
@@ -134,6 +135,71 @@ class GateResult(Frozen):
     """How many different changes these tasks have judged, this one included."""
 
 
+class Criterion(Frozen):
+    """What a good trace satisfies. It is recorded once, when it enters the pool."""
+
+    id: str
+    origin: Literal["model", "check", "seed"]
+    text: str = ""
+    """A check's name. Of the others it is left out under `ledger.text = false`."""
+    pattern: str = ""
+    """What the failures that prompted it had in common. The judge never sees this."""
+    coordinates: tuple[Coordinate, ...] = ()
+    agents: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()
+
+
+class Table(Frozen):
+    """One criterion's labels on one round's traces. A trace whose label is missing is in no cell."""
+
+    a: int = 0
+    """Violated and failed."""
+    b: int = 0
+    """Violated and passed."""
+    c: int = 0
+    """Satisfied and failed."""
+    d: int = 0
+    """Satisfied and passed."""
+    na_failed: int = 0
+    na_passed: int = 0
+
+
+class Measure(Frozen):
+    table: Table = Table()
+    novelty: float = 0
+    redundancy: float = 0
+    utility: float = 0
+    bound: float = 0
+    """The 0.2 quantile of the utility's posterior, by which criteria are ranked."""
+
+
+class Life(Frozen):
+    """A criterion's state, and for how many rounds running each reason to leave it has held."""
+
+    state: CriterionState = "probation"
+    reason: str = ""
+    """Why it came into this state."""
+    idle: int = 0
+    rare: int = 0
+    drifting: int = 0
+    weak: int = 0
+    asleep: int = 0
+
+
+class Entry(Frozen):
+    """A criterion after a round."""
+
+    id: str
+    life: Life = Life()
+    measure: Measure | None = None
+    """None if the round gave it no label."""
+
+
+class Refusal(Frozen):
+    text: str = ""
+    reason: str
+
+
 class Record(Frozen):
     kind: str
     time: str = Field(default_factory=_now)
@@ -188,6 +254,8 @@ class Candidate(Record):
     """Over the incumbent of its round, on the same validation tasks and seeds."""
     raced_out: str = ""
     """Why racing stopped it early. It is then rejected, and has neither score nor gain."""
+    estimate: float | None = None
+    """The validation score that it was heading for when racing stopped it."""
 
     @property
     def edits(self) -> tuple[str, ...]:
@@ -196,7 +264,8 @@ class Candidate(Record):
     @property
     def improvement(self) -> float:
         """Over its own parent, which may have been scored on other seeds. 0 if either has no score."""
-        return 0 if self.score is None or self.parent.score is None else self.score - self.parent.score
+        score = self.estimate if self.score is None else self.score
+        return 0 if score is None or self.parent.score is None else score - self.parent.score
 
     @property
     def valid(self) -> bool:
@@ -216,6 +285,28 @@ class RoundPlayed(Record):
     standing: Standing
     spend: Spend
     """Of the run so far."""
+
+
+class Reviewed(Record):
+    """What a round did to the rubric pool."""
+
+    kind: Literal["rubric"] = "rubric"
+    run: int
+    round: int
+    evidence: str
+    """Names the traces and which of them failed."""
+    traces: int
+    failed: int
+    analyzed: tuple[str, ...] = ()
+    """Names the failed traces from which criteria were asked for, so that none is analyzed twice."""
+    born: tuple[Criterion, ...] = ()
+    refused: tuple[Refusal, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    """The criteria that live, and those that this round retired."""
+    frontier: tuple[str, ...] = ()
+    covered: float | None = None
+    """The share of the failed traces that violate a criterion of the frontier."""
+    tokens: int = 0
 
 
 class RunEnded(Record):
@@ -282,7 +373,4 @@ class Vetoed(Record):
     reason: str
 
 
-RECORDS: dict[str, type[Record]] = {
-    kind.model_fields["kind"].default: kind
-    for kind in (RunStarted, Replayed, Candidate, RoundPlayed, RunEnded, Settled, Gated, Delivered, Pull, Vetoed)
-}
+RECORDS: dict[str, type[Record]] = {kind.model_fields["kind"].default: kind for kind in Record.__subclasses__()}

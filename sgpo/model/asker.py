@@ -1,49 +1,76 @@
-"""The proposer's line to the model: within the budget, patient with outages, and never paying twice."""
+"""A line to the model: within the budget, patient with outages, and never paying twice."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
 
-from sgpo.budget import Meter
+from sgpo.budget import Account, BudgetExhausted, Meter, Usage
 from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
 from sgpo.model.client import ModelClient, PromptTooLong
 from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
 from sgpo.project import Project
 from sgpo.replay.retries import patiently
+from sgpo.runtime import Runtime
 
 _ATTEMPTS = 2
 _SMALLEST_PROMPT = 1000
+_WIDEST_CHARACTER = "\U0010ffff"
 
 
 class Asker:
     def __init__(
-        self, project: Project, client: ModelClient, cache: Cache, meter: Meter, cancelled: threading.Event
+        self,
+        project: Project,
+        client: ModelClient,
+        cache: Cache,
+        meter: Meter,
+        cancelled: threading.Event,
+        account: Account = "proposer",
     ) -> None:
         self._project = project
         self._client = client
         self._cache = cache
         self._meter = meter
         self._cancelled = cancelled
+        self._account = account
         self._room = client.config.max_prompt_characters
 
-    def ask(self, prompt: Callable[[int], str], shape: type[Shape], seed: object) -> Shape:
+    @classmethod
+    def of(cls, runtime: Runtime, account: Account = "proposer", model: str | None = None) -> Asker:
+        client = runtime.model(model)
+        return cls(runtime.project, client, runtime.cache, runtime.meter, runtime.supervisor.cancelled, account)
+
+    def ask(
+        self, prompt: Callable[[int], str], shape: type[Shape], seed: object, temperature: float | None = None
+    ) -> Shape:
         """`prompt` writes the question to fit a number of characters. Raises UnusableReply after a second bad reply."""
         attempt = 0
         while True:
+            room = self._room
             try:
-                return self._once(prompt(self._room), shape, derive_seed(seed, attempt))
+                # At temperature 0 a second attempt would only repeat the first.
+                return self._once(prompt(room), shape, derive_seed(seed, attempt), None if attempt else temperature)
             except PromptTooLong:
-                if self._room <= _SMALLEST_PROMPT:
+                if room <= _SMALLEST_PROMPT:
                     raise
-                self._room //= 2
+                self._room = min(self._room, room // 2)
             except UnusableReply:
                 attempt += 1
                 if attempt == _ATTEMPTS:
                     raise
 
-    def _once(self, prompt: str, shape: type[Shape], seed: int) -> Shape:
+    def affords(self, questions: int) -> bool:
+        """Whether so many fit the budget at their dearest, and may therefore be asked side by side."""
+        most, count = self._client.most_usage(_WIDEST_CHARACTER * self._room), questions * _ATTEMPTS
+        try:
+            self._meter.approve_usage(Usage(tokens=most.tokens * count, cost=most.cost * count))
+        except BudgetExhausted:
+            return False
+        return True
+
+    def _once(self, prompt: str, shape: type[Shape], seed: int, temperature: float | None) -> Shape:
         config, schema = self._client.config, strict_schema(shape)
         key = digest("completion", config.model_dump(), prompt, schema, seed)
         cached = self._cache.get(key)
@@ -51,8 +78,9 @@ class Asker:
         if unpaid:
             self._meter.approve_usage(self._client.most_usage(prompt + str(schema)))
         if cached is None:
+            heat = config.temperature if temperature is None else temperature
             completion = patiently(
-                lambda: self._client.complete(prompt, schema, seed, config.temperature),
+                lambda: self._client.complete(prompt, schema, seed, heat),
                 self._project.config.replay,
                 self._cancelled,
                 config.retries,
@@ -61,5 +89,5 @@ class Asker:
         else:
             completion = cached.value
         if unpaid:
-            self._meter.charge_proposer(key, self._client.usage(completion))
+            self._meter.charge_model(key, self._client.usage(completion), self._account)
         return read_reply(completion, shape)

@@ -1,0 +1,1 @@
+"""The rubric pool: criteria that keep the diagnosis current. They never change a score."""

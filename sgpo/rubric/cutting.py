@@ -1,0 +1,137 @@
+"""A trace as a model is shown it: what the harness was given and did, cut to fit, and nothing of how it was scored."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from sgpo.replay.rollout import Rollout, Step
+from sgpo.replay.traces import agent_of
+from sgpo.text import as_text, counted, shorten
+from sgpo_compiler import Graph
+
+_GRADING = re.compile(r"(score|grade|check|eval|reward|feedback|verdict|assert|expect)\w*", re.IGNORECASE)
+"""Kinds of step in which a runner may note the outcome."""
+_TROUBLE = re.compile(
+    r"error|exception|traceback|fail|invalid|denied|refus|timed? ?out|not found|no such|cannot|unable", re.IGNORECASE
+)
+_READABLE, _SHORTEST, _NAME = 240, 12, 80
+_Parts = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Conduct:
+    input: str
+    steps: tuple[_Parts, ...]
+    output: str
+
+    @classmethod
+    def of(cls, rollout: Rollout, graph: Graph) -> Conduct:
+        given, output = as_text(rollout.task.input), as_text(rollout.outcome.answer.output)
+        steps = [_parts(step, graph, given) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")]
+        steps = [step for step in steps if step.get("kind") != "input" or "input" in step]
+        if len(steps) == 1 and not steps[0].keys() & {"input", "error"} and steps[0].get("output") == output:
+            steps = []
+        return cls(given, tuple(steps), output)
+
+    def cut(self, room: int, hint: str = "") -> str:
+        """Long texts are shortened first, and then the least telling steps are left out."""
+        everything = range(len(self.steps))
+        if len(whole := self._lines(everything, room)) <= room:
+            return whole
+        order = _most_telling(self.steps, hint)
+        width = min(_READABLE, room // 8)
+        kept = order[: _largest(0, len(order), lambda count: len(self._lines(set(order[:count]), width)) <= room)]
+        return self._lines(set(kept), _largest(_SHORTEST, room, lambda w: len(self._lines(set(kept), w)) <= room))
+
+    def _lines(self, kept: Collection[int], width: int) -> str:
+        lines = [f"Input: {_quoted(shorten(self.input, 2 * width))}"]
+        for shown, numbers in groupby(range(len(self.steps)), kept.__contains__):
+            if shown:
+                lines += [f"Step {n + 1}: {_quoted(_narrowed(self.steps[n], width))}" for n in numbers]
+            else:
+                lines.append(f"({counted(len(list(numbers)), 'step')} left out)")
+        return "\n".join([*lines, f"Output: {_quoted(shorten(self.output, 2 * width))}"])
+
+
+def cut_trace(rollout: Rollout, graph: Graph, room: int, hint: str = "") -> str:
+    """At most `room` characters. Steps that share words with `hint` are kept before others."""
+    return Conduct.of(rollout, graph).cut(room, hint)
+
+
+def _parts(step: Step, graph: Graph, given: str) -> _Parts:
+    """Keys of the runner's own are left out, but for `error`: any of them could hold the outcome."""
+    parts = {
+        "agent": step.agent or agent_of(step, graph),
+        "kind": step.kind,
+        "name": None if step.kind == "model" else step.name,
+        "input": _news(step.input),
+        "output": step.output,
+        "error": (step.model_extra or {}).get("error"),
+    }
+    texts = {key: as_text(value) for key, value in parts.items() if value not in (None, "")}
+    return {key: text for key, text in texts.items() if (key, text) != ("input", given)}
+
+
+def _news(sent: Any) -> Any:
+    """Of a list of chat messages, what came after the model last spoke, without the instruction."""
+    if not isinstance(sent, list) or not all(isinstance(item, dict) for item in sent):
+        return sent
+    if not any("role" in item for item in sent):
+        return sent
+    news: list[str] = []
+    for item in sent:
+        if item.get("role") == "assistant" or item.get("type") in ("function_call", "reasoning"):
+            news = []
+        elif item.get("role") not in ("system", "developer"):
+            news.append(as_text(item.get("content", item.get("output", ""))))
+    return "\n".join(news)
+
+
+def _most_telling(steps: Sequence[_Parts], hint: str) -> list[int]:
+    """The first of each kind of trouble, then steps that the hint speaks of, then the rest from both ends inwards."""
+    wanted, seen, ranks = _words(hint), set(), []
+    for number, step in enumerate(steps):
+        sign = _TROUBLE.search(step.get("output", ""))
+        trouble = (step.get("name"), sign[0].lower() if sign else "error") if sign or "error" in step else None
+        first = trouble is not None and trouble not in seen
+        seen.add(trouble)
+        ranks.append([first, len(wanted & _words(" ".join(step.values()))), trouble is not None])
+        if first and number:
+            ranks[number - 1][2] = True  # The call that led to it.
+    last = len(steps) - 1
+    return sorted(range(len(steps)), key=lambda n: (*ranks[n], -min(2 * n + 1, last - n)), reverse=True)
+
+
+def _narrowed(step: _Parts, width: int) -> _Parts:
+    return {key: _excerpt(text, width if key in ("input", "output", "error") else _NAME) for key, text in step.items()}
+
+
+def _excerpt(text: str, width: int) -> str:
+    """Both ends, unless that would cut out the only sign of trouble."""
+    ends = shorten(text, width)
+    if ends == text or _TROUBLE.search(ends) or not (sign := _TROUBLE.search(text)):
+        return ends
+    start = max(0, sign.start() - width // 4)
+    return f"…{text[start : start + width - 2]}…"
+
+
+def _largest(low: int, high: int, fits: Callable[[int], bool]) -> int:
+    """The largest number in the range that fits, or else the lowest."""
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if fits(middle) else (low, middle - 1)
+    return low
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))
+
+
+def _quoted(value: object) -> str:
+    """As JSON on one line, so that nothing in a trace can pose as part of the prompt."""
+    return re.sub("[\x85\u2028\u2029]", " ", json.dumps(value, ensure_ascii=False))
