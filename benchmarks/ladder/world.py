@@ -1,0 +1,180 @@
+"""The brainstorming fixture and its variants: as a repository, as rollouts in this process, and as true scores."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+from types import ModuleType, SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+from sgpo import runtime
+from sgpo.project import Project
+from sgpo.replay import replayer
+from sgpo.replay.rollout import Answer, Grade, Outcome
+from sgpo.tasks import Task
+from sgpo_archive import Repository
+
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "brainstorm"
+TASKS = "evals/tasks.jsonl"
+
+Agents = tuple[tuple[str, bytes], ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    slip: float
+    """How often an agent loses the brief's constraints."""
+    independent: bool = False
+    """Any edit draws new slips, as with a model. Otherwise two snapshots on one seed slip alike."""
+
+    def files(self) -> dict[str, bytes]:
+        paths = (path for path in sorted(FIXTURE.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+        files = {path.relative_to(FIXTURE).as_posix(): path.read_bytes() for path in paths}
+        files["evals/standin.py"] = replaced(files["evals/standin.py"], "SLIP = 0.03", f"SLIP = {self.slip}")
+        if self.independent:
+            files["evals/run.py"] = replaced(files["evals/run.py"], 'task["seed"]', "f\"{task['seed']} {agents}\"")
+        return files
+
+
+VARIANTS = {"fixture": Variant(0.03), "noisy": Variant(0.2, independent=True), "deterministic": Variant(0)}
+
+
+def replaced(source: bytes, old: str, new: str) -> bytes:
+    if source.count(old.encode()) != 1:
+        raise ValueError(f"the fixture no longer holds {old!r} exactly once")
+    return source.replace(old.encode(), new.encode())
+
+
+def tasks_of(family: str | None) -> list[dict[str, Any]]:
+    tasks = map(json.loads, (FIXTURE / TASKS).read_text(encoding="utf-8").splitlines())
+    return [task for task in tasks if family in (None, task["family"])]
+
+
+def agents_of(repository: Repository, tree: str) -> Agents:
+    return tuple(
+        (path, repository.blob(entry.id))
+        for path, entry in repository.entries(tree).items()
+        if path.startswith("agents/")
+    )
+
+
+@cache
+def true_score(agents: Agents, slip: float, split: str, family: str | None = None) -> float:
+    """The exact mean over all seeds, from every combination of slips and its probability. It costs no search anything."""
+    files = Variant(slip).files()
+    standin = replaced(
+        files["evals/standin.py"], 'random.Random(f"{seed} {agent.name}").random() < SLIP', "agent.name in seed"
+    )
+    entry, score = _entry_point(standin, files["evals/run.py"], agents), _module(files["evals/score.py"]).score
+    tasks = [task for task in tasks_of(family) if task["split"] == split]
+    try:
+        steps = entry.run({**tasks[0], "seed": ()})["trace"]
+    except (KeyError, ValueError):
+        return 0.0
+    slippery = [step["agent"] for step in steps if {"brief", "topic"} & step["input"].keys() and step["output"]]
+    total = 0.0
+    for slips in product((False, True), repeat=len(slippery)):
+        seed = [name for name, slipped in zip(slippery, slips, strict=True) if slipped]
+        chance = math.prod(slip if slipped else 1 - slip for slipped in slips)
+        total += chance * fmean(score(task, entry.run({**task, "seed": seed}))["score"] for task in tasks)
+    return round(total, 6)
+
+
+@contextmanager
+def in_process() -> Iterator[None]:
+    """Run the snapshot's entry point and scorer here, with no export or worker. Every rollout is still charged."""
+    with (
+        patch.object(replayer, "make_runner", lambda project, *_, **__: _Runner(project)),
+        patch.dict(runtime._SCORERS, python=lambda runtime: _Scorer(runtime.project)),
+    ):
+        yield
+
+
+class _Runner:
+    def __init__(self, project: Project) -> None:
+        self._repository = project.repository
+        self._entry_points: dict[str, ModuleType] = {}
+
+    def load(self, tree: str) -> None:
+        standin, run = (self._repository.read(tree, f"evals/{name}.py") or b"" for name in ("standin", "run"))
+        self._entry_points[tree] = _entry_point(standin, run, agents_of(self._repository, tree))
+
+    def run(self, tree: str, task: Task, seed: int) -> Outcome:
+        if tree not in self._entry_points:
+            self.load(tree)
+        try:
+            return Outcome(answer=Answer(**self._entry_points[tree].run(task.for_harness(seed))))
+        except (KeyError, ValueError) as error:
+            return Outcome(error=f"{type(error).__name__}: {error}")
+
+    def rest(self, tree: str) -> None:
+        self._entry_points.pop(tree, None)
+
+
+class _Scorer:
+    fingerprint = None
+
+    def __init__(self, project: Project) -> None:
+        self._score = _module(project.repository.read(project.base.tree, "evals/score.py") or b"").score
+
+    def prepare(self) -> None:
+        pass
+
+    def grade(self, task: Task, answer: Answer) -> Grade:
+        return Grade(**self._score(task.for_scorer(), {"output": answer.output}))
+
+
+@dataclass(frozen=True, order=True)
+class _File:
+    path: str
+    data: bytes
+
+    def read_text(self, encoding: str) -> str:
+        return self.data.decode(encoding)
+
+
+def _entry_point(standin: bytes, run: bytes, agents: Agents) -> ModuleType:
+    """The fixture's `evals.run`, reading these agents in place of a folder's."""
+    module = ModuleType("evals.run")
+    sys.modules["evals.standin"] = _standin(standin)
+    try:
+        exec(_compiled(run), vars(module))
+    finally:
+        del sys.modules["evals.standin"]
+    vars(module)["Path"] = lambda folder: SimpleNamespace(glob=lambda pattern: [_File(*agent) for agent in agents])
+    return module
+
+
+@cache
+def _standin(source: bytes) -> ModuleType:
+    module = _module(source)
+    stance, known = module.Agent.stance, dict[tuple[str, str], bool | None]()
+
+    def remembered(agent: Any, subject: str) -> bool | None:
+        if (key := (agent.instruction, subject)) not in known:
+            known[key] = stance(agent, subject)
+        return known[key]
+
+    module.Agent.stance = remembered
+    return module
+
+
+@cache
+def _module(source: bytes) -> ModuleType:
+    module = ModuleType(__name__)  # A dataclass looks its module up by name.
+    exec(_compiled(source), vars(module))
+    return module
+
+
+@cache
+def _compiled(source: bytes) -> Any:
+    return compile(source, "fixture", "exec")
