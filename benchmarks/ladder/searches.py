@@ -20,7 +20,7 @@ from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, RoundPlayed, RunStarted
 from sgpo.search import candidates, run
 from sgpo_archive import Repository, commit_tree, refs, write_tree
-from sgpo_compiler import CATEGORIES, CheckResult
+from sgpo_compiler import CheckResult
 
 ROUNDS = 30
 _EPSILON = SearchConfig().epsilon
@@ -59,7 +59,7 @@ def shifted_search(arm: Arm, seed: int, source: str, target: str, rounds: int = 
 def prepared(arm: Arm, files: Mapping[str, bytes], *, workers: bool = False) -> Iterator[Repository]:
     """A new repository, in which a search runs as the arm says. With `workers`, rollouts run as a user's do."""
     table = "\n".join(f"{key} = {json.dumps(value)}" for key, value in arm.search.items())
-    config = replaced(replaced(files["sgpo.toml"], "rounds = 9", table), "concurrency = 2", "concurrency = 1")
+    config = replaced(files["sgpo.toml"], "rounds = 9", table)
     with tempfile.TemporaryDirectory(prefix="sgpo-ladder-") as folder, ExitStack() as stack:
         repository = Repository.create(Path(folder))
         tree = write_tree(repository, None, {**files, "sgpo.toml": config})
@@ -105,7 +105,7 @@ class _Ledger:
             "trajectory": self.trajectory(),
             "statuses": dict(sorted(Counter(candidate.status for candidate in self._candidates).items())),
             "structural": [sum(candidate.valid for candidate in structural), len(structural)],
-            "coverage": [len({c.category for c in self._candidates if c.valid} & {*CATEGORIES}), len(CATEGORIES)],
+            "categories": len({candidate.category for candidate in self._candidates if candidate.valid}),
             "racing": self._racing(),
         }
 

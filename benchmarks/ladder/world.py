@@ -69,7 +69,7 @@ def agents_of(repository: Repository, tree: str) -> Agents:
 
 @cache
 def true_score(agents: Agents, slip: float, split: str, family: str | None = None) -> float:
-    """The exact mean over all seeds, from every combination of slips and its probability. It costs no search anything."""
+    """The exact mean over all seeds, from every combination of slips and its probability."""
     files = Variant(slip).files()
     standin = replaced(
         files["evals/standin.py"], 'random.Random(f"{seed} {agent.name}").random() < SLIP', "agent.name in seed"
