@@ -7,71 +7,41 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sgpo.config.schema import SearchConfig
-from sgpo.history.records import Candidate, Finding, FindingKind
+from sgpo.history.records import Candidate, Finding
 from sgpo.search.brief import Brief
-from sgpo.search.permissions import owners, permits
+from sgpo.search.permissions import enabled, owners, permits
+from sgpo.search.planner import plans
+from sgpo.search.remedies import Remedies
 from sgpo_compiler import Graph, Request
 
 _FLOOR = 0.05
 """What a request weighs when nothing speaks for it, so that exploration never stops."""
 _COMPELLING = 0.45
-_FADE = 0.7
-"""What is left of a request's support after each try that was not admitted."""
-
-_REMEDIES: dict[FindingKind, dict[str, float]] = {
-    "requirement": {"rewrite": 1, "add-rule": 1, "examples": 1, "prune": 0.3, "reorder": 0.1, "move-rule": 0.1},
-    "conflict": {"prune": 1, "rewrite": 0.6},
-    "order": {"reorder": 1, "rewrite": 0.6},
-    "contract": {"align": 1, "add-field": 0.8},
-    "input": {"align": 1, "add-field": 0.8},
-    "route": {"route": 1},
-    "harmful-route": {"route": 1},
-    "missing-step": {"add-agent": 1, "add-rule": 0.5},
-    "harmful-step": {"remove-agent": 1, "rewrite": 0.5},
-}
 
 
 def choose_requests(
     options: Sequence[Request], brief: Brief, levels: Sequence[int], config: SearchConfig, rng: random.Random
 ) -> tuple[int, list[Request]]:
     """The first of `levels` that permits any option, and up to `config.proposals` different requests within it."""
-    supports = [_support(option, brief) for option in options]
+    remedies = Remedies(brief)
+    options = [option for option in options if option.operation != "coordinated"]
+    supports = [remedies.support(option) for option in options]
     designated = config.designated or _most_blamed(options, supports, brief.graph, config, rng)
     for level in levels:
         pool = [p for p in zip(options, supports, strict=True) if permits(level, p[0], designated, brief.graph)]
         if pool:
-            return level, _draw(pool, brief.earlier, config, rng)
+            planned = plans([option for option, _ in pool], brief, rng) if config.sampling == "weighted" else []
+            pool += [(plan, support) for plan, support in planned if enabled(plan, config)]
+            return level, _draw(pool, remedies, brief.earlier, config, rng)
     return levels[0], []
 
 
 def best_finding(request: Request, findings: Sequence[Finding]) -> Finding | None:
-    """The finding that this request answers best."""
-    best = max(findings, key=lambda finding: _fit(request, finding), default=None)
-    return best if best and _fit(request, best) else None
-
-
-def _fit(request: Request, finding: Finding) -> float:
-    targets = (request.content.get("after"),) if request.operation == "add-agent" else request.targets
-    if request.operation == "route":
-        aim = float(targets == finding.agents and request.content["connect"] == (finding.kind == "route"))
-    elif request.operation == "align":
-        aim = float(targets == finding.agents)
-    elif finding.kind == "input":
-        aim = float(targets == finding.agents[1:])
-    elif finding.kind == "contract":
-        aim = float(targets == finding.agents[:1])
-    else:
-        aim = sum(target in finding.agents for target in targets) / len(targets) ** 2
-    return finding.weight * aim * _REMEDIES[finding.kind].get(request.operation, 0)
-
-
-def _support(request: Request, brief: Brief) -> float:
-    fit = max((_fit(request, finding) for finding in brief.diagnosis.findings), default=0)
-    # A try on another parent says less: what it lacked may since have been mended.
-    tries = [
-        1 if c.parent.tree == brief.parent.tree else 0.3 for c in brief.attempts(request) if c.status != "admitted"
-    ]
-    return fit * float(_FADE ** sum(tries))
+    """The finding that this request answers best, as far as that shows without the graph."""
+    graph = Graph((), (), (), (), (), None)  # type: ignore[arg-type]
+    remedies = Remedies(Brief(None, graph, (), (), None, ()))  # type: ignore[arg-type]
+    best = max(findings, key=lambda finding: remedies.fit(request, finding), default=None)
+    return best if best and remedies.fit(request, best) else None
 
 
 def _most_blamed(
@@ -85,14 +55,22 @@ def _most_blamed(
 
 
 def _draw(
-    pool: list[tuple[Request, float]], earlier: Sequence[Candidate], config: SearchConfig, rng: random.Random
+    pool: list[tuple[Request, float]],
+    remedies: Remedies,
+    earlier: Sequence[Candidate],
+    config: SearchConfig,
+    rng: random.Random,
 ) -> list[Request]:
     """Compelling requests go first. The rest, and always the last of several, are drawn: a category, then a request."""
     weighted = config.sampling == "weighted"
     chosen: list[Request] = []
     while pool and len(chosen) < config.proposals:
+        last = 0 < len(chosen) == config.proposals - 1
+        if weighted and last and not any(map(remedies.on_prompts, chosen)):
+            # However many objects clamour, a round tries the prompts too.
+            pool = [pair for pair in pool if remedies.on_prompts(pair[0])] or pool
         pick = max(pool, key=lambda pair: pair[1])
-        if not weighted or pick[1] < _COMPELLING or 0 < len(chosen) == config.proposals - 1:
+        if not weighted or pick[1] < _COMPELLING or last:
             categories = defaultdict(list)
             for pair in pool:
                 categories[pair[0].category].append(pair)

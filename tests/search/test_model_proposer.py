@@ -5,10 +5,11 @@ import time
 import pytest
 
 import sgpo
-from sgpo_compiler import CATEGORIES
+from sgpo_compiler import Files, discover, feasible
 from tests.support.model_server import Raw, asked_keys, completion, refusal
 from tests.support.repos import fixture_files, shouting_files, toml
 
+BRAINSTORM = discover(Files.of(fixture_files("brainstorm")))
 GOOD = {"problem": "It shouts.", "fix": "Keep the case.", "instruction": "Repeat the message as it is."}
 
 
@@ -28,7 +29,7 @@ def test_a_rewrite_is_diagnosed_written_and_admitted_with_no_held_out_task_sent(
     assert "test sentence" not in sent.lower()
 
 
-@pytest.mark.parametrize("category", CATEGORIES)
+@pytest.mark.parametrize("category", sorted({r.category for r in feasible(BRAINSTORM) if r.operation != "coordinated"}))
 def test_every_category_gives_a_candidate_that_passes_the_checker(make_repo, model, category):
     numbers = itertools.count()
 

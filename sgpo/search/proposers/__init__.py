@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from sgpo.history.records import Diagnosis
+from sgpo.history.records import Diagnosis, StageVerdict
 from sgpo.search.brief import Brief
 from sgpo_compiler import Request
 
@@ -21,6 +21,8 @@ class Proposal:
     author: str
     tree: str | None = None
     """The edited snapshot, from a proposer that changes files itself."""
+    verified: StageVerdict | None = None
+    """Whether it addresses its weakness, if the verifier was asked."""
 
 
 class Proposer(Protocol):

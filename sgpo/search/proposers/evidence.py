@@ -11,7 +11,7 @@ from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of
 from sgpo.search.brief import Brief
-from sgpo.search.controller import best_finding
+from sgpo.search.remedies import weakness_of
 from sgpo.text import shorten
 from sgpo_archive import Repository
 from sgpo_compiler import Graph, Request
@@ -27,7 +27,7 @@ def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
 
 def telling_failures(brief: Brief, request: Request | None, seed: int) -> list[Rollout]:
     """The failures, with those behind the request first and unlike ones side by side, so that any prefix is varied."""
-    finding = best_finding(request, brief.diagnosis.findings) if request else None
+    finding = weakness_of(request, brief) if request else None
     cited = set(finding.tasks if finding else ())
     alike = defaultdict(list)
     for rollout in derive_random("failures", seed).sample(list(brief.failures), len(brief.failures)):
@@ -72,6 +72,7 @@ def experience(repository: Repository, brief: Brief, request: Request, limit: in
             ),
             "score": c.score,
             "gain": c.gain,
+            "raced_out": c.raced_out,
             "veto": brief.vetoes.get(c.id),
             "errors": [violation.message for violation in c.violations],
         }

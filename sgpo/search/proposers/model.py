@@ -13,10 +13,10 @@ from sgpo.model.prompts import render
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
-from sgpo.search.controller import best_finding
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.evidence import experience, telling_failures, trace_of
 from sgpo.search.proposers.offline import OfflineProposer
+from sgpo.search.remedies import weakness_of
 from sgpo.search.signs import LIKELY, POSSIBLE
 from sgpo.text import as_text, one_line, shorten
 from sgpo_compiler import Request, normalize_name, passages, without_examples
@@ -67,7 +67,7 @@ class ModelProposer:
         return request.operation in _WRITERS or self._offline.can_write(request, brief)
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
-        finding = best_finding(request, brief.diagnosis.findings)
+        finding = weakness_of(request, brief)
         evident = finding is not None and finding.kind in ("contract", "input") and finding.weight > POSSIBLE
         if request.operation not in _WRITERS or (evident and self._offline.can_write(request, brief)):
             return self._offline.write(request, brief, seed)
@@ -83,7 +83,7 @@ class ModelProposer:
         repository = self._runtime.project.repository
         shared = {
             "graph": brief.graph,
-            "finding": best_finding(request, brief.diagnosis.findings) if request else None,
+            "finding": weakness_of(request, brief) if request else None,
             "experience": experience(repository, brief, request, _EXPERIENCE) if request else (),
             "limit": self._runtime.project.config.search.max_added_characters,
         }

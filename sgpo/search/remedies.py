@@ -1,0 +1,137 @@
+"""How well a request answers a finding. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sgpo.history.records import Finding, FindingKind
+from sgpo.search.brief import Brief
+from sgpo.search.permissions import steps_of
+from sgpo.search.signs import keywords, mentions
+from sgpo_compiler import Coordinate, HarnessObject, Request
+
+FADE = 0.7
+"""What is left of a request's support after each try that was not admitted."""
+_ELSEWHERE = 0.4
+"""Prose can make up for a fault in another coordinate, though it is not the cure."""
+_ANSWERED = {"rewrite": 3, "skill": 3}
+"""An edit that writes a whole text can take on several weaknesses."""
+
+_REMEDIES: dict[FindingKind, dict[str, float]] = {
+    "requirement": {"rewrite": 1, "add-rule": 1, "examples": 1, "prune": 0.3, "reorder": 0.1, "move-rule": 0.1},
+    "conflict": {"prune": 1, "rewrite": 0.6},
+    "order": {"reorder": 1, "rewrite": 0.6},
+    "contract": {"align": 1, "add-field": 0.8},
+    "input": {"align": 1, "add-field": 0.8},
+    "route": {"route": 1},
+    "harmful-route": {"route": 1},
+    "missing-step": {"add-agent": 1, "add-rule": 0.5},
+    "harmful-step": {"remove-agent": 1, "rewrite": 0.5},
+}
+
+
+class Remedies:
+    def __init__(self, brief: Brief) -> None:
+        self._brief = brief
+        self._agents = len(brief.graph.agents)
+        self._objects = {item.id: item for item in brief.graph.objects}
+        self._peers = Counter(item.coordinate for item in brief.graph.objects if item.editable)
+
+    def coordinate(self, request: Request) -> Coordinate:
+        if item := self._objects.get(request.targets[0]):
+            return item.coordinate
+        if request.operation in ("tools", "add-tool"):
+            return "resources"
+        return "action" if request.scope == "structure" else "instruction"
+
+    def on_prompts(self, request: Request) -> bool:
+        """Whether it changes agents and routes alone."""
+        tooling = request.operation in ("tools", "add-tool", "coordinated")
+        return not tooling and request.targets[0] not in self._objects
+
+    def support(self, request: Request) -> float:
+        return max(self.supports(request, self._brief.diagnosis.findings), default=0)
+
+    def supports(self, request: Request, findings: Sequence[Finding]) -> list[float]:
+        """Its fit to each finding, less what earlier tries have used up."""
+        tries = [c for c in self._brief.attempts(request) if c.status != "admitted"]
+
+        def used(finding: Finding) -> float:
+            # A try says less if it was on another parent, which may since be mended, or aimed at another weakness.
+            return sum(
+                (1 if c.parent.tree == self._brief.parent.tree else 0.3)
+                * (0.3 if finding.criterion and finding.criterion not in c.criteria else 1)
+                for c in tries
+            )
+
+        return [fit and fit * FADE ** used(f) for f in findings for fit in [self.fit(request, f)]]
+
+    def fit(self, request: Request, finding: Finding) -> float:
+        if steps := steps_of(request):
+            return max(self.fit(step, finding) for step in steps)
+        if item := self._objects.get(request.targets[0]):
+            return finding.weight * self._object_aim(item, finding)
+        if request.operation in ("tools", "add-tool"):
+            return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
+        here = not finding.coordinates or self.coordinate(request) in finding.coordinates
+        remedy = _REMEDIES[finding.kind].get(request.operation, 0) * (1 if here else _ELSEWHERE)
+        return remedy and finding.weight * self._aim(request, finding) * remedy
+
+    def _aim(self, request: Request, finding: Finding) -> float:
+        targets = (request.content.get("after"),) if request.operation == "add-agent" else request.targets
+        if request.operation == "route":
+            return float(targets == finding.agents and request.content["connect"] == (finding.kind == "route"))
+        if request.operation == "align":
+            return float(targets == finding.agents)
+        if finding.kind == "input":
+            return float(targets == finding.agents[1:])
+        if finding.kind == "contract":
+            return float(len(finding.agents) < 3 and targets == finding.agents[:1])
+        if not finding.agents:
+            return float(self._agents**-0.5 / len(targets))
+        return sum(target in finding.agents for target in targets) / len(targets) ** 2
+
+    def _object_aim(self, item: HarnessObject, finding: Finding) -> float:
+        theirs = not finding.agents or bool(set(item.agents) & set(finding.agents))
+        if item.id in finding.objects:
+            # The description of a tool that the agent lacks is never read.
+            return 1 if theirs or item.kind != "tool" else 0.2
+        if item.agents and not theirs:
+            return 0
+        if item.coordinate not in finding.coordinates:
+            return 0.5 * (not finding.coordinates and mentions(finding.text, item.name))
+        if any(self._objects[id].coordinate == item.coordinate for id in finding.objects if id in self._objects):
+            return 0
+        shared = keywords(finding.text) & keywords(f"{item.name} {item.text[:300]}")
+        return min(0.9, float(0.9 * self._peers[item.coordinate] ** -0.5 + 0.15 * len(shared)))
+
+    def _tool_need(self, request: Request, finding: Finding) -> float:
+        if "resources" not in finding.coordinates:
+            return 0
+        named = [self._objects[id] for id in finding.objects if id in self._objects]
+        named = [item for item in named if item.coordinate == "resources"]
+        if request.operation == "add-tool":
+            return 0 if named else 1 if finding.subject else 0.5
+        if any(item.kind == "tool" and request.targets[0] not in item.agents for item in named):
+            return 1
+        return 0.2 if named or finding.subject else 0.7
+
+
+def answered(request: Request, brief: Brief) -> list[Finding]:
+    """What the writer of this request is shown: the finding that it answers best, then others from the frontier."""
+    if steps := steps_of(request):
+        return list(dict.fromkeys(finding for step in steps for finding in answered(step, brief)))
+    findings = brief.diagnosis.findings
+    ranked = sorted(zip(Remedies(brief).supports(request, findings), findings, strict=True), key=lambda pair: -pair[0])
+    fitting = [finding for support, finding in ranked if support]
+    frontier = [finding for finding in fitting if finding.criterion][: _ANSWERED.get(request.operation, 1)]
+    return list(dict.fromkeys([*fitting[:1], *frontier]))
+
+
+def weakness_of(request: Request, brief: Brief) -> Finding | None:
+    return next(iter(answered(request, brief)), None)
+
+
+def criteria_of(request: Request, brief: Brief) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(finding.criterion for finding in answered(request, brief) if finding.criterion))
