@@ -25,7 +25,7 @@ def _reference(value: str) -> str:
 
 
 def _operation(name: str) -> str:
-    if name not in OPERATIONS and name not in CATEGORIES:
+    if name not in (*OPERATIONS, *CATEGORIES, "default"):
         raise ValueError(f"{name!r} is not an operation. {suggest(name, OPERATIONS)}")
     return name
 
@@ -40,7 +40,13 @@ Reference = Annotated[str, AfterValidator(_reference)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(gt=0)]
 
-PAPER_PRESET = {"schedule": "fixed", "level": 3, "sampling": "uniform", "rescore": False, "transplant": False}
+PAPER_PRESET = {
+    "schedule": "fixed",
+    "level": 3,
+    "sampling": "uniform",
+    "diagnosis_batch": 0,
+    **dict.fromkeys(("rescore", "transplant", "racing", "join", "detect_determinism"), False),
+}
 
 
 class TasksConfig(Section):
@@ -170,7 +176,11 @@ class SearchConfig(Section):
     slots: Count = 10
     rescore: bool = True
     transplant: bool = True
+    racing: bool = True
+    join: bool = True
+    detect_determinism: bool = True
     diagnosis_tasks: Count = 100
+    diagnosis_batch: Annotated[int, Field(ge=0)] = 12
     max_rollouts: Count | None = None
     max_tokens: Count | None = None
     max_minutes: Amount | None = None

@@ -35,9 +35,12 @@ class Scorebook:
             scores[row.task].append(row.score)
         return dict(scores)
 
+    def holds(self, snapshot: Snapshot, plan: Plan) -> bool:
+        return self._holds(self._key(snapshot, plan))
+
     def unpaid(self, snapshot: Snapshot, plan: Plan) -> int:
         """How many rollouts `scores` would be charged."""
-        return 0 if self._holds(self._key(snapshot, plan)) else self._replayer.unpaid(snapshot.tree, plan)
+        return 0 if self.holds(snapshot, plan) else self._replayer.unpaid(snapshot.tree, plan)
 
     def rollouts(self, snapshot: Snapshot, plan: Plan, label: str) -> list[Rollout]:
         """With outputs and traces, which only the local cache has."""
@@ -51,7 +54,7 @@ class Scorebook:
 
     def crash(self, snapshot: Snapshot, plan: Plan) -> str | None:
         """The first error of a replay that was just scored, if it had nothing but crashes."""
-        if self._holds(self._key(snapshot, plan)):
+        if self.holds(snapshot, plan):
             return None
         return self._replayer.replay(snapshot.tree, plan, "")[0].outcome.error
 

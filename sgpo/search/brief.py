@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from sgpo.history.records import Candidate, Diagnosis, Version
 from sgpo.replay.rollout import Rollout
+from sgpo.tasks import Task
 from sgpo_compiler import Graph, Request
 
 
@@ -20,9 +21,12 @@ class Brief:
     earlier: Sequence[Candidate]
     vetoes: Mapping[str, str] = field(default_factory=dict)
     """Why people said no, by candidate."""
+    tasks: Sequence[Task] = ()
+    """All optimization tasks, replayed or not."""
 
     def __post_init__(self) -> None:
-        if any(rollout.task.split != "optimization" for rollout in (*self.failures, *self.successes)):
+        replayed = (rollout.task for rollout in (*self.failures, *self.successes))
+        if any(task.split != "optimization" for task in (*replayed, *self.tasks)):
             raise ValueError("a held-out task must never reach a proposer")
 
     def attempts(self, request: Request) -> list[Candidate]:

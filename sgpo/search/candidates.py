@@ -106,6 +106,10 @@ def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_b
     return judged(candidate, "invocation", idle)
 
 
+def request_of(candidate: Candidate) -> Request:
+    return Request(operation=candidate.operation, targets=candidate.targets, content=candidate.content)
+
+
 def snapshot_of(candidate: Candidate) -> Snapshot:
     if candidate.commit is None or candidate.tree is None:
         raise ValueError(f"{candidate.id} was never committed")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from sgpo.budget import BudgetExhausted, Usage
 from sgpo.config.schema import SearchConfig
-from sgpo.digests import derive_random, digest
+from sgpo.digests import digest
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, RoundPlayed, Standing
 from sgpo.history.scorebook import Scorebook, mean_score
@@ -43,26 +44,42 @@ class Search:
     def candidates(self) -> list[Candidate]:
         return [candidate for candidate in self.journal.all(Candidate) if candidate.run == self.run]
 
-    def optimization_plan(self) -> Plan:
-        """Every parent meets the same tasks and seeds, so coming back to one costs nothing."""
-        tasks = list(self.runtime.project.tasks.split("optimization"))
-        if len(tasks) > self.config.diagnosis_tasks:
-            tasks = derive_random("sample", self.seed, self.run).sample(tasks, self.config.diagnosis_tasks)
-        return make_plan(tasks, 1, "optimization", self.seed)
+    def validation_salt(self, standing: Standing) -> tuple[object, ...]:
+        return "validation", self.seed, standing.epoch
 
-    def validation_plan(self, epoch: int) -> Plan:
+    def validation_plan(self, standing: Standing) -> Plan:
         project = self.runtime.project
-        return make_plan(
-            project.tasks.split("validation"), project.config.replay.repeats, "validation", self.seed, epoch
-        )
+        repeats = 1 if standing.deterministic else project.config.replay.repeats
+        return make_plan(project.tasks.split("validation"), repeats, *self.validation_salt(standing))
 
-    def validate(self, snapshot: Snapshot, epoch: int, name: str) -> float:
-        return mean_score(self.scorebook.scores(snapshot, self.validation_plan(epoch), f"{name} on validation tasks"))
+    def validate(self, snapshot: Snapshot, standing: Standing, name: str) -> float:
+        plan = self.validation_plan(standing)
+        return mean_score(self.scorebook.scores(snapshot, plan, f"{name} on validation tasks"))
+
+    def fits(self, rollouts: int) -> bool:
+        """Whether so many more are within every budget, if they are like the ones so far."""
+        meter = self.runtime.meter
+        spend = meter.spend
+        try:
+            meter.approve_rollouts(rollouts)
+            meter.approve_usage(Usage(tokens=spend.dearest.tokens * rollouts, cost=spend.dearest.cost * rollouts))
+        except BudgetExhausted:
+            return False
+        return rollouts * spend.replay_seconds / max(1, spend.rollouts) < meter.seconds_left()
+
+    @property
+    def frugal(self) -> bool:
+        """Whether filling the archive would take over half of the budget, which is then better spent on admissions."""
+        config, meter = self.config, self.runtime.meter
+        rollouts = 2 * config.slots * len(self.runtime.project.tasks.split("validation")) + meter.reserved
+        dearest = meter.spend.dearest
+        shares = ((config.max_rollouts, 1), (config.max_tokens, dearest.tokens), (config.max_cost, dearest.cost))
+        return config.racing and any(limit is not None and limit < rollouts * each for limit, each in shares)
 
     def marked(self, standing: Standing) -> Standing:
         """With the incumbent scored on this epoch's seeds. An admission renews them, so luck does not last."""
         incumbent, elites = standing.incumbent, standing.elites
-        score = self.validate(incumbent.snapshot, standing.epoch, "incumbent")
+        score = self.validate(incumbent.snapshot, standing, "incumbent")
         for slot, elite in elites.slots.items():
             if elite.tree == incumbent.tree:
                 elites = elites.with_slot(slot, replace(elite, score=score))
@@ -75,5 +92,5 @@ class Search:
         elite = standing.elites.slots.get(slot)
         if elite is None or elite.score is not None:
             return standing
-        score = self.validate(Snapshot(elite.commit, elite.tree), standing.epoch, f"elite {slot}")
+        score = self.validate(Snapshot(elite.commit, elite.tree), standing, f"elite {slot}")
         return standing.model_copy(update={"elites": standing.elites.with_slot(slot, replace(elite, score=score))})

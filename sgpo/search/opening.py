@@ -13,6 +13,8 @@ from sgpo.progress import Progress
 from sgpo.project import Project
 from sgpo.replay.checks import failed_checks
 from sgpo.runtime import Runtime
+from sgpo.search import determinism
+from sgpo.search.batches import first_batch
 from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
 from sgpo.search.proposers import Proposer
@@ -105,8 +107,9 @@ def _open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
     if standing.conditions != conditions:
         for slot, elite in elites.slots.items():
             elites = elites.with_slot(slot, replace(elite, score=None))
+    standing = _probed(search, standing, stale=standing.conditions != conditions)
     _require_room(search, standing)
-    base = base.model_copy(update={"score": search.validate(project.base, standing.epoch, project.branch)})
+    base = base.model_copy(update={"score": search.validate(project.base, standing, project.branch)})
     standing = search.marked(standing.model_copy(update={"base": base, "conditions": conditions, "elites": elites}))
     if earlier.conditions != conditions and standing.incumbent.edits and _no_better(standing.incumbent, base):
         runtime.progress.note(f"The incumbent no longer beats {project.branch}, so the search starts from there.")
@@ -114,19 +117,34 @@ def _open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
     return standing, dropped
 
 
+def _probed(search: Search, standing: Standing, *, stale: bool) -> Standing:
+    """Knowing whether the harness is deterministic. With one repeat, that saves nothing before an admission."""
+    if stale or not search.config.detect_determinism:
+        standing = standing.model_copy(update={"deterministic": None})
+    repeated = search.runtime.project.config.replay.repeats > 1
+    if not (search.config.detect_determinism and repeated and standing.deterministic is None):
+        return standing
+    tasks = len(search.runtime.project.tasks.split("validation"))
+    _require_room(search, standing.model_copy(update={"deterministic": True}), min(tasks, determinism.FIRST_PROBE))
+    steady = determinism.repeats_itself(search, standing, standing.incumbent.snapshot)
+    if steady:
+        search.runtime.progress.note("The harness gave the same answers on other seeds, so tasks are not repeated.")
+    return standing.model_copy(update={"deterministic": steady})
+
+
 def _no_better(version: Version, than: Version) -> bool:
     return (version.score or 0) <= (than.score or 0) + TIE
 
 
-def _require_room(search: Search, standing: Standing) -> None:
-    """Refuse a budget that cannot pay for a single proposal, before any of it is spent."""
+def _require_room(search: Search, standing: Standing, extra: int = 0) -> None:
+    """Refuse a budget that cannot pay for a single proposal, before the validation tasks are paid for."""
     runtime, limit = search.runtime, search.config.max_rollouts
     if limit is None:
         return
-    plan, incumbent = search.validation_plan(standing.epoch), standing.incumbent.snapshot
+    plan, incumbent = search.validation_plan(standing), standing.incumbent.snapshot
     scored = {snapshot.tree: snapshot for snapshot in (runtime.project.base, incumbent)}
     needed = sum(search.scorebook.unpaid(snapshot, plan) for snapshot in scored.values()) + len(plan)
-    needed += runtime.replayer.unpaid(incumbent.tree, search.optimization_plan())
+    needed += runtime.replayer.unpaid(incumbent.tree, first_batch(search)) + runtime.meter.spend.rollouts + extra
     if needed + runtime.meter.reserved > limit:
         gate = f", and the gate {runtime.meter.reserved} more" if runtime.meter.reserved else ""
         raise runtime.project.source.error(

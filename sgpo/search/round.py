@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from sgpo.budget import BudgetExhausted
 from sgpo.digests import derive_random, derive_seed
 from sgpo.history.records import Candidate, Diagnosis, RoundPlayed, Standing, Version
 from sgpo.messages import admission_message
-from sgpo.search.admission import admit, parent_slot
+from sgpo.replay.rollout import Rollout
+from sgpo.search import determinism
+from sgpo.search.admission import admit
+from sgpo.search.batches import replay_for_diagnosis
 from sgpo.search.brief import Brief
-from sgpo.search.candidates import blank_candidate, build, judged, snapshot_of, vet
+from sgpo.search.candidates import blank_candidate, build, judged, request_of, snapshot_of, vet
 from sgpo.search.context import Search
 from sgpo.search.controller import best_finding, choose_requests
 from sgpo.search.diagnosis import diagnose
-from sgpo.search.permissions import enabled, level_of, levels_from
+from sgpo.search.joining import best_join, same_edit
+from sgpo.search.parents import choose_parent
+from sgpo.search.permissions import enabled, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
-from sgpo.text import one_line
+from sgpo.search.race import Race
+from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
+from sgpo.search.writing import written_ahead
 from sgpo_archive import TIE, Elite, commit_tree, retain
-from sgpo_compiler import Graph, Request, Violation, feasible
+from sgpo_compiler import Request, Violation, feasible
 
 _INVOCATION_TASKS = 8
 
@@ -30,6 +41,7 @@ class Round:
         self._number = number
         self._standing = standing
         self._candidates: list[Candidate] = []
+        self._finishers: set[str] = set()
         self.exhausted: BudgetExhausted | None = None
         """Set if the budget ran out part of the way. What was scored by then still counts."""
 
@@ -37,61 +49,29 @@ class Round:
         slot, parent = self._choose_parent()
         brief = self._diagnose(parent)
         level, requests = self._choose_requests(brief)
-        try:
-            for request in requests:
-                self._attempt(request, brief)
-            self._transplant(brief)
-        except BudgetExhausted as exhausted:
-            self.exhausted = exhausted
+        with self._racing() as race:
+            self._attempt(requests, brief, race)
+            self._join(level, brief, race)
+        self._transplant(brief)
         self._retain()
         winner = self._admit()
         return self._record(level, slot, brief.diagnosis, winner), self._candidates
 
     def _choose_parent(self) -> tuple[str | None, Version]:
-        rng = derive_random("parent", self._search.seed, self._number)
-        slot = parent_slot(self._number, self._standing.elites, rng, self._half_mended())
+        slot = choose_parent(self._search, self._standing, self._number)
         if slot is None:
             return None, self._standing.incumbent
         self._standing = self._search.rescored(self._standing, slot)
         return slot, Version.of(self._standing.elites.slots[slot])
 
-    def _half_mended(self) -> list[str]:
-        """Elites that mend a fault of the graph at no loss. A repair that takes two edits gains nothing by one."""
-        search, incumbent, graph = self._search, self._standing.incumbent, self._runtime.project.graph
-        if search.config.sampling == "uniform":
-            return []
-        level = level_of(self._number, search.config, search.seed)
-        levels = {played.round: played.level for played in search.journal.all(RoundPlayed)}
-        tried = {c.parent.tree for c in search.journal.all(Candidate) if levels.get(c.round, 0) >= level}
-        return [
-            slot
-            for slot, elite in self._standing.elites.slots.items()
-            if elite.tree not in tried
-            and (elite.score is None or elite.score >= (incumbent.score or 0) - search.config.epsilon)
-            and not elite.category.endswith("remove-agent")
-            and _loose_ends(graph(elite.tree)) < _loose_ends(graph(incumbent.tree))
-        ]
-
     def _diagnose(self, parent: Version) -> Brief:
-        search, project, plan = self._search, self._runtime.project, self._search.optimization_plan()
-        # Replaying the parent is wasted unless one candidate can be scored after it.
-        one_candidate = len(search.validation_plan(self._standing.epoch))
-        self._runtime.meter.approve_rollouts(self._runtime.replayer.unpaid(parent.tree, plan) + one_candidate)
-        rollouts = search.scorebook.rollouts(parent.snapshot, plan, "parent on optimization tasks")
+        search, project = self._search, self._runtime.project
+        rollouts = replay_for_diagnosis(search, self._standing, parent)
         failures = [rollout for rollout in rollouts if rollout.grade.score < project.config.score.passing]
         successes = [rollout for rollout in rollouts if rollout.grade.score >= project.config.score.passing]
-        errors = [rollout.outcome.error for rollout in rollouts if rollout.outcome.error]
-        if errors and parent.tree == project.base.tree and not search.rounds_played():
-            # A harness may crash on its tasks and be mended. Far more often the runner is wrong.
-            self._runtime.progress.warn(
-                f"The harness crashed on {len(errors)} of {len(rollouts)} optimization tasks, which get the lowest "
-                f"score. The first error: {one_line(errors[0], 400)}"
-            )
-        graph = project.graph(parent.tree)
-        evidence = diagnose(graph, failures, len(rollouts))
-        brief = Brief(
-            parent, graph, failures, successes, evidence, tuple(search.journal.all(Candidate)), search.journal.vetoes
-        )
+        graph, earlier = project.graph(parent.tree), tuple(search.journal.all(Candidate))
+        evidence, tasks = diagnose(graph, failures, len(rollouts)), project.tasks.split("optimization")
+        brief = Brief(parent, graph, failures, successes, evidence, earlier, search.journal.vetoes, tasks)
         self._runtime.progress.working("diagnosing")
         return replace(brief, diagnosis=search.proposer.diagnose(brief, self._seed("diagnosis")))
 
@@ -105,33 +85,74 @@ class Round:
             options, brief, levels, search.config, derive_random("requests", search.seed, self._number)
         )
 
-    def _attempt(self, request: Request, brief: Brief) -> None:
-        self._runtime.meter.approve_rollouts(len(self._search.validation_plan(self._standing.epoch)))
-        self._runtime.progress.working(f"writing {request.category} for {', '.join(request.targets)}")
-        try:
-            proposal = self._search.proposer.write(request, brief, self._seed(len(self._candidates)))
-        except NothingWritten as nothing:
-            blank = self._blank(Proposal(request, self._runtime.project.config.proposer_kind), brief.parent, brief)
-            self._candidates.append(judged(blank, "write", [Violation("unwritten", str(nothing))], status="unwritten"))
-        else:
-            self._evaluate(proposal, brief.parent, brief)
+    @contextmanager
+    def _racing(self) -> Iterator[Race]:
+        """Validate what the block enters. If the budget runs out, those already entered get what is left."""
+        race = Race(self._search, self._standing, self._number)
+        with self._while_budget_lasts():
+            yield race
+        with self._while_budget_lasts():
+            race.run()
+        results = {candidate.id: candidate for candidate in race.results()}
+        self._candidates = [results.get(candidate.id, candidate) for candidate in self._candidates]
+        self._finishers |= race.finishers()
 
-    def _evaluate(self, proposal: Proposal, parent: Version, brief: Brief) -> None:
-        """Compile, check, commit, vet and score. The candidate is on the list before anything is spent on it."""
-        search, standing = self._search, self._standing
-        candidate = build(self._runtime, search.journal, self._blank(proposal, parent, brief), proposal)
+    @contextmanager
+    def _while_budget_lasts(self) -> Iterator[None]:
+        try:
+            yield
+        except BudgetExhausted as exhausted:
+            self.exhausted = exhausted
+
+    def _attempt(self, requests: Sequence[Request], brief: Brief, race: Race) -> None:
+        proposer, meter = self._search.proposer, self._runtime.meter
+        writers = [partial(proposer.write, request, brief, self._seed(n)) for n, request in enumerate(requests)]
+        with written_ahead(self._runtime, writers) as ready:
+            for request, write in zip(requests, ready, strict=True):
+                meter.approve_rollouts(race.room_needed)
+                self._runtime.progress.working(f"writing {request.category} for {', '.join(request.targets)}")
+                try:
+                    proposal = write()
+                except NothingWritten as nothing:
+                    author, why = self._runtime.project.config.proposer_kind, Violation("unwritten", str(nothing))
+                    blank = self._blank(Proposal(request, author), brief.parent, brief)
+                    self._candidates.append(judged(blank, "write", [why], status="unwritten"))
+                else:
+                    self._evaluate(self._blank(proposal, brief.parent, brief), proposal, brief, race)
+
+    def _join(self, level: int, brief: Brief, race: Race) -> None:
+        search = self._search
+        if search.config.join and (join := best_join(search, self._standing, level)):
+            self._runtime.meter.approve_rollouts(race.room_needed)
+            blank = self._blank(join.proposal, join.host, brief)
+            inherited = {"reason": join.donor.reason, "criteria": join.donor.criteria}
+            self._evaluate(blank.model_copy(update=inherited), join.proposal, brief, race)
+
+    def _evaluate(self, blank: Candidate, proposal: Proposal, brief: Brief, race: Race) -> None:
+        """Compile, check, commit, vet, screen and enter. It is on the list before anything is spent on it."""
+        search, siblings = self._search, tuple(self._candidates)
+        candidate = build(self._runtime, search.journal, blank, proposal)
         self._candidates.append(candidate)
-        if candidate.valid:
-            finding = best_finding(proposal.request, brief.diagnosis.findings)
-            cited = finding.tasks if finding else ()
-            prompts = sorted(brief.failures or brief.successes, key=lambda rollout: rollout.task.id not in cited)
-            plan = [(rollout.task, rollout.seed) for rollout in prompts[:_INVOCATION_TASKS]]
-            self._candidates[-1] = candidate = vet(self._runtime, search.scorebook, candidate, plan)
-        if candidate.valid:
-            self._standing = search.rescored(standing, candidate.category)
-            score = search.validate(snapshot_of(candidate), standing.epoch, candidate.id)
-            gain = score - (standing.incumbent.score or 0)
-            self._candidates[-1] = candidate.model_copy(update={"status": "rejected", "score": score, "gain": gain})
+        racing, evidence = search.config.racing, _most_telling(proposal.request, brief)
+        if not candidate.valid or (racing and self._out(already_judged(search, self._standing, candidate, siblings))):
+            return
+        prompts = [(rollout.task, rollout.seed) for rollout in (evidence or brief.successes)[:_INVOCATION_TASKS]]
+        self._candidates[-1] = candidate = vet(self._runtime, search.scorebook, candidate, prompts)
+        if not candidate.valid:
+            return
+        free = has_free_slot(search, self._standing, candidate)
+        screened = racing and not free and blank.parent == brief.parent
+        if screened and self._out(mends_nothing(search, self._standing, candidate, evidence)):
+            return
+        self._standing = search.rescored(self._standing, candidate.category)
+        mark = -math.inf if free else slot_mark(search, self._standing, candidate)
+        race.enter(candidate, mark, start=racing and proposal.author == "model")
+
+    def _out(self, reason: str) -> bool:
+        """Reject the latest candidate unscored, if there is a reason."""
+        if reason:
+            self._candidates[-1] = self._candidates[-1].model_copy(update={"status": "rejected", "raced_out": reason})
+        return bool(reason)
 
     def _transplant(self, brief: Brief) -> None:
         """Try an edit that helped an elite on the incumbent too.
@@ -139,13 +160,15 @@ class Round:
         Otherwise a good edit is lost with a weak parent, or wins and brings its parent's idle edits to main.
         """
         config, incumbent = self._search.config, self._standing.incumbent
-        best = max(self._candidates, key=lambda candidate: candidate.improvement, default=None)
-        helped = best and best.improvement > config.epsilon + TIE and best.author != "command"
+        if self.exhausted or not config.transplant or brief.parent.tree == incumbent.tree:
+            return
+        children = [c for c in self._candidates if c.parent == brief.parent and c.author not in ("command", "join")]
+        best = max(children, key=lambda candidate: candidate.improvement, default=None)
         held = [self._search.journal.candidates[id] for id in incumbent.edits]
-        new = best and all((c.content_digest, c.targets[0]) != (best.content_digest, best.targets[0]) for c in held)
-        if best and helped and new and config.transplant and brief.parent.tree != incumbent.tree:
-            request = Request(operation=best.operation, targets=best.targets, content=best.content)
-            self._evaluate(Proposal(request, best.author), incumbent, brief)
+        if best and best.improvement > config.epsilon + TIE and not any(same_edit(best, edit) for edit in held):
+            proposal = Proposal(request_of(best), best.author)
+            with self._racing() as race:
+                self._evaluate(self._blank(proposal, incumbent, brief), proposal, brief, race)
 
     def _retain(self) -> None:
         config, elites = self._search.config, self._standing.elites
@@ -162,7 +185,8 @@ class Round:
 
     def _admit(self) -> Candidate | None:
         incumbent, known = self._standing.incumbent, self._search.journal.candidates
-        winner = admit(self._candidates, self._search.config.epsilon, incumbent.tree)
+        finishers = [candidate for candidate in self._candidates if candidate.id in self._finishers]
+        winner = admit(finishers, self._search.config.epsilon, incumbent.tree)
         if winner is None:
             return None
         self._candidates[self._candidates.index(winner)] = winner.model_copy(update={"status": "admitted"})
@@ -171,8 +195,12 @@ class Round:
         message = admission_message(winner, brought, undone)
         head = commit_tree(self._runtime.project.repository, snapshot_of(winner).tree, [incumbent.commit], message)
         admitted = Version(commit=head.commit, tree=head.tree, edits=winner.edits, score=winner.score)
-        epoch = self._standing.epoch + self._search.config.rescore
-        self._standing = self._standing.model_copy(update={"incumbent": admitted, "epoch": epoch})
+        deterministic = self._standing.deterministic
+        with self._while_budget_lasts():
+            deterministic = determinism.after_admission(self._search, self._standing, admitted.snapshot)
+        epoch = self._standing.epoch + (self._search.config.rescore and not deterministic)
+        update = {"incumbent": admitted, "epoch": epoch, "deterministic": deterministic}
+        self._standing = self._standing.model_copy(update=update)
         return winner
 
     def _record(self, level: int, slot: str | None, diagnosis: Diagnosis, winner: Candidate | None) -> RoundPlayed:
@@ -207,7 +235,8 @@ class Round:
         return derive_seed("proposer", self._search.seed, self._number, purpose)
 
 
-def _loose_ends(graph: Graph) -> int:
-    """Its faults, and the agents beside the first that no route leads to."""
-    called = {target for _, target in graph.edges}
-    return len(graph.faults) + max(0, sum(agent.id not in called for agent in graph.agents) - 1)
+def _most_telling(request: Request, brief: Brief) -> list[Rollout]:
+    """The parent's failures, first those that the request answers."""
+    finding = best_finding(request, brief.diagnosis.findings)
+    cited = finding.tasks if finding else ()
+    return sorted(brief.failures, key=lambda rollout: rollout.task.id not in cited)

@@ -62,7 +62,7 @@ def test_the_branches_hold_what_the_ledger_says(make_repo):
 
 
 def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_task(make_repo):
-    repo = brainstorm(make_repo)
+    repo = make_repo(shouting_files("output = {'output': output, 'checks': {str(task['seed']): True}}"))
     sgpo.optimize(repo.path, rounds=2)
     replays = Journal(Repository.discover(repo.path)).all(Replayed)
     winner = next(c for c in sgpo.log(repo.path).candidates if c.status == "admitted")

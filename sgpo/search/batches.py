@@ -1,0 +1,68 @@
+"""Which optimization tasks a parent is replayed on for its diagnosis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sgpo.digests import derive_random
+from sgpo.history.records import Standing, Version
+from sgpo.replay.replayer import Plan, make_plan
+from sgpo.replay.rollout import Rollout
+from sgpo.search.context import Search
+from sgpo.text import one_line
+
+_LABEL = "parent on optimization tasks"
+
+
+def first_batch(search: Search) -> Plan:
+    return _plan(search, _batch(search))
+
+
+def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) -> list[Rollout]:
+    """A batch more for each earlier round on this parent, and further ones until half a batch has failed."""
+    runtime, batch = search.runtime, _batch(search)
+    # Replaying the parent is wasted unless one candidate can be scored after it.
+    one_candidate = len(search.validation_plan(standing))
+    plan = first_batch(search)
+    runtime.meter.approve_rollouts(runtime.replayer.unpaid(parent.tree, plan) + one_candidate)
+    least, passing = batch * (1 + _earlier_rounds(search, parent)), runtime.project.config.score.passing
+    while True:
+        failed = sum(rollout.grade.score < passing for rollout in runtime.replayer.replay(parent.tree, plan, _LABEL))
+        longer = _plan(search, least if len(plan) < least else len(plan) + max(batch, len(plan) // 2))
+        enough = len(plan) >= least and failed * 2 >= batch
+        if enough or len(longer) == len(plan):
+            break
+        if not search.fits(runtime.replayer.unpaid(parent.tree, longer) + one_candidate):
+            break
+        plan = longer
+    rollouts = search.scorebook.rollouts(parent.snapshot, plan, _LABEL)
+    if parent.tree == runtime.project.base.tree and not search.rounds_played():
+        _warn_of_crashes(search, rollouts)
+    return rollouts
+
+
+def _batch(search: Search) -> int:
+    return search.config.diagnosis_batch or search.config.diagnosis_tasks
+
+
+def _plan(search: Search, count: int) -> Plan:
+    """Every parent meets the same tasks and seeds in the same order, so coming back to one costs only what is new."""
+    tasks = search.runtime.project.tasks.split("optimization")
+    sample = min(len(tasks), search.config.diagnosis_tasks)
+    places = derive_random("sample", search.seed, search.run).sample(range(len(tasks)), sample)
+    return make_plan([tasks[place] for place in sorted(places[:count])], 1, "optimization", search.seed)
+
+
+def _earlier_rounds(search: Search, parent: Version) -> int:
+    """Those of this run that built on the parent, or found nothing to try."""
+    parents = {candidate.round: candidate.parent.tree for candidate in reversed(search.candidates())}
+    return sum(parents.get(played.round, parent.tree) == parent.tree for played in search.rounds_played())
+
+
+def _warn_of_crashes(search: Search, rollouts: Sequence[Rollout]) -> None:
+    """A harness may crash on its tasks and be mended. Far more often the runner is wrong."""
+    if errors := [rollout.outcome.error for rollout in rollouts if rollout.outcome.error]:
+        search.runtime.progress.warn(
+            f"The harness crashed on {len(errors)} of {len(rollouts)} optimization tasks, which get the lowest "
+            f"score. The first error: {one_line(errors[0], 400)}"
+        )

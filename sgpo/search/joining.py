@@ -1,0 +1,77 @@
+"""Joining an edit that helped one snapshot to another snapshot that lacks it, with no model call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sgpo.history.records import Candidate, RoundPlayed, Standing, Version
+from sgpo.search.candidates import request_of
+from sgpo.search.context import Search
+from sgpo.search.permissions import enabled, owners, permits
+from sgpo.search.proposers import Proposal
+from sgpo_archive import TIE, carry_change
+
+_ADDITIVE = ("add-rule", "add-field", "align", "examples", "prune")
+"""Operations that leave the rest of an instruction alone, and so may join another edit to the same agent."""
+
+
+@dataclass(frozen=True)
+class Join:
+    host: Version
+    donor: Candidate
+    proposal: Proposal
+
+
+def best_join(search: Search, standing: Standing, level: int) -> Join | None:
+    """The untried join with the best prospects, if the two gains together would be admitted."""
+    incumbent, journal = standing.incumbent, search.journal
+    hosts = [incumbent, *(Version.of(e) for e in standing.elites.slots.values() if e.tree != incumbent.tree)]
+    bar = (incumbent.score or 0) + search.config.epsilon + TIE
+    pairs = [
+        (host, donor)
+        for donor in _donors(search, standing, level)
+        for host in hosts
+        if host.score is not None and host.score + donor.improvement > bar and host.tree != donor.parent.tree
+    ]
+    # The incumbent goes first as a host: an elite's lead over it may be luck, and its other edits idle.
+    pairs.sort(key=lambda pair: (pair[0] is not incumbent, -(pair[0].score or 0) - pair[1].improvement))
+    tried = {(c.parent.tree, c.targets, c.content_digest) for c in journal.all(Candidate)}
+    for host, donor in pairs:
+        own = [journal.candidates[id] for id in host.edits if id not in donor.parent.edits]
+        if (host.tree, donor.targets, donor.content_digest) in tried or any(same_edit(c, donor) for c in own):
+            continue
+        if proposal := _proposal(search, host, donor, own):
+            return Join(host, donor, proposal)
+    return None
+
+
+def same_edit(one: Candidate, other: Candidate) -> bool:
+    return (one.operation, one.targets, one.content_digest) == (other.operation, other.targets, other.content_digest)
+
+
+def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidate]:
+    """The elites' own edits, and those that gained in the last rounds but lost to a sibling."""
+    journal = search.journal
+    recent = {p.round for p in journal.all(RoundPlayed)[-3:] if p.standing.conditions == standing.conditions}
+    elites = {elite.candidate for elite in standing.elites.slots.values() if elite.score is not None}
+    for candidate in journal.all(Candidate):
+        held = candidate.id in elites or (candidate.round in recent and candidate.status == "rejected")
+        if held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits):
+            request, graph = request_of(candidate), search.runtime.project.graph(standing.incumbent.tree)
+            designated = search.config.designated or owners(request.targets[0], graph)[0]
+            if enabled(request, search.config) and permits(level, request, designated, graph):
+                yield candidate
+
+
+def _proposal(search: Search, host: Version, donor: Candidate, own: Sequence[Candidate]) -> Proposal | None:
+    """`own` are the host's edits that the donor's parent lacked."""
+    request, compilable = request_of(donor), bool(donor.content) and donor.author != "command"
+    if rivals := [edit for edit in own if set(edit.changed) & set(donor.changed)]:
+        # An instruction has one block of examples, so a second set would replace the host's.
+        replaces = donor.operation == "examples" and any(edit.operation == "examples" for edit in rivals)
+        return Proposal(request, "join") if compilable and donor.operation in _ADDITIVE and not replaces else None
+    merged = carry_change(search.runtime.project.repository, donor.parent.tree, donor.tree or "", host.tree)
+    if merged.conflicts:
+        return Proposal(request, "join") if compilable else None
+    return Proposal(request, "join", merged.tree) if merged.tree != host.tree else None

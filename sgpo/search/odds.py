@@ -1,0 +1,74 @@
+"""What the first rollouts of a validation say about the rest. Pure."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from statistics import fmean
+
+from sgpo.config.schema import ScoreConfig
+from sgpo_archive import TIE
+
+_Z = 1.28
+"""A chance under one in ten is no real chance."""
+_FIRST_LOOK = 8
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of a candidate's mean gain over the incumbent, once the whole plan has been replayed."""
+
+    gain: float
+    spread: float
+    most: float
+    """The gain if every rollout still to come had the highest score."""
+
+    def may_exceed(self, bar: float, bar_spread: float = 0) -> bool:
+        margin = _Z * math.hypot(self.spread, bar_spread)
+        return min(self.gain + margin, self.most + _Z * bar_spread) > bar + TIE
+
+
+def running_order(marks: Sequence[float], repeats: int, score: ScoreConfig, rng: random.Random) -> list[int]:
+    """Places in a plan whose tasks each have `repeats` entries: all tasks once, and then all again.
+
+    Where the incumbent, whose scores are `marks`, failed and where it passed take turns. Gains show in the first and
+    harm in the second, so neither waits for the other, however rare it is.
+    """
+    order: list[int] = []
+    for repeat in range(repeats):
+        places = list(range(repeat, len(marks), repeats))
+        rng.shuffle(places)
+        order += [place for place in chain(*zip_longest(*_strata(places, marks, score))) if place is not None]
+    return order
+
+
+def checkpoints(total: int, tasks: int) -> list[int]:
+    """After how many rollouts a race is looked at: at growing steps, after all tasks once, and at the end."""
+    found, count = {tasks, total}, _FIRST_LOOK
+    while count < total:
+        found.add(count)
+        count += max(_FIRST_LOOK, count // 2)
+    return sorted(found)
+
+
+def forecast(marks: Sequence[float], seen: Mapping[int, float], score: ScoreConfig) -> Forecast:
+    """From the candidate's scores at some places. Each of the two kinds of place speaks for the rest of its kind."""
+    # One imagined observation of the widest spread, so that a few equal differences do not pass for certainty.
+    doubt = ((score.highest - score.lowest) / 2) ** 2
+    gain = most = variance = 0.0
+    for places in _strata(range(len(marks)), marks, score):
+        known = [seen[place] - marks[place] for place in places if place in seen]
+        rest = [score.highest - marks[place] for place in places if place not in seen]
+        mean, count = fmean(known or [0]), max(1, len(known))
+        gain += sum(known) + len(rest) * mean
+        most += sum(known) + sum(rest)
+        variance += (doubt + sum((one - mean) ** 2 for one in known)) / count * len(rest) * (1 + len(rest) / count)
+    return Forecast(min(gain, most) / len(marks), math.sqrt(variance) / len(marks), most / len(marks))
+
+
+def _strata(places: Sequence[int], marks: Sequence[float], score: ScoreConfig) -> tuple[list[int], list[int]]:
+    passing = score.passing
+    return [p for p in places if marks[p] < passing], [p for p in places if marks[p] >= passing]

@@ -1,0 +1,130 @@
+"""Validating a round's candidates side by side, each for as long as its result can matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from sgpo.digests import derive_random
+from sgpo.history.records import Candidate, Standing
+from sgpo.search.candidates import snapshot_of
+from sgpo.search.context import Search
+from sgpo.search.odds import Forecast, checkpoints, forecast, running_order
+
+
+@dataclass
+class _Entrant:
+    candidate: Candidate
+    slot_mark: float
+    """The score to beat for a place in the archive: minus infinity for a free one, and infinity for none."""
+    odds: Forecast
+    seen: dict[int, float] = field(default_factory=dict)
+
+
+class Race:
+    """Without `search.racing`, every entrant is replayed on the whole plan."""
+
+    def __init__(self, search: Search, standing: Standing, seed: object) -> None:
+        self._search = search
+        self._score = search.runtime.project.config.score
+        self._incumbent = standing.incumbent
+        self._plan = search.validation_plan(standing)
+        scores = search.scorebook.scores(standing.incumbent.snapshot, self._plan, "incumbent on validation tasks")
+        self._marks = [score for repeats in scores.values() for score in repeats]
+        self._tasks, self._repeats = len(scores), len(self._plan) // len(scores)
+        self._order = running_order(self._marks, self._repeats, self._score, derive_random("race", search.seed, seed))
+        total = len(self._plan)
+        self._checkpoints = checkpoints(total, self._tasks) if search.config.racing else [total]
+        self._entrants: list[_Entrant] = []
+
+    @property
+    def room_needed(self) -> int:
+        """The rollouts that must fit for one more entrant to be worth writing."""
+        return len(self._plan) * (1 if self._search.config.racing else 1 + len(self._entrants))
+
+    def enter(self, candidate: Candidate, slot_mark: float, *, start: bool = False) -> None:
+        """With `start`, its first batch runs now, and so beside whatever is still being written."""
+        entrant = _Entrant(candidate, slot_mark, forecast(self._marks, {}, self._score))
+        self._entrants.append(entrant)
+        scorebook, snapshot = self._search.scorebook, snapshot_of(candidate)
+        if scorebook.holds(snapshot, self._plan):
+            scores = scorebook.scores(snapshot, self._plan, "")
+            self._note(entrant, range(len(self._plan)), [score for repeats in scores.values() for score in repeats])
+        elif start and self._search.fits(self._checkpoints[0] + len(self._plan)):
+            self._advance([entrant])
+
+    def run(self) -> None:
+        """Raises BudgetExhausted when not even the best can be finished. `results` holds what was settled by then."""
+        while going := sorted((e for e in self._entrants if len(e.seen) < self._goal(e)), key=self._rank, reverse=True):
+            finish = self._goal(going[0]) - len(going[0].seen)
+            self._search.runtime.meter.approve_rollouts(finish)
+            while len(going) > 1 and not self._search.fits(finish + sum(len(self._next(e)) for e in going[1:])):
+                going.pop()
+            self._advance(going)
+
+    def results(self) -> list[Candidate]:
+        return [self._result(entrant) for entrant in self._entrants]
+
+    def finishers(self) -> set[str]:
+        """Those replayed on the whole plan. No other may be admitted."""
+        return {entrant.candidate.id for entrant in self._entrants if len(entrant.seen) == len(self._plan)}
+
+    def _goal(self, entrant: _Entrant) -> int:
+        """How many rollouts it deserves as things stand. One that was behind goes on if the leader falls back."""
+        if not entrant.seen or not self._obstacle(entrant):
+            return len(self._plan)
+        bar = entrant.slot_mark - fmean(self._marks) + self._search.config.epsilon
+        return self._tasks if bar < math.inf and entrant.odds.may_exceed(bar) else 0
+
+    def _obstacle(self, entrant: _Entrant) -> str:
+        epsilon = self._search.config.epsilon
+        if not entrant.odds.may_exceed(epsilon):
+            return "it had no real chance of a gain above epsilon"
+        leader = max((other for other in self._entrants if other.seen), key=self._rank)
+        if leader is not entrant and not entrant.odds.may_exceed(leader.odds.gain + epsilon, leader.odds.spread):
+            return f"it had no real chance of a clear lead over {leader.candidate.id}"
+        return ""
+
+    def _rank(self, entrant: _Entrant) -> tuple[float, bool, int]:
+        candidate = entrant.candidate
+        return round(entrant.odds.gain, 9), candidate.parent.tree == self._incumbent.tree, -candidate.added_characters
+
+    def _next(self, entrant: _Entrant) -> list[int]:
+        done = len(entrant.seen)
+        return self._order[done : next(count for count in self._checkpoints if count > done)]
+
+    def _advance(self, entrants: Sequence[_Entrant]) -> None:
+        places = [self._next(entrant) for entrant in entrants]
+        batches = [
+            (snapshot_of(entrant.candidate).tree, [self._plan[place] for place in own])
+            for entrant, own in zip(entrants, places, strict=True)
+        ]
+        label = f"{', '.join(entrant.candidate.id for entrant in entrants)} on validation tasks"
+        replayed = self._search.runtime.replayer.replay_many(batches, label)
+        for entrant, own, rollouts in zip(entrants, places, replayed, strict=True):
+            self._note(entrant, own, [rollout.grade.score for rollout in rollouts])
+
+    def _note(self, entrant: _Entrant, places: Sequence[int], scores: Sequence[float]) -> None:
+        entrant.seen.update(zip(places, scores, strict=True))
+        entrant.odds = forecast(self._marks, entrant.seen, self._score)
+
+    def _result(self, entrant: _Entrant) -> Candidate:
+        candidate, seen = entrant.candidate, entrant.seen
+        if not seen:
+            return candidate
+        snapshot, plan = snapshot_of(candidate), [self._plan[place] for place in sorted(seen)]
+        scores = self._search.scorebook.scores(snapshot, plan, "")
+        if len(scores) == self._tasks:
+            marks = [fmean(self._marks[p] for p in own if p in seen) for own in self._places_by_task()]
+            score = fmean(map(fmean, scores.values()))
+            return candidate.model_copy(update={"status": "rejected", "score": score, "gain": score - fmean(marks)})
+        if len(seen) < self._goal(entrant):
+            return candidate
+        why = f"After {len(seen)} of {len(self._plan)} validation rollouts, {self._obstacle(entrant)}."
+        estimate = max(self._score.lowest, fmean(self._marks) + entrant.odds.gain)
+        return candidate.model_copy(update={"status": "rejected", "raced_out": why, "estimate": estimate})
+
+    def _places_by_task(self) -> list[range]:
+        return [range(start, start + self._repeats) for start in range(0, len(self._plan), self._repeats)]
