@@ -1,0 +1,239 @@
+"""One review of a round's traces: label, analyze, propose, measure, age, rank."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sgpo.digests import derive_seed, digest
+from sgpo.history.journal import Journal
+from sgpo.history.records import Criterion, Entry, Finding, Life, Measure, Refusal, Reviewed, RoundPlayed
+from sgpo.model.asker import Asker
+from sgpo.model.replies import UnusableReply
+from sgpo.replay.rollout import Rollout
+from sgpo.rubric import analysis, texts
+from sgpo.rubric.evidence import Trace, check_labels, sample, traces_of
+from sgpo.rubric.findings import findings_of
+from sgpo.rubric.judge import Judge
+from sgpo.rubric.lifecycle import advance, birth_refusal
+from sgpo.rubric.pool import (
+    Member,
+    check_criterion,
+    curated,
+    frontier_of,
+    named,
+    ranked,
+    read_pool,
+    thinned,
+    unknown_names,
+    wanted_life,
+)
+from sgpo.rubric.smuggling import smuggles
+from sgpo.rubric.statistics import Labels, measure_all, one_sided, tabulate, validity, violations
+from sgpo.runtime import Runtime
+from sgpo_compiler import Graph
+
+_LULL = 3
+"""After so many reviews with no analysis, new failures are analyzed even if a criterion explains them."""
+
+
+@dataclass(frozen=True)
+class Review:
+    record: Reviewed | None = None
+    """To be written with its round. None if there is nothing to remember."""
+    findings: tuple[Finding, ...] = ()
+
+
+class Critic:
+    def __init__(self, runtime: Runtime, journal: Journal) -> None:
+        self._runtime = runtime
+        self._journal = journal
+
+    def review(self, graph: Graph, rollouts: Sequence[Rollout], *, run: int, round: int, seed: int) -> Review:
+        """`rollouts` are the parent's, on optimization tasks. The journal is read and not changed."""
+        config = self._runtime.project.config
+        if config.rubric_mode == "off" or not rollouts:
+            return Review()
+        traces = traces_of(rollouts, graph, config.score.passing)
+        reviewing = _Reviewing(self._runtime, self._journal.all(Reviewed), graph, traces, seed)
+        review = reviewing.review(run, round)
+        if all(played.run != run for played in self._journal.all(RoundPlayed)):
+            reviewing.warn_of_idle_config()
+        return review
+
+
+class _Reviewing:
+    def __init__(
+        self, runtime: Runtime, earlier: Sequence[Reviewed], graph: Graph, traces: Sequence[Trace], seed: int
+    ) -> None:
+        project = runtime.project
+        self._runtime, self._earlier, self._graph, self._traces, self._seed = runtime, earlier, graph, traces, seed
+        self._config, self._mode = project.config.rubric, project.config.rubric_mode
+        self._failed = {trace.place for trace in traces if trace.failed}
+        self._sample = sample(traces, self._config.traces)
+        self._checks = [check_criterion(n) for n in sorted({n for trace in traces for n in trace.rollout.checks})]
+        self._evidence = digest(sorted((t.name, t.failed, t.failed_checks) for t in traces))[:12]
+        self._frozen = self._mode == "fixed" and any(review.frontier for review in earlier)
+        self._spent = runtime.meter.spend
+        self._has_model = project.config.model is not None
+        # Where rollouts report no tokens, the rubric's share of them says nothing.
+        self._resting = bool(self._spent.dearest.tokens) and (
+            self._spent.rubric_tokens > self._config.max_share * self._spent.tokens
+        )
+        self._before = texts.restored(read_pool(earlier), runtime.cache)
+        self._pool = texts.without_lost(curated(self._before, self._config, project.secrets))
+        self._labels: dict[str, Labels] = {}
+        self._analyzed: list[str] = []
+        self._refused: list[Refusal] = []
+
+    def review(self, run: int, round: int) -> Review:
+        self._label([member.criterion for member in self._living()])
+        if not self._frozen:
+            self._admit([check for check in self._checks if self._may_enter(check)])
+            self._admit(self._propose(round))
+        labels = {member.id: self._labels[member.id] for member in self._living()}
+        measures = measure_all(labels, self._failed, self._config.weights, self._seed)
+        self._age(measures)
+        frontier = [] if self._mode == "pool" else frontier_of(self._pool)
+        return Review(self._record(run, round, measures, frontier), self._findings(frontier, measures))
+
+    def warn_of_idle_config(self) -> None:
+        warn = self._runtime.progress.warn
+        for name in unknown_names(self._config, [*self._pool, *(check.id for check in self._checks)]):
+            warn(f"[rubric] pins or retires {name!r}, which is no criterion or check. `sgpo rubric` lists them.")
+        parts = {name for agent in self._graph.agents for name in (agent.id, agent.name)}
+        parts |= {item.id for item in self._graph.objects}
+        for name in sorted({name for seed in self._config.seed for name in (*seed.agents, *seed.objects)} - parts):
+            warn(f"rubric.seed names {name!r}, which is not in the harness. `sgpo inspect` lists what is.")
+        if self._config.seed and not self._has_model:
+            warn("rubric.seed has criteria, and there is no [model] to judge them.")
+
+    @cached_property
+    def _asker(self) -> Asker:
+        return Asker.of(self._runtime, "rubric", self._config.model)
+
+    def _living(self) -> list[Member]:
+        return [member for member in self._pool.values() if member.alive]
+
+    def _label(self, criteria: Sequence[Criterion]) -> None:
+        judged = [criterion.text for criterion in criteria if criterion.origin != "check"]
+        answers = {}
+        if judged and self._has_model:
+            self._runtime.progress.working("labelling traces")
+            conducts = {trace.name: trace.conduct for trace in self._sample}
+            answers = Judge(self._runtime, self._asker).label(conducts, judged, ask=not self._resting)
+            if not answers and not self._resting:
+                self._runtime.progress.warn("The rubric's judge gave no usable label.")
+        for criterion in criteria:
+            if criterion.origin == "check":
+                self._labels[criterion.id] = check_labels(criterion.text, self._traces)
+            else:
+                found = {trace.place: answers.get((trace.name, criterion.text)) for trace in self._sample}
+                self._labels[criterion.id] = {place: label for place, label in found.items() if label}
+
+    def _may_enter(self, criterion: Criterion) -> bool:
+        """One that has retired by itself may be born again, for a weakness can come back."""
+        old = self._pool.get(criterion.id)
+        return not named(criterion.id, self._config.retire) and (old is None or (not old.alive and self._fresh))
+
+    @property
+    def _fresh(self) -> bool:
+        return all(review.evidence != self._evidence for review in self._earlier)
+
+    def _admit(self, criteria: Sequence[Criterion]) -> None:
+        self._label(criteria)
+        for criterion in criteria:
+            member = Member(criterion, Life())
+            member = replace(member, life=wanted_life(member, self._config))
+            refusal = None if member.pinned else birth_refusal(tabulate(self._labels[criterion.id], self._failed))
+            if refusal is None:
+                self._pool[criterion.id] = member
+            elif member.judged:
+                self._refused.append(Refusal(text=criterion.text, reason=refusal))
+
+    def _propose(self, round: int) -> list[Criterion]:
+        if not self._has_model or self._resting:
+            return []
+        proposed: dict[str, Criterion] = {}
+        for shown in analysis.batches(self._puzzling(), self._config.proposals):
+            self._runtime.progress.working("analyzing failures")
+            self._analyzed += [trace.name for trace in shown]
+            known = [m.criterion.text for m in self._living() if m.judged] + [c.text for c in proposed.values()]
+            longest, seed = self._config.max_trace_characters, derive_seed(self._seed, round)
+            try:
+                criterion = analysis.propose(self._asker, self._graph, shown, known, longest, seed)
+            except UnusableReply as error:
+                self._runtime.progress.warn(f"The model proposed no criterion: {error}")
+                continue
+            if criterion and smuggles(criterion.text, [trace.rollout.task for trace in shown], self._graph):
+                self._refused.append(Refusal(reason="it quotes a task or its expected answer"))
+            elif criterion and self._may_enter(criterion):
+                proposed.setdefault(criterion.id, criterion)
+        return list(proposed.values())
+
+    def _puzzling(self) -> list[Trace]:
+        """The failures that are worth an analysis: not yet analyzed, and flagged by no criterion that tells."""
+        failures = list({trace.name: trace for trace in self._sample if trace.failed}.values())
+        seen = {name for review in self._earlier for name in review.analyzed}
+        explained: set[int] = set()
+        if any(review.analyzed for review in self._earlier[-_LULL:]):
+            for labels in (self._labels[member.id] for member in self._living() if member.judged):
+                table = tabulate(labels, self._failed)
+                explained |= violations(labels) if validity(table) > 0 or one_sided(table) else set()
+        puzzling = [trace for trace in failures if trace.name not in seen and trace.place not in explained]
+        return puzzling if len(puzzling) >= min(2, len(failures)) else []
+
+    def _age(self, measures: dict[str, Measure]) -> None:
+        counts = self._fresh and self._mode != "fixed"
+        for id, measure in measures.items():
+            member = self._pool[id]
+            life = member.life if member.pinned else advance(member.life, measure.table, counts=counts)
+            self._pool[id] = replace(member, life=life, measure=measure)
+        self._pool = thinned(self._pool, self._config.size)
+
+    def _violators(self, member: Member) -> list[Trace]:
+        return [self._traces[place] for place in sorted(violations(self._labels[member.id]) & self._failed)]
+
+    def _findings(self, frontier: Sequence[Member], measures: dict[str, Measure]) -> tuple[Finding, ...]:
+        # With no passed trace to set against the failures, nothing can leave probation, and those failures matter most.
+        untried = [
+            member
+            for member in ranked(self._living())
+            if member.life.state == "probation" and member.id in measures and one_sided(measures[member.id].table)
+        ]
+        members = self._living() if self._mode == "pool" else [*frontier, *untried]
+        violators = {member.id: traces for member in members if (traces := self._violators(member))}
+        for member in members if self._resting and self._failed else ():
+            if member.measure and member.measure.table.a and not self._failed & self._labels[member.id].keys():
+                violators[member.id] = []  # No failure has been labelled, so what was last seen stands.
+        return findings_of(members, violators, self._graph, ranked=self._mode != "pool")
+
+    def _record(
+        self, run: int, round: int, measures: dict[str, Measure], frontier: Sequence[Member]
+    ) -> Reviewed | None:
+        before = self._before
+        members = [m for id, m in self._pool.items() if m.alive or id in measures or m != before.get(id)]
+        if not members and not self._analyzed:
+            return None
+        born = [m.criterion for m in members if m.id not in before or m.criterion != before[m.id].criterion]
+        refused = self._refused
+        if not self._runtime.project.config.ledger.text:
+            born = [texts.withheld(criterion, self._runtime.cache) for criterion in born]
+            refused = [Refusal(reason=refusal.reason) for refusal in refused]
+        seen = {place for member in frontier for place in self._labels[member.id]} & self._failed
+        flagged = {trace.place for member in frontier for trace in self._violators(member)}
+        return Reviewed(
+            run=run,
+            round=round,
+            evidence=self._evidence,
+            traces=len(self._traces),
+            failed=len(self._failed),
+            analyzed=tuple(self._analyzed),
+            born=tuple(born),
+            refused=tuple(refused),
+            entries=tuple(Entry(id=m.id, life=m.life, measure=measures.get(m.id)) for m in members),
+            frontier=tuple(member.id for member in frontier),
+            covered=len(flagged) / len(seen) if seen else None,
+            tokens=self._runtime.meter.spend.rubric_tokens - self._spent.rubric_tokens,
+        )

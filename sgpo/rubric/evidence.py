@@ -1,0 +1,67 @@
+"""A round's traces, and which of them the model is asked about."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+from itertools import zip_longest
+
+from sgpo.digests import digest
+from sgpo.replay.rollout import Rollout
+from sgpo.rubric.cutting import Conduct
+from sgpo.rubric.statistics import Label, Labels
+from sgpo_compiler import Graph
+
+
+@dataclass(frozen=True)
+class Trace:
+    place: int
+    rollout: Rollout
+    failed: bool
+    conduct: Conduct
+    name: str
+    """The same wherever the harness was given the same and did the same, whatever its snapshot or score."""
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return sorted(name for name, passed in self.rollout.checks.items() if not passed)
+
+    @property
+    def complaint(self) -> str:
+        return self.rollout.outcome.error or self.rollout.grade.feedback
+
+
+def traces_of(rollouts: Sequence[Rollout], graph: Graph, passing: float) -> list[Trace]:
+    if any(rollout.task.split != "optimization" for rollout in rollouts):
+        raise ValueError("a held-out task must never reach the rubric")
+    ordered = sorted(rollouts, key=lambda rollout: digest(rollout.task.id, rollout.seed))
+    return [
+        Trace(place, rollout, rollout.grade.score < passing, conduct, digest(astuple(conduct))[:12])
+        for place, rollout in enumerate(ordered)
+        for conduct in [Conduct.of(rollout, graph)]
+    ]
+
+
+def check_labels(name: str, traces: Iterable[Trace]) -> Labels:
+    words: dict[bool | None, Label] = {True: "satisfied", False: "violated", None: "n/a"}
+    return {trace.place: words[trace.rollout.checks.get(name)] for trace in traces}
+
+
+def patterns(failures: Iterable[Trace]) -> list[list[Trace]]:
+    """Failures grouped by the checks that they fail, else by their feedback; the largest groups first."""
+    groups = defaultdict(list)
+    for trace in failures:
+        groups[", ".join(trace.failed_checks) or re.sub(r"\d+|[:'\"].*", "", trace.complaint)].append(trace)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def sample(traces: Sequence[Trace], count: int) -> list[Trace]:
+    """Failed and passed ones in turns, with every pattern of failure early. The same tasks come first each round."""
+    failed = _in_turns(patterns(trace for trace in traces if trace.failed))
+    return _in_turns([failed, [trace for trace in traces if not trace.failed]])[:count]
+
+
+def _in_turns(groups: Iterable[Sequence[Trace]]) -> list[Trace]:
+    return [trace for layer in zip_longest(*groups) for trace in layer if trace]

@@ -1,0 +1,117 @@
+"""The pool as the ledger left it and as people want it, and its frontier."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from sgpo.config.rubric import RubricConfig
+from sgpo.digests import digest
+from sgpo.history.records import Criterion, Life, Measure, Reviewed
+from sgpo.secrets import Secrets
+from sgpo.text import one_line
+
+FRONTIER = 10
+_PINNED = Life(state="active", reason="rubric.pin names it")
+_RETIRED = Life(state="retired", reason="rubric.retire names it")
+_UNSEEDED = Life(state="retired", reason="rubric.seed no longer has it")
+_CROWDED = Life(state="retired", reason="the pool was full, and it ranked last")
+_KEPT_FIRST = ("active", "probation", "dormant")
+
+
+@dataclass(frozen=True)
+class Member:
+    criterion: Criterion
+    life: Life
+    measure: Measure | None = None
+    """From the last round that labelled it."""
+
+    @property
+    def id(self) -> str:
+        return self.criterion.id
+
+    @property
+    def alive(self) -> bool:
+        return self.life.state != "retired"
+
+    @property
+    def judged(self) -> bool:
+        return self.criterion.origin != "check"
+
+    @property
+    def pinned(self) -> bool:
+        return self.life == _PINNED
+
+    @property
+    def bound(self) -> float:
+        return self.measure.bound if self.measure else -math.inf
+
+
+Pool = dict[str, Member]
+
+
+def text_id(text: str) -> str:
+    return "c-" + digest(" ".join(text.casefold().split()).rstrip("."))[:6]
+
+
+def check_criterion(name: str) -> Criterion:
+    return Criterion(id=f"check:{name}", origin="check", text=name)
+
+
+def read_pool(reviews: Iterable[Reviewed]) -> Pool:
+    pool: Pool = {}
+    for review in reviews:
+        born = {criterion.id: criterion for criterion in review.born}
+        for entry in review.entries:
+            old = pool.get(entry.id)
+            criterion = born.get(entry.id) or pool[entry.id].criterion
+            pool[entry.id] = Member(criterion, entry.life, entry.measure or (old.measure if old else None))
+    return pool
+
+
+def named(id: str, names: Collection[str]) -> bool:
+    """People name a criterion by its id, its text, or the name of its check."""
+    return any(id in (name, text_id(name), check_criterion(name).id) for name in names)
+
+
+def unknown_names(config: RubricConfig, ids: Collection[str]) -> list[str]:
+    return [name for name in (*config.pin, *config.retire) if not any(named(id, [name]) for id in ids)]
+
+
+def curated(pool: Mapping[str, Member], config: RubricConfig, secrets: Secrets) -> Pool:
+    """With the config's seeds, pins and retirements in force, and those that it no longer has undone."""
+    members, seeded = dict(pool), set()
+    for seed in config.seed:
+        fields = seed.model_dump() | {"id": text_id(seed.text), "text": one_line(secrets.hide(seed.text), 400)}
+        criterion = Criterion(origin="seed", **fields)
+        old = members.get(criterion.id)
+        known = old is not None and (old.alive or old.criterion.origin == "seed")
+        members[criterion.id] = replace(old, criterion=criterion) if old and known else Member(criterion, Life())
+        seeded.add(criterion.id)
+    return {id: replace(member, life=wanted_life(member, config, id in seeded)) for id, member in members.items()}
+
+
+def wanted_life(member: Member, config: RubricConfig, seeded: bool = False) -> Life:
+    if named(member.id, config.retire):
+        return _RETIRED
+    if member.criterion.origin == "seed" and not seeded:
+        return _UNSEEDED
+    if named(member.id, config.pin):
+        return _PINNED
+    return Life() if member.life in (_PINNED, _RETIRED, _UNSEEDED) else member.life
+
+
+def ranked(members: Iterable[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: (not member.pinned, -member.bound, member.id))
+
+
+def frontier_of(pool: Mapping[str, Member]) -> list[Member]:
+    return ranked(member for member in pool.values() if member.life.state == "active")[:FRONTIER]
+
+
+def thinned(pool: Mapping[str, Member], size: int) -> Pool:
+    """With at most `size` of the model's criteria alive, pinned ones aside: the judge is paid for each."""
+    own = [member for member in pool.values() if member.alive and member.criterion.origin == "model"]
+    order = sorted((m for m in ranked(own) if not m.pinned), key=lambda m: _KEPT_FIRST.index(m.life.state))
+    return {**pool, **{member.id: replace(member, life=_CROWDED) for member in order[size:]}}

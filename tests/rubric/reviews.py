@@ -1,0 +1,87 @@
+"""Reviews of made-up rollouts, in a real repository and against a model on loopback."""
+
+import json
+import re
+from contextlib import contextmanager
+
+from sgpo.history.journal import Journal
+from sgpo.history.records import Reviewed
+from sgpo.replay.rollout import Answer, Grade, Outcome, Rollout
+from sgpo.rubric.critic import Critic
+from sgpo.rubric.views import rubric_view
+from sgpo.tasks import Task
+from tests.support.model_server import asked_keys
+
+NO_SHOUTING = "The output is not in capitals."
+NO_QUESTIONS = "The output asks no question."
+BREAKS = {NO_SHOUTING: str.isupper, NO_QUESTIONS: lambda output: "?" in output}
+
+
+def rollout(id, output, score, *, checks=None, trace=None, split="optimization", feedback="", expected=None):
+    task = Task(str(id), f"say {id}", split, str(id), expected)
+    grade = Grade(score=score, feedback=feedback, checks=checks or {})
+    return Rollout(task, 0, Outcome(answer=Answer(output=output, trace=trace)), grade, "")
+
+
+def batch(name="t", shouts=0, asks=0, good=0):
+    """Rollouts that fail by shouting, that fail by asking, and that pass."""
+    outputs = [("LOUD", 0)] * shouts + [("what?", 0)] * asks + [("fine", 1)] * good
+    return [rollout(f"{name}{number}", output, score) for number, (output, score) in enumerate(outputs)]
+
+
+def prompt_of(request):
+    return request["messages"][0]["content"]
+
+
+def quoted(label, request):
+    return [json.loads(text) for text in re.findall(rf"(?m)^{label}: (.*)", prompt_of(request))]
+
+
+def judged(model):
+    return [request for request in model.requests if "c1" in asked_keys(request)]
+
+
+def analyzed(model):
+    return [request for request in model.requests if "criterion" in asked_keys(request)]
+
+
+def sensible(request):
+    """A model that knows two faults, and sees only its prompt."""
+    outputs = quoted("Output", request)
+    if "criterion" in asked_keys(request):
+        new = [text for text in BREAKS if any(map(BREAKS[text], outputs)) and text not in quoted("Known", request)]
+        return {"pattern": "It misbehaves.", "criterion": "".join(new[:1]), "coordinate": "instruction"}
+    breaks = [BREAKS.get(text, lambda _: False)(outputs[0]) for text in quoted(r"c\d+", request)]
+    return {f"c{number}": "violated" if broken else "satisfied" for number, broken in enumerate(breaks, 1)}
+
+
+class Rounds:
+    """Plays reviews as a run does: each has a payer of its own, and is then added to the journal."""
+
+    def __init__(self, runtime):
+        self.runtime = runtime
+        self.journal = Journal(runtime.project.repository)
+        self.number = len(self.journal.all(Reviewed))
+
+    def attempt(self, rollouts):
+        project = self.runtime.project
+        self.runtime.meter.payer = f"round {self.number + 1}"
+        critic = Critic(self.runtime, self.journal)
+        return critic.review(project.graph(project.base.tree), rollouts, run=1, round=self.number + 1, seed=0)
+
+    def play(self, rollouts):
+        review = self.attempt(rollouts)
+        self.number += 1
+        self.journal.add(*filter(None, [review.record]))
+        return review
+
+    def states(self):
+        return {criterion.text: criterion.state for criterion in rubric_view(self.journal).criteria}
+
+
+@contextmanager
+def reviewing(repo):
+    with repo.runtime() as runtime:
+        rounds = Rounds(runtime)
+        yield rounds
+        rounds.journal.write("Reviews")
