@@ -83,7 +83,7 @@ def _criteria(result: RubricView) -> None:
 
 
 def _rounds(result: RubricView) -> None:
-    rows = [("round", "failed", "frontier", "covers", "like first", "like previous", "tokens")]
+    rows: list[tuple[str, ...]] = [("round", "failed", "frontier", "covers", "like first", "like previous", "tokens")]
     for r in result.rounds[-_RECENT:]:
         shares = map(_percent, (r.covered, r.overlap_first, r.overlap_previous))
         rows.append((str(r.round), f"{r.failed} of {r.traces}", str(len(r.frontier)), *shares, f"{r.tokens:,}"))
