@@ -86,6 +86,14 @@ def _judge(reading: Reading, fields: Fields) -> Reply:
     return labels
 
 
+def _verify(reading: Reading, fields: Fields) -> Reply:
+    weaknesses, changes = (
+        set(named_in(" ".join(re.findall(rf"(?m)^{label}.*", reading.prompt)))) for label in ("Weakness", "Change")
+    )
+    addresses = bool(weaknesses & changes) != (reading.rng.random() < SLIP)
+    return {"addresses": "yes" if addresses else "no"}
+
+
 def _rule_for(practice: Practice | None, reading: Reading) -> str:
     if practice is None:
         return "Check your work before you pass it on."
@@ -139,6 +147,7 @@ _ASKS: dict[str, Callable[[Reading, Fields], Reply]] = {
     "c1": _judge,
     "criterion": _analyze,
     "problem": _diagnose,
+    "addresses": _verify,
     "rule": _add_rule,
     "type": _field,
     "name": _add_agent,
