@@ -1,0 +1,67 @@
+"""Run the cells of the contest that have no result yet.
+
+uv run python -m benchmarks.contest --data DATA --endpoint http://127.0.0.1:8089/v1 --folder ../contest
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import click
+
+from benchmarks.common import Results
+from benchmarks.contest.cells import TOOLS, Contest
+from benchmarks.contest.work import FILES
+from benchmarks.contest.wrapper import Model
+
+RESULTS = Path(__file__).parent / "results.jsonl"
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--data", type=_FOLDER, required=True, help="The folder of snips.jsonl and banking.jsonl.")
+@click.option("--endpoint", required=True, help="Base URL of an OpenAI-compatible server that needs no key.")
+@click.option("--folder", type=_FOLDER, required=True, help="For remembered replies, prompts and sgpo's repositories.")
+@click.option("--model", default="local")
+@click.option("--results", type=click.Path(dir_okay=False, path_type=Path), default=RESULTS, show_default=False)
+@click.option("--work", "works", type=click.Choice(list(FILES)), multiple=True, default=list(FILES))
+@click.option("--tool", "tools", type=click.Choice(list(TOOLS)), multiple=True, default=list(TOOLS))
+@click.option("--seed", "seeds", type=int, multiple=True, default=[0, 1, 2])
+@click.option("--budget", type=click.IntRange(4), default=400, help="Rollouts for one search.")
+@click.option("--quarter", "quarters", type=click.IntRange(1, 4), multiple=True, default=[4, 2, 1, 3],
+              help="Test the best harness after this many quarters of the budget.")  # fmt: skip
+@click.option("--jobs", type=click.IntRange(1), default=1, help="Cells at once, for a server that batches.")
+def main(
+    data: Path,
+    endpoint: str,
+    folder: Path,
+    model: str,
+    results: Path,
+    works: tuple[str, ...],
+    tools: tuple[str, ...],
+    seeds: tuple[int, ...],
+    budget: int,
+    quarters: tuple[int, ...],
+    jobs: int,
+) -> None:
+    if missing := sorted({FILES[work] for work in works if not (data / FILES[work]).is_file()}):
+        raise click.BadParameter(f"{data} has no {' and no '.join(missing)}.", param_hint="--data")
+    contest = Contest(data, Model(endpoint, model, folder / "replies.sqlite"), folder, Results(results), budget)
+    marks, failed = [budget * quarter // 4 for quarter in quarters], 0
+    cells = [(work, tool, seed) for seed in seeds for tool in tools for work in works]
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        names = {pool.submit(contest.measure, *cell, marks): "{} {} seed {}".format(*cell) for cell in cells}
+        for future in as_completed(names):
+            if error := future.exception():
+                failed += 1
+                click.echo(f"{names[future]} failed: {error!r}", err=True)
+            else:
+                click.echo(f"{names[future]}: " + ", ".join(f"{r['test']} at {r['within']}" for r in future.result()))
+    if failed:
+        raise click.ClickException(f"{failed} of {len(cells)} cells failed. The same command takes them up again.")
+
+
+if __name__ == "__main__":
+    main()

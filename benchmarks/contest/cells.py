@@ -1,0 +1,78 @@
+"""One cell of the contest: a contestant's search on one piece of work with one seed, and its held-out scores."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from benchmarks.common import Results, Row
+from benchmarks.contest import with_gepa, with_sgpo
+from benchmarks.contest.trail import Best, Entry, Trail
+from benchmarks.contest.work import Work, mean_score
+from benchmarks.contest.wrapper import Model, wrapped
+
+PROMPTS: dict[str, Callable[[Entry], Trail]] = {
+    "start": lambda entry: Trail(bests=[Best(chain=entry.work.start)]),
+    "order": lambda entry: Trail(bests=[Best(chain=entry.work.ordered())]),
+    "few-shot": lambda entry: Trail(bests=[Best(chain=entry.work.few_shot(entry.seed))]),
+}
+GEPAS: dict[str, Callable[[Entry], Trail]] = {
+    "gepa": partial(with_gepa.search, merge=False, small=False),
+    "gepa-small": partial(with_gepa.search, merge=False, small=True),
+    "gepa-merge": partial(with_gepa.search, merge=True, small=False),
+    "gepa-small-merge": partial(with_gepa.search, merge=True, small=True),
+}
+TOOLS = {
+    **PROMPTS,
+    **GEPAS,
+    "sgpo-paper": partial(with_sgpo.search, preset="paper"),
+    "sgpo": partial(with_sgpo.search, preset="default"),
+}
+
+
+@dataclass(frozen=True)
+class Contest:
+    data: Path
+    model: Model
+    folder: Path
+    """Holds the prompts that were found, which quote tasks. The results do not."""
+    results: Results
+    budget: int
+
+    def measure(self, work: str, tool: str, seed: int, marks: Sequence[int]) -> list[Row]:
+        """A row for each mark, with the test score of what the contestant held best after that many rollouts."""
+
+        def figures(mark: int) -> Row:
+            trail, given = self.trail(work, tool, seed), Work.load(work, self.data)
+            best = trail.within(mark)
+            with wrapped(self.model) as outside_the_budget:
+                test = mean_score(best.chain, given.split("test"), outside_the_budget.url)
+            return {
+                "commit": trail.commit,
+                "test": round(test, 4),
+                "validation": best.validation and round(best.validation, 4),
+                "rollouts": best.count.rollouts,
+                "tokens": best.count.tokens,
+                "proposals": trail.proposals,
+                "spent": asdict(trail.spent),
+            }
+
+        cell = {"work": work, "tool": tool, "seed": seed, "budget": self.budget}
+        wanted = [mark for mark in marks if tool not in PROMPTS or mark == self.budget]
+        return [self.results.measure(partial(figures, mark), **cell, within=mark) for mark in wanted]
+
+    def trail(self, work: str, tool: str, seed: int) -> Trail:
+        """A search that was stopped starts again, and the remembered replies soon bring it to where it was."""
+        folder = self.folder / f"{work}-{tool}-{seed}-{self.budget}"
+        saved = folder / "trail.json"
+        if not saved.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            with wrapped(self.model) as wrapper:
+                trail = TOOLS[tool](Entry(Work.load(work, self.data), seed, self.budget, wrapper, folder))
+            (folder / "trail.part").write_text(trail.model_dump_json(indent=1), encoding="utf-8")
+            (folder / "trail.part").replace(saved)
+        return Trail.model_validate_json(saved.read_bytes())

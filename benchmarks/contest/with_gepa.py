@@ -1,0 +1,107 @@
+"""GEPA, with each agent's instruction as a component."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
+from gepa.core.callbacks import ProposalEndEvent, ValsetEvaluatedEvent
+
+from benchmarks.contest.evals.run import Chain, complete, text_of
+from benchmarks.contest.trail import PROPOSER_TEMPERATURE, PROPOSER_TOKENS, Best, Entry, Trail
+from benchmarks.contest.work import Task, replay
+
+Result = dict[str, Any]
+_SMALL_VALIDATION = 20
+
+
+def search(entry: Entry, *, merge: bool, small: bool) -> Trail:
+    validation = entry.work.split("validation")
+    if small:
+        validation = random.Random(entry.seed).sample(validation, min(_SMALL_VALIDATION, len(validation)))
+    host = _Host(entry)
+    optimize(
+        dict(entry.work.start),
+        entry.work.split("optimization"),
+        validation,
+        adapter=cast(Any, host),
+        reflection_lm=host.reflect,
+        use_merge=merge,
+        max_metric_calls=entry.budget,
+        callbacks=[cast(Any, host)],
+        logger=host,
+        seed=entry.seed,
+    )
+    # GEPA swallows a failed reflection and goes on, which would pass for a search that found nothing.
+    if host.failure or not host.trail.proposals:
+        raise RuntimeError(f"GEPA could not propose ({host.failure or 'no error'}). See {entry.folder}.")
+    host.trail.spent = entry.wrapper.count
+    return host.trail
+
+
+class _Host:
+    """GEPA's adapter, reflection model, callback and logger."""
+
+    propose_new_texts = None
+
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        self.trail = Trail(bests=[Best(chain=entry.work.start)])
+        self.failure: OSError | None = None
+
+    def evaluate(
+        self, batch: list[Task], candidate: Chain, capture_traces: bool = False
+    ) -> EvaluationBatch[Result, str]:
+        results = replay(self._in_order(candidate), batch, self._entry.wrapper.url)
+        outputs, scores = [result["output"] for result in results], [result["score"] for result in results]
+        return EvaluationBatch(outputs, scores, results if capture_traces else None)
+
+    def make_reflective_dataset(
+        self, candidate: Chain, eval_batch: EvaluationBatch[Result, str], components_to_update: list[str]
+    ) -> Mapping[str, Sequence[Mapping[str, str]]]:
+        return {
+            name: [
+                {
+                    "Inputs": step["input"],
+                    "Generated Outputs": step["output"],
+                    "Feedback": result["feedback"] or "Right.",
+                }
+                for result in eval_batch.trajectories or ()
+                for step in result["trace"]
+                if step["agent"] == name
+            ]
+            for name in components_to_update
+        }
+
+    def reflect(self, prompt: str | list[dict[str, Any]]) -> str:
+        body = {
+            "messages": [{"role": "user", "content": prompt}],
+            "temperature": PROPOSER_TEMPERATURE,
+            "max_tokens": PROPOSER_TOKENS,
+            "seed": 1000 * self._entry.seed + self._entry.wrapper.count.proposer_calls + 1,
+        }
+        try:
+            return text_of(complete(self._entry.wrapper.url, body))
+        except OSError as error:
+            self.failure = error
+            raise
+
+    def on_proposal_end(self, event: ProposalEndEvent) -> None:
+        self.trail.proposals += bool(event["new_instructions"])
+
+    def on_valset_evaluated(self, event: ValsetEvaluatedEvent) -> None:
+        if event["is_best_program"] and event["candidate_idx"]:
+            chain = self._in_order(event["candidate"])
+            self.trail.bests.append(
+                Best(chain=chain, count=self._entry.wrapper.count, validation=event["average_score"])
+            )
+
+    def log(self, message: str) -> None:
+        with (self._entry.folder / "log.txt").open("a", encoding="utf-8") as file:
+            print(message, file=file)
+
+    def _in_order(self, candidate: Chain) -> Chain:
+        return {name: candidate[name] for name in self._entry.work.start}

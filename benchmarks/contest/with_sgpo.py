@@ -1,0 +1,103 @@
+"""sgpo, on a repository that holds the agents as Markdown files."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+import sgpo
+from benchmarks.contest.evals.run import Chain, read_chain
+from benchmarks.contest.trail import PROPOSER_TEMPERATURE, PROPOSER_TOKENS, Best, Entry, Trail
+from sgpo.progress import Progress, RoundStatus
+from sgpo_archive import Repository, commit_tree, refs, write_tree
+
+_EVALS = Path(__file__).parent / "evals"
+# Contestants queue for one slow model, so the timeouts are out of the way, as GEPA has none.
+_CONFIG = """\
+[tasks]
+file = "evals/tasks.jsonl"
+
+[replay]
+entrypoint = "evals.run:run"
+timeout = 3600
+{repeats}
+
+[score]
+kind = "python"
+entrypoint = "evals.score:score"
+
+[model]
+name = "wrapped"
+temperature = {temperature}
+max_output_tokens = {tokens}
+timeout = 3600
+
+[search]
+max_rollouts = {budget}
+preset = "{preset}"
+"""
+
+
+def search(entry: Entry, *, preset: str) -> Trail:
+    os.environ.update(OPENAI_BASE_URL=entry.wrapper.url, OPENAI_API_KEY="none")
+    follower = _Follower(entry, _make_repository(entry, preset))
+    result = sgpo.optimize(entry.folder / "repository", seed=entry.seed, progress=follower)
+    follower.look(result.incumbent, result.score)
+    follower.note(result.model_dump_json(exclude={"edits"}))
+    return Trail(bests=follower.bests, spent=entry.wrapper.count, proposals=result.candidates)
+
+
+def agent_files(chain: Chain) -> dict[str, str]:
+    names = list(chain)
+    return {
+        f"agents/{name}.md": f"---\nname: {name}\nhandoffs: [{''.join(names[after : after + 1])}]\n---\n{chain[name]}\n"
+        for after, name in enumerate(names, 1)
+    }
+
+
+def _make_repository(entry: Entry, preset: str) -> Repository:
+    config = _CONFIG.format(
+        # With three repeats, the paper's method spends 400 rollouts on its first candidate.
+        repeats="repeats = 1" if preset == "paper" else "",
+        temperature=PROPOSER_TEMPERATURE,
+        tokens=PROPOSER_TOKENS,
+        budget=entry.budget,
+        preset=preset,
+    )
+    files = {
+        **agent_files(entry.work.start),
+        **{f"evals/{path.name}": path.read_text(encoding="utf-8") for path in _EVALS.glob("*.py")},
+        "evals/tasks.jsonl": "".join(json.dumps(task) + "\n" for task in entry.work.tasks),
+        "sgpo.toml": config,
+    }
+    (entry.folder / "repository").mkdir()
+    repository = Repository.create(entry.folder / "repository")
+    tree = write_tree(repository, None, {name: text.encode() for name, text in files.items()})
+    refs.start_branch(repository, commit_tree(repository, tree, [], "Start\n").commit)
+    return repository
+
+
+class _Follower(Progress):
+    def __init__(self, entry: Entry, repository: Repository) -> None:
+        self._entry = entry
+        self._repository = repository
+        self.bests = [Best(chain=entry.work.start)]
+
+    def round_finished(self, status: RoundStatus) -> None:
+        self.note(f"round {status.round}: {status.score:.3f} after {self._entry.wrapper.count}")
+        if self._repository.find("sgpo/incumbent"):
+            self.look("sgpo/incumbent", status.score)
+
+    def look(self, revision: str, score: float) -> None:
+        entries = self._repository.entries(self._repository.snapshot(revision).tree)
+        agents = {path: entry for path, entry in entries.items() if path.startswith("agents/") and path.endswith(".md")}
+        chain = read_chain({path: self._repository.blob(entry.id).decode() for path, entry in agents.items()})
+        if chain != self.bests[-1].chain:
+            self.bests.append(Best(chain=chain, count=self._entry.wrapper.count, validation=score))
+
+    def note(self, text: str) -> None:
+        with (self._entry.folder / "log.txt").open("a", encoding="utf-8") as file:
+            print(text, file=file)
+
+    warn = note

@@ -1,0 +1,90 @@
+"""The work that contestants are given: tasks, a starting harness, and the prompts that need no optimizer."""
+
+from __future__ import annotations
+
+import json
+import random
+import statistics
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.contest.evals.run import Chain, handoff, play
+from benchmarks.contest.evals.score import score
+
+Task = dict[str, Any]
+
+FILES = {"snips": "snips.jsonl", "banking": "banking.jsonl", "pipeline": "snips.jsonl"}
+_AT_ONCE = 16
+_ROUTER = "Route the user's message to one of these queues: {labels}."
+# The broken handoff: `slots` needs the intent's name, and `intent` is asked for a summary.
+_INTENT = "The intents are: {labels}.\nSum up in a few words what the user wants, for the agent that fills the slots."
+_SLOTS = (
+    "You get an intent and a message. Reply on one line with the intent, and then each slot that the message fills, "
+    "like this: intent; slot=value; slot=value\nThe slots are: {slots}."
+)
+_ORDERS = {
+    "router": "Do not answer the message. Reply with the queue name only.",
+    "intent": "Do not answer the message. Reply with the intent name only.",
+    "slots": "Do not answer the message. Reply with that line only.",
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    tasks: list[Task]
+    start: Chain
+
+    @classmethod
+    def load(cls, name: str, data: Path) -> Work:
+        rows = [json.loads(line) for line in (data / FILES[name]).read_text(encoding="utf-8").splitlines() if line]
+        labels = sorted({row["expected"] for row in rows})
+        tasks = [
+            {key: row[key] for key in ("id", "split", "input", "expected")}
+            | {"label": row["expected"], "labels": labels}
+            for row in rows
+        ]
+        if name != "pipeline":
+            return cls(tasks, {"router": _ROUTER.format(labels=", ".join(labels))})
+        for task, row in zip(tasks, rows, strict=True):
+            pairs = (f"{slot}={value}" for slot, value in row["slots"].items())
+            task.update(slots=row["slots"], expected="; ".join([task["label"], *pairs]))
+        slots = sorted({slot for task in tasks if task["split"] != "test" for slot in task["slots"]})
+        start = {"intent": _INTENT.format(labels=", ".join(labels)), "slots": _SLOTS.format(slots=", ".join(slots))}
+        return cls(tasks, start)
+
+    def split(self, name: str) -> list[Task]:
+        return [task for task in self.tasks if task["split"] == name]
+
+    def ordered(self) -> Chain:
+        """The starting prompts, each with a plain order to reply in the form that is wanted."""
+        return {name: f"{text}\n{_ORDERS[name]}" for name, text in self.start.items()}
+
+    def few_shot(self, seed: int) -> Chain:
+        """That, and for each agent one optimization task of each label, with the reply that it should give."""
+        tasks = self.split("optimization")
+        random.Random(seed).shuffle(tasks)
+        chosen = {task["label"]: task for task in tasks}.values()
+        return {
+            name: "\n\n".join([text, *(_example(name, task) for task in chosen)])
+            for name, text in self.ordered().items()
+        }
+
+
+def _example(agent: str, task: Task) -> str:
+    if agent == "slots":
+        return f"{handoff('intent', task['label'], task['input'])}\nReply: {task['expected']}"
+    return f"Message: {task['input']}\n{'Queue' if agent == 'router' else 'Intent'}: {task['label']}"
+
+
+def replay(chain: Chain, tasks: Sequence[Task], endpoint: str) -> list[dict[str, Any]]:
+    """For each task, the output, the trace, the score and the feedback."""
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        results = pool.map(lambda task: play(chain, task["input"], endpoint), tasks)
+        return [result | score(task, result) for task, result in zip(tasks, results, strict=True)]
+
+
+def mean_score(chain: Chain, tasks: Sequence[Task], endpoint: str) -> float:
+    return statistics.fmean(result["score"] for result in replay(chain, tasks, endpoint))
