@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sgpo.history.records import Candidate, GateResult
 from sgpo.text import counted, inert
@@ -21,18 +23,37 @@ _SUMMARIES = {
     "add-agent": "Add the agent {first}",
     "remove-agent": "Remove the agent {first}",
     "route": "Route {first} to {last}",
+    "tool-doc": "Describe the tool {name} anew",
+    "add-tool": "Give {first} a new tool",
+    "skill": "Revise the {kind} {name}",
+    "hook": "Change the hook {name}",
+    "settings": "Change the setting {name}",
+    "tools": "Change the tools of {first}",
 }
 
 
 def summarize(request: Request) -> str:
     """An edit in a few words, fit for a commit's subject."""
-    pattern = _SUMMARIES.get(request.operation, f"Apply {request.operation} to {{all}}")
-    if request.content.get("connect") is False:
+    return inert(_summary(request.operation, request.targets, request.content), 100)
+
+
+def _summary(operation: str, targets: Sequence[str], content: Mapping[str, Any]) -> str:
+    kind, _, name = targets[0].rpartition(":")
+    if operation == "coordinated" and content.get("steps"):
+        first, *rest = (_summary(s["operation"], s["targets"], s.get("content") or {}) for s in content["steps"])
+        return ", and ".join([first, *(part[0].lower() + part[1:] for part in rest)])
+    if operation == "tools" and bool(content.get("attach")) != bool(content.get("detach")):
+        tools = " and ".join(tool.removeprefix("tool:") for tool in content.get("attach") or content["detach"])
+        return f"Attach {tools} to {targets[0]}" if content.get("attach") else f"Detach {tools} from {targets[0]}"
+    if operation == "settings" and isinstance(content.get("value"), int | float):
+        return f"Set {name} to {json.dumps(content['value'])}"
+    pattern = _SUMMARIES.get(operation, f"Apply {operation} to {{all}}")
+    if content.get("connect") is False:
         pattern = "Stop routing {first} to {last}"
-    names = [field["name"] if isinstance(field, dict) else field for field in request.content.get("fields", ())]
+    names = [field["name"] if isinstance(field, dict) else field for field in content.get("fields", ())]
     fields = ", ".join(f"`{name}`" for name in names) or "a field"
-    targets = request.targets
-    return inert(pattern.format(all=" and ".join(targets), first=targets[0], last=targets[-1], fields=fields), 100)
+    words = {"all": " and ".join(targets), "first": targets[0], "last": targets[-1]}
+    return pattern.format(**words, fields=fields, kind=kind or "skill", name=name)
 
 
 def request_message(request: Request) -> str:

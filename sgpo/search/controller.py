@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sgpo.config.schema import SearchConfig
 from sgpo.history.records import Candidate, Finding
@@ -17,21 +18,42 @@ from sgpo_compiler import Graph, Request
 _FLOOR = 0.05
 """What a request weighs when nothing speaks for it, so that exploration never stops."""
 _COMPELLING = 0.45
+_TAKEN = 0.65
+"""What is left of a finding once a request answers it, so that a wrong finding does not cost the whole round."""
+
+
+@dataclass
+class _Option:
+    request: Request
+    supports: list[float]
+    """By finding."""
+
+    @property
+    def support(self) -> float:
+        return max(self.supports, default=0)
 
 
 def choose_requests(
     options: Sequence[Request], brief: Brief, levels: Sequence[int], config: SearchConfig, rng: random.Random
 ) -> tuple[int, list[Request]]:
-    """The first of `levels` that permits any option, and up to `config.proposals` different requests within it."""
+    """The first of `levels` that permits any option, and up to `config.proposals` different requests within it.
+
+    They may include coordinated requests, which the planner makes of the options.
+    """
     remedies = Remedies(brief)
-    options = [option for option in options if option.operation != "coordinated"]
-    supports = [remedies.support(option) for option in options]
-    designated = config.designated or _most_blamed(options, supports, brief.graph, config, rng)
+    # The coordinated requests on offer pair objects with prompts blindly, so only exploration leads to them.
+    weighed = [_Option(r, [] if r.operation == "coordinated" else remedies.supports(r)) for r in options]
+    designated = config.designated or _most_blamed(weighed, brief.graph, config, rng)
     for level in levels:
-        pool = [p for p in zip(options, supports, strict=True) if permits(level, p[0], designated, brief.graph)]
-        if pool:
-            planned = plans([option for option, _ in pool], brief, rng) if config.sampling == "weighted" else []
-            pool += [(plan, support) for plan, support in planned if enabled(plan, config)]
+
+        def allowed(request: Request, level: int = level) -> bool:
+            return enabled(request, config) and permits(level, request, designated, brief.graph)
+
+        if pool := [option for option in weighed if permits(level, option.request, designated, brief.graph)]:
+            planning = config.sampling == "weighted"
+            for plan, factor in plans(options, allowed, brief, rng) if planning else ():
+                pool = [option for option in pool if option.request != plan]
+                pool.append(_Option(plan, [factor * support for support in remedies.supports(plan)]))
             return level, _draw(pool, remedies, brief.earlier, config, rng)
     return levels[0], []
 
@@ -44,22 +66,17 @@ def best_finding(request: Request, findings: Sequence[Finding]) -> Finding | Non
     return best if best and remedies.fit(request, best) else None
 
 
-def _most_blamed(
-    options: Sequence[Request], supports: Sequence[float], graph: Graph, config: SearchConfig, rng: random.Random
-) -> str | None:
+def _most_blamed(options: Sequence[_Option], graph: Graph, config: SearchConfig, rng: random.Random) -> str | None:
     blame: dict[str, float] = {}
-    for request, support in zip(options, supports, strict=True):
-        for id in owners(request.targets[0], graph) if request.scope == "single" else ():
-            blame[id] = max(blame.get(id, 0), support * (config.sampling == "weighted"))
-    return rng.choice([id for id in blame if blame[id] == max(blame.values())]) if blame else None
+    for option in options:
+        for id in owners(option.request.targets[0], graph) if option.request.scope == "single" else ():
+            blame[id] = max(blame.get(id, 0), option.support * (config.sampling == "weighted"))
+    most = max(blame.values(), default=0)
+    return rng.choice([id for id in blame if blame[id] == most]) if blame else None
 
 
 def _draw(
-    pool: list[tuple[Request, float]],
-    remedies: Remedies,
-    earlier: Sequence[Candidate],
-    config: SearchConfig,
-    rng: random.Random,
+    pool: list[_Option], remedies: Remedies, earlier: Sequence[Candidate], config: SearchConfig, rng: random.Random
 ) -> list[Request]:
     """Compelling requests go first. The rest, and always the last of several, are drawn: a category, then a request."""
     weighted = config.sampling == "weighted"
@@ -67,21 +84,25 @@ def _draw(
     while pool and len(chosen) < config.proposals:
         last = 0 < len(chosen) == config.proposals - 1
         if weighted and last and not any(map(remedies.on_prompts, chosen)):
-            # However many objects clamour, a round tries the prompts too.
-            pool = [pair for pair in pool if remedies.on_prompts(pair[0])] or pool
-        pick = max(pool, key=lambda pair: pair[1])
-        if not weighted or pick[1] < _COMPELLING or last:
+            # However many objects are in doubt, a round tries the prompts too.
+            pool = [option for option in pool if remedies.on_prompts(option.request)] or pool
+        pick = max(pool, key=lambda option: option.support)
+        if not weighted or pick.support < _COMPELLING or last:
             categories = defaultdict(list)
-            for pair in pool:
-                categories[pair[0].category].append(pair)
+            for option in pool:
+                categories[option.request.category].append(option)
             weights = [
-                (_FLOOR + max(support for _, support in members)) * _record(name, earlier) if weighted else 1
+                (_FLOOR + max(option.support for option in members)) * _record(name, earlier) if weighted else 1
                 for name, members in categories.items()
             ]
             (members,) = rng.choices(list(categories.values()), weights)
-            (pick,) = rng.choices(members, [_FLOOR + support if weighted else 1 for _, support in members])
+            (pick,) = rng.choices(members, [_FLOOR + option.support if weighted else 1 for option in members])
         pool.remove(pick)
-        chosen.append(pick[0])
+        chosen.append(pick.request)
+        if pick.support:
+            taken = pick.supports.index(pick.support)
+            for option in (option for option in pool if option.supports):
+                option.supports[taken] *= _TAKEN
     return chosen
 
 

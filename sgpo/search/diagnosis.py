@@ -10,6 +10,7 @@ from sgpo.history.records import Diagnosis, Finding
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agents_in
 from sgpo.search.handoffs import Handoffs
+from sgpo.search.malfunctions import malfunctions
 from sgpo.search.signs import LIKELY, POSSIBLE, RESTRICTION, complaint, keywords, mentions
 from sgpo.text import counted, one_line
 from sgpo_compiler import Graph, passages
@@ -23,8 +24,9 @@ def diagnose(graph: Graph, failures: Sequence[Rollout], replayed: int) -> Diagno
         *Handoffs(graph, failures).findings(),
         *(finding for members in patterns for finding in _requirements(graph, members, len(failures))),
         *_conflicts(graph, patterns),
+        *malfunctions(graph, failures),
     ]
-    strongest = {(f.kind, f.agents, f.subject, f.text): f for f in sorted(findings, key=lambda f: f.weight)}
+    strongest = {(f.kind, f.agents, f.subject, f.objects, f.text): f for f in sorted(findings, key=lambda f: f.weight)}
     examples = "; ".join(f"{one_line(complaint(members[0]), 120)} (x{len(members)})" for members in patterns[:3])
     loss = f"{len(failures)} of {counted(replayed, 'optimization task')} fail" + (f": {examples}" if examples else ".")
     ranked = sorted(strongest.values(), key=lambda finding: (-finding.weight, finding.kind, finding.agents))

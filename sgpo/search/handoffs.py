@@ -70,6 +70,9 @@ class Handoffs:
             if near and weight == FAINT:
                 continue
             weight = max(weight, _WORTH_A_TRY) if unrelayed else weight
+            if weight > FAINT and not near and len(path := self._relay(consumer, field)) > 2:
+                text = f"`{field}` is lost between {self._agents[path[0]].name} and {consumer.name}, which needs it"
+                yield Finding(kind="contract", agents=path, text=text, subject=field, weight=weight, tasks=cited)
             ranks = {id: sources[id] + 2 * mentions(self._agents[id].instruction or "", field) for id in sources}
             lacking = {id: rank for id, rank in ranks.items() if id not in having and weight}
             for id, rank in lacking.items():
@@ -77,6 +80,17 @@ class Handoffs:
                 share = round(weight * (0.7 + 0.3 * rank / max(lacking.values())), 3)
                 agents = (id, consumer.id)
                 yield Finding(kind="contract", agents=agents, text=text, subject=field, weight=share, tasks=cited)
+
+    def _relay(self, consumer: Agent, field: str) -> tuple[str, ...]:
+        """The shortest path to the consumer from an agent that produces the field."""
+        paths: list[tuple[str, ...]] = [(consumer.id,)]
+        seen = {consumer.id}
+        for path in paths:
+            if len(path) > 1 and field in self._agents[path[0]].outputs:
+                return path
+            paths += [(caller, *path) for caller in self._callers[path[0]] if caller not in seen]
+            seen.update(self._callers[path[0]])
+        return ()
 
     def _near(self, consumer: Agent) -> set[str]:
         """Its callers and their other successors."""

@@ -38,10 +38,12 @@ def permits(level: int, request: Request, designated: str | None, graph: Graph) 
 
 
 def enabled(request: Request, config: SearchConfig) -> bool:
+    return all(is_on(part.operation, config, part.scope) for part in (request, *steps_of(request)))
+
+
+def is_on(operation: str, config: SearchConfig, scope: str = "single") -> bool:
     names = config.operations or (DEFAULT,)
-    named = request.operation in names or request.category in names
-    allowed = named or (DEFAULT in names and request.operation not in OPT_IN)
-    return allowed and all(enabled(step, config) for step in steps_of(request))
+    return operation in names or f"{scope}-{operation}" in names or (DEFAULT in names and operation not in OPT_IN)
 
 
 def steps_of(request: Request) -> list[Request]:

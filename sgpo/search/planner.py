@@ -3,34 +3,48 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterator, Sequence
 
 from sgpo.history.records import Finding
 from sgpo.search.brief import Brief
-from sgpo.search.permissions import steps_of
-from sgpo.search.remedies import FADE, Remedies
+from sgpo.search.remedies import Remedies
 from sgpo.search.signs import LIKELY
 from sgpo_compiler import Coordinate, Request
 
 _PLANS, _STEPS = 3, 3
-_UNPLANNED = ("examples", "reorder", "move-rule", "add-agent", "remove-agent")
+_UNPLANNED = ("examples", "reorder", "move-rule", "add-agent", "remove-agent", "coordinated")
 """These answer no weakness in particular, or change which agents the other steps would find."""
 _TOGETHER = 1.1
 """Where tasks fail for several reasons at once, no step gains alone, so the plan goes before its steps."""
-_IN_CASE = 0.8
+_IN_CASE = 0.6
+_SPENT = ("tools", "route", "settings")
+"""A proposer offers these once, and one that gained nothing alone may still be half of a cure."""
 
 
-def plans(options: Sequence[Request], brief: Brief, rng: random.Random) -> list[tuple[Request, float]]:
-    """Up to three coordinated requests made of `options`, for the weightiest weaknesses, each with its support."""
-    planner = _Planner(options, brief, rng)
+def plans(
+    options: Sequence[Request], allowed: Callable[[Request], bool], brief: Brief, rng: random.Random
+) -> list[tuple[Request, float]]:
+    """Up to three coordinated requests for the weightiest weaknesses, each with what it weighs against its steps."""
     findings = sorted(brief.diagnosis.findings, key=lambda finding: -finding.weight)
-    found: dict[frozenset[tuple[str, ...]], tuple[Request, float]] = {}
-    for weakness in (f for f in findings if f.criterion or (f.coordinates and f.weight >= LIKELY)):
+    weaknesses = [f for f in findings if f.criterion or (f.coordinates and f.weight >= LIKELY)]
+    if not weaknesses:
+        return []
+    usable = dict.fromkeys([*options, *_spent(brief)])
+    planner = _Planner([r for r in usable if r.operation not in _UNPLANNED and allowed(r)], brief, rng)
+    found: dict[frozenset[str], tuple[Request, float]] = {}
+    for weakness in weaknesses:
         others = [f for f in findings if f is not weakness and _coincide(weakness, f)]
-        if len(found) < _PLANS and (plan := planner.plan([weakness, *others])):
-            found.setdefault(frozenset(step.targets for step in steps_of(plan[0])), plan)
+        if len(found) < _PLANS and (plan := planner.plan([weakness, *others])) and allowed(plan[0]):
+            found.setdefault(frozenset(plan[0].targets), plan)
     return list(found.values())
+
+
+def _spent(brief: Brief) -> Iterator[Request]:
+    for c in brief.earlier:
+        lost = c.status == "rejected" and c.parent.tree == brief.parent.tree and c.id not in brief.vetoes
+        if lost and c.operation in _SPENT and c.content:
+            content = {} if c.operation == "settings" else c.content
+            yield Request(operation=c.operation, targets=c.targets, content=content)
 
 
 def coordinated(steps: Sequence[Request]) -> Request:
@@ -48,7 +62,7 @@ def _coincide(weakness: Finding, other: Finding) -> bool:
 
 class _Planner:
     def __init__(self, options: Sequence[Request], brief: Brief, rng: random.Random) -> None:
-        self._options = [option for option in options if option.operation not in _UNPLANNED]
+        self._options = options
         self._brief = brief
         self._remedies = Remedies(brief)
         self._coordinates = {item.id: item.coordinate for item in brief.graph.objects}
@@ -56,35 +70,30 @@ class _Planner:
 
     def plan(self, findings: Sequence[Finding]) -> tuple[Request, float] | None:
         """A step for each place that the findings name. A lone step on an object gets one on the prompt beside it."""
-        steps: list[tuple[Request, float]] = []
+        steps: list[Request] = []
         for finding in findings:
             for coordinate in self._places(finding):
                 steps += self._step(finding, coordinate, steps) if len(steps) < _STEPS else []
         factor = _TOGETHER
-        if len(steps) == 1 and not self._remedies.on_prompts(steps[0][0]):
+        if len(steps) == 1 and not self._remedies.on_prompts(steps[0]):
             steps, factor = [*steps, *self._step(findings[0], "instruction", steps)], _IN_CASE
         if len(steps) < 2:
             return None
         # The prompt is written last, so that it can speak of what the other steps made.
-        steps.sort(key=lambda pair: self._remedies.coordinate(pair[0]) == "instruction")
-        request = coordinated([step for step, _ in steps])
+        request = coordinated(sorted(steps, key=lambda step: self._remedies.coordinate(step) == "instruction"))
         tries = [c for c in self._brief.attempts(request) if c.parent.tree == self._brief.parent.tree]
-        if any(candidate.status == "unwritten" for candidate in tries):
-            return None
-        return request, factor * fmean(fit for _, fit in steps) * FADE ** len(tries)
+        return None if any(candidate.status == "unwritten" for candidate in tries) else (request, factor)
 
     def _places(self, finding: Finding) -> list[Coordinate | None]:
         """The coordinate of each object at fault, and each other coordinate. None stands for any."""
         named = [self._coordinates[id] for id in finding.objects if id in self._coordinates]
         return [*named, *(coordinate for coordinate in finding.coordinates if coordinate not in named)] or [None]
 
-    def _step(
-        self, finding: Finding, coordinate: Coordinate | None, steps: Sequence[tuple[Request, float]]
-    ) -> list[tuple[Request, float]]:
+    def _step(self, finding: Finding, coordinate: Coordinate | None, steps: Sequence[Request]) -> list[Request]:
         """One of the best requests there, unless an earlier step already is one. It is drawn, so that plans vary."""
         where = self._remedies.coordinate
-        taken = {(where(step), target) for step, _ in steps for target in step.targets}
-        fits = [(o, self._remedies.fit(o, finding)) for o in self._options if coordinate in (None, where(o))]
-        best = max((fit for _, fit in fits), default=0)
-        free = [(o, fit) for o, fit in fits if fit > 0.75 * best and not any((where(o), t) in taken for t in o.targets)]
-        return self._rng.choices(free, [fit for _, fit in free]) if free else []
+        taken = {(where(step), target) for step in steps for target in step.targets}
+        fits = {o: self._remedies.fit(o, finding) for o in self._options if coordinate in (None, where(o))}
+        best = max(fits.values(), default=0)
+        free = [o for o in fits if fits[o] > 0.75 * best and not any((where(o), t) in taken for t in o.targets)]
+        return self._rng.choices(free, [fits[option] for option in free]) if free else []

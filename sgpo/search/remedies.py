@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from functools import cached_property
 
+from sgpo.digests import digest
 from sgpo.history.records import Finding, FindingKind
+from sgpo.search.answers import labels
 from sgpo.search.brief import Brief
 from sgpo.search.permissions import steps_of
 from sgpo.search.signs import keywords, mentions
+from sgpo.search.tools import known_tools, tool_name
 from sgpo_compiler import Coordinate, HarnessObject, Request
 
-FADE = 0.7
+_FADE = 0.7
 """What is left of a request's support after each try that was not admitted."""
 _ELSEWHERE = 0.4
 """Prose can make up for a fault in another coordinate, though it is not the cure."""
+_LABELS = 1.2
+"""Where the answers are a few labels, examples teach them all and cost no tokens to write."""
 _ANSWERED = {"rewrite": 3, "skill": 3}
 """An edit that writes a whole text can take on several weaknesses."""
 
@@ -36,7 +41,12 @@ class Remedies:
         self._brief = brief
         self._agents = len(brief.graph.agents)
         self._objects = {item.id: item for item in brief.graph.objects}
+        self._tools = known_tools(brief.graph)
         self._peers = Counter(item.coordinate for item in brief.graph.objects if item.editable)
+
+    @cached_property
+    def _labelled(self) -> bool:
+        return bool(labels(self._brief))
 
     def coordinate(self, request: Request) -> Coordinate:
         if item := self._objects.get(request.targets[0]):
@@ -50,12 +60,11 @@ class Remedies:
         tooling = request.operation in ("tools", "add-tool", "coordinated")
         return not tooling and request.targets[0] not in self._objects
 
-    def support(self, request: Request) -> float:
-        return max(self.supports(request, self._brief.diagnosis.findings), default=0)
-
-    def supports(self, request: Request, findings: Sequence[Finding]) -> list[float]:
+    def supports(self, request: Request) -> list[float]:
         """Its fit to each finding, less what earlier tries have used up."""
         tries = [c for c in self._brief.attempts(request) if c.status != "admitted"]
+        if request.operation == "tools":
+            tries = [c for c in tries if c.content_digest == digest(request.content)]
 
         def used(finding: Finding) -> float:
             # A try says less if it was on another parent, which may since be mended, or aimed at another weakness.
@@ -65,7 +74,9 @@ class Remedies:
                 for c in tries
             )
 
-        return [fit and fit * FADE ** used(f) for f in findings for fit in [self.fit(request, f)]]
+        return [
+            fit and fit * _FADE ** used(f) for f in self._brief.diagnosis.findings for fit in [self.fit(request, f)]
+        ]
 
     def fit(self, request: Request, finding: Finding) -> float:
         if steps := steps_of(request):
@@ -76,6 +87,7 @@ class Remedies:
             return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
         remedy = _REMEDIES[finding.kind].get(request.operation, 0) * (1 if here else _ELSEWHERE)
+        remedy *= _LABELS if request.operation == "examples" and self._labelled else 1
         return remedy and finding.weight * self._aim(request, finding) * remedy
 
     def _aim(self, request: Request, finding: Finding) -> float:
@@ -107,15 +119,18 @@ class Remedies:
         return min(0.9, float(0.9 * self._peers[item.coordinate] ** -0.5 + 0.15 * len(shared)))
 
     def _tool_need(self, request: Request, finding: Finding) -> float:
+        """A finding's subject, in this coordinate, is the name of a tool."""
         if "resources" not in finding.coordinates:
             return 0
-        named = [self._objects[id] for id in finding.objects if id in self._objects]
-        named = [item for item in named if item.coordinate == "resources"]
+        blamed = [self._objects[id] for id in finding.objects if id in self._objects]
+        named = {item.name for item in blamed if item.coordinate == "resources"} | {finding.subject} - {""}
         if request.operation == "add-tool":
-            return 0 if named else 1 if finding.subject else 0.5
-        if any(item.kind == "tool" and request.targets[0] not in item.agents for item in named):
-            return 1
-        return 0.2 if named or finding.subject else 0.7
+            return 0.5 if not named else float(not blamed and finding.subject not in self._tools)
+        attached, detached = (set(map(tool_name, request.content.get(key, ()))) for key in ("attach", "detach"))
+        if named:
+            return 1 if attached & named else 0.3 if detached & named else 0
+        about = " ".join(f"{name} {self._tools.get(name, '')}" for name in attached | detached)
+        return min(0.9, 0.3 + 0.2 * len(keywords(finding.text) & keywords(about))) * (1 if attached else 0.3)
 
 
 def answered(request: Request, brief: Brief) -> list[Finding]:
@@ -123,7 +138,7 @@ def answered(request: Request, brief: Brief) -> list[Finding]:
     if steps := steps_of(request):
         return list(dict.fromkeys(finding for step in steps for finding in answered(step, brief)))
     findings = brief.diagnosis.findings
-    ranked = sorted(zip(Remedies(brief).supports(request, findings), findings, strict=True), key=lambda pair: -pair[0])
+    ranked = sorted(zip(Remedies(brief).supports(request), findings, strict=True), key=lambda pair: -pair[0])
     fitting = [finding for support, finding in ranked if support]
     frontier = [finding for finding in fitting if finding.criterion][: _ANSWERED.get(request.operation, 1)]
     return list(dict.fromkeys([*fitting[:1], *frontier]))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from sgpo.digests import digest
 from sgpo.history.records import Diagnosis
+from sgpo.messages import summarize
+from sgpo.model.asker import Asker
 from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
 from sgpo.replay.retries import patiently
 from sgpo.replay.rollout import Unavailable
@@ -15,6 +17,8 @@ from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.evidence import experience, telling_failures, trace_of
+from sgpo.search.proposers.verifier import verify
+from sgpo.search.remedies import answered
 from sgpo_archive import capture
 from sgpo_compiler import Request
 
@@ -33,11 +37,22 @@ class CommandProposer:
         return True
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
+        tree, verified = self._edited(request, brief, seed), None
+        if request.operation == "coordinated" and self._runtime.project.config.model:
+            project = self._runtime.project
+            patch = project.secrets.hide(project.repository.diff(brief.parent.tree, tree).decode(errors="replace"))
+            change = {"summary": summarize(request), "content": patch}
+            verified = verify(Asker.of(self._runtime), answered(request, brief), [change], seed)
+        return Proposal(request, "command", tree, verified)
+
+    def _edited(self, request: Request, brief: Brief, seed: int) -> str:
         runtime, project = self._runtime, self._runtime.project
         shown = [*telling_failures(brief, request, seed)[:_FAILURES], *brief.successes[:_SUCCESSES]]
         order = {
             "request": {"scope": request.scope, **request.model_dump()},
             "diagnosis": brief.diagnosis.model_dump(),
+            "weaknesses": [finding.model_dump() for finding in answered(request, brief)],
+            "objects": [asdict(item) for item in brief.graph.objects if item.id in request.targets],
             "traces": [trace_of(rollout, brief.graph) for rollout in shown],
             "experience": experience(project.repository, brief, request, _EXPERIENCE),
             "seed": seed,
@@ -45,13 +60,13 @@ class CommandProposer:
         key = digest("proposal", self._command, brief.parent.tree, order)
         cached = runtime.cache.get(key)
         if cached and project.repository.has(cached.value):
-            return Proposal(request, "command", cached.value)
+            return str(cached.value)
         stdin = json.dumps(order).encode() + b"\n"
         tree = patiently(
             lambda: self._run(brief.parent.tree, stdin), project.config.replay, runtime.supervisor.cancelled
         )
         runtime.cache.put(key, tree)
-        return Proposal(request, "command", tree)
+        return tree
 
     def _run(self, parent: str, order: bytes) -> str:
         runtime, project = self._runtime, self._runtime.project

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -25,7 +26,7 @@ def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
     return [item for layer in zip_longest(*groups) for item in layer if item is not None]
 
 
-def telling_failures(brief: Brief, request: Request | None, seed: int) -> list[Rollout]:
+def telling_failures(brief: Brief, request: Request | None, seed: object) -> list[Rollout]:
     """The failures, with those behind the request first and unlike ones side by side, so that any prefix is varied."""
     finding = weakness_of(request, brief) if request else None
     cited = set(finding.tasks if finding else ())
@@ -78,3 +79,28 @@ def experience(repository: Repository, brief: Brief, request: Request, limit: in
         }
         for c in lost[:limit]
     ]
+
+
+def lessons(repository: Repository, brief: Brief, request: Request, limit: int) -> list[dict[str, Any]]:
+    """The experience in short: a patch's changed lines alone, and no examples, which the model does not write."""
+    found = []
+    for entry in experience(repository, brief, request, 3 * limit):
+        if entry["request"]["operation"] != "examples" or entry["veto"]:
+            found.append(entry | {"patch": _changed(entry["patch"].partition("\n@@")[2].split("\n"))})
+    return found[:limit]
+
+
+def written(step: Request, graph: Graph) -> object:
+    """A step's content. Of a whole text, only the lines that it changes."""
+    content = dict(step.content)
+    texts = content.pop("instructions", {})
+    olds = {id: graph.agent(id).instruction or "" for id in texts}
+    if "body" in content:
+        texts, olds = {"body": content.pop("body")}, {"body": graph.object(step.targets[0]).text}
+    for key, text in texts.items():
+        content[key] = _changed(list(difflib.unified_diff(olds[key].splitlines(), text.splitlines()))[2:])
+    return content
+
+
+def _changed(lines: Iterable[str]) -> str:
+    return "\n".join(line for line in lines if line.startswith(("+", "-")))

@@ -3,64 +3,117 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sgpo.config import Config
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
+from sgpo.search.answers import known_tasks
 from sgpo.search.brief import Brief
 from sgpo.search.proposers.evidence import in_turns
+from sgpo.tasks import Task
 from sgpo.text import as_text
-from sgpo_compiler import Request
+from sgpo_compiler import Request, without_examples
+
+Example = dict[str, str]
 
 _SETS = 6
 _FREE_FORM = 4
 """How many examples to show when the answers are not a small set of labels."""
+_GROWTH = 4
+"""A block grows to this many for each label, or this many times the free-form number, and is then chosen anew."""
 
 
-def example_sets(request: Request, brief: Brief, config: Config) -> Iterator[list[dict[str, str]]]:
-    """Different selections that fit the caps. Each covers as many different answers as it can, failures first."""
-    answered = [
-        (rollout, answer)
-        for rollout in (*brief.failures, *brief.successes)
-        if (answer := _answer(rollout, request.targets[0], brief, config)) and as_text(rollout.task.input).strip()
-    ]
-    kinds = len({answer for _, answer in answered})
-    labelled = kinds * 2 <= len(answered)
-    failed = {rollout.task.id for rollout in brief.failures}
+def example_sets(request: Request, brief: Brief, config: Config) -> Iterator[list[Example]]:
+    """Different selections that fit the caps. Each covers as many different answers as it can, failures first.
+
+    For an agent that has examples, the first selection keeps them and adds the cases that still fail.
+    """
+    known = _examples(request.targets[0], brief, config)
+    failing = [known[rollout.task.id] for rollout in brief.failures if rollout.task.id in known]
+    examples = list(known.values())
+    kinds = len({example["output"] for example in examples})
+    labelled = kinds * 2 <= len(examples)
+    size = kinds if labelled else _FREE_FORM
+    if held := _held(brief.graph.agent(request.targets[0]).instruction or ""):
+        inputs, outputs = ({example[key] for example in held} for key in ("input", "output"))
+        uncovered = {e["output"]: e for e in examples if labelled and e["output"] not in outputs}
+        new = {e["input"]: e for e in (*uncovered.values(), *_varied(failing)) if e["input"] not in inputs}
+        if added := _within_caps(list(new.values()), min(size, _GROWTH * size - len(held)), config):
+            yield [*held, *added]
     for number in range(_SETS):
         rng = derive_random("examples", number)
-        rng.shuffle(answered)
-        by_answer = defaultdict(list)
-        for rollout, answer in sorted(answered, key=lambda pair: pair[0].task.id not in failed):
-            by_answer[answer].append({"input": as_text(rollout.task.input), "output": answer})
-        ordered = in_turns(by_answer.values())
-        wanted = (kinds if labelled else _FREE_FORM) * (2 - number % 2 if labelled else 1)
-        if chosen := _within_caps(ordered, wanted, config):
+        rng.shuffle(examples)
+        wanted = size * (2 - number % 2 if labelled else 1)
+        chosen = _within_caps(_varied(sorted(examples, key=lambda e: e not in failing)), wanted, config)
+        if labelled and len({example["output"] for example in chosen}) < kinds:
+            shortest = _varied(sorted(examples, key=lambda example: len(example["input"])))
+            chosen = _within_caps(shortest, kinds, config, share=0.5 if held else 0.85)
+        if chosen:
             rng.shuffle(chosen)
             yield chosen
 
 
+def split_examples(instruction: str) -> tuple[str, str]:
+    """An instruction's prose, and its block of worked examples."""
+    prose = without_examples(instruction)
+    start = next((n for n, letter in enumerate(prose) if letter != instruction[n]), len(prose))
+    return prose, instruction[start : start + len(instruction) - len(prose)]
+
+
+def has_last_word(agent: str, brief: Brief) -> bool:
+    """Whether no trace of this round ends with another agent."""
+    return all(agents_in(r.trace, brief.graph)[-1:] in ([], [agent]) for r in (*brief.failures, *brief.successes))
+
+
+def _held(instruction: str) -> list[Example]:
+    pairs = split_examples(instruction)[1].strip().rpartition("\n\n")[0].split("\n\nInput: ")[1:]
+    parts = (pair.partition("\nReply: ") for pair in pairs)
+    return [{"input": given, "output": reply} for given, _, reply in parts if given.strip() and reply.strip()]
+
+
+def _varied(examples: Sequence[Example]) -> list[Example]:
+    by_answer = defaultdict(list)
+    for example in examples:
+        by_answer[example["output"]].append(example)
+    return in_turns(by_answer.values())
+
+
+def _examples(target: str, brief: Brief, config: Config) -> dict[str, Example]:
+    """By task. One that was not replayed serves if the target has the last word in all that were."""
+    rollouts = {rollout.task.id: rollout for rollout in (*brief.successes, *brief.failures)}
+    final = has_last_word(target, brief)
+    found = {}
+    for task in known_tasks(brief):
+        rollout = rollouts.get(task.id)
+        answer = _answer(rollout, target, brief, config) if rollout else _expected(task, config) if final else None
+        if answer and (given := as_text(task.input).strip()):
+            found[task.id] = {"input": given, "output": answer}
+    return found
+
+
 def _answer(rollout: Rollout, target: str, brief: Brief, config: Config) -> str | None:
     """What the target should have said: the expected answer if it speaks last, else what it said when all went well."""
-    graph, expected = brief.graph, rollout.task.expected
     passed = rollout.grade.score >= config.score.passing
-    acted = agents_in(rollout.trace, graph)
+    acted = agents_in(rollout.trace, brief.graph)
     if acted and acted[-1] != target:
-        said = [step.output for step in rollout.trace if step.output and agent_of(step, graph) == target]
+        said = [step.output for step in rollout.trace if step.output and agent_of(step, brief.graph) == target]
         return as_text(said[-1]).strip() if passed and said else None
-    # Under a regex or a Python scorer, `expected` may describe the answer without being one.
+    return _expected(rollout.task, config) or (as_text(rollout.outcome.answer.output).strip() if passed else None)
+
+
+def _expected(task: Task, config: Config) -> str | None:
+    """Under a regex or a Python scorer, `expected` may describe the answer without being one."""
+    expected = task.expected
     literal = {"regex": False, "python": isinstance(expected, str), "contains": not isinstance(expected, list)}
-    if expected is not None and literal.get(config.score.kind, True):
-        return as_text(expected).strip()
-    return as_text(rollout.outcome.answer.output).strip() if passed else None
+    return as_text(expected).strip() if expected is not None and literal.get(config.score.kind, True) else None
 
 
-def _within_caps(examples: list[dict[str, str]], wanted: int, config: Config) -> list[dict[str, str]]:
-    """Half the line cap is left for removing an earlier block, and part of the other for quotes and indentation."""
-    lines, characters = config.search.max_changed_lines // 2 - 6, config.search.max_added_characters * 0.6
-    chosen: list[dict[str, str]] = []
+def _within_caps(examples: Sequence[Example], wanted: int, config: Config, share: float = 0.5) -> list[Example]:
+    """What `share` leaves of the line cap is for removing an earlier block, and for quotes and indentation."""
+    lines, characters = config.search.max_changed_lines * share - 6, config.search.max_added_characters * 0.6
+    chosen: list[Example] = []
     for example in examples:
         text = example["input"] + example["output"]
         if len(chosen) < wanted and text.count("\n") + 3 <= lines and len(text) + 30 <= characters:

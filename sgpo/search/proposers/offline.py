@@ -9,8 +9,12 @@ from sgpo.config import Config
 from sgpo.digests import digest
 from sgpo.history.records import Diagnosis, Finding
 from sgpo.search.brief import Brief
+from sgpo.search.malfunctions import limits_hit
+from sgpo.search.permissions import steps_of
+from sgpo.search.planner import coordinated
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.examples import example_sets
+from sgpo.search.remedies import weakness_of
 from sgpo.search.signs import POSSIBLE, RESTRICTION, keywords
 from sgpo_compiler import Request, passages
 
@@ -26,6 +30,9 @@ class OfflineProposer:
             "reorder": _reorderings,
             "route": _as_offered,
             "remove-agent": _as_offered,
+            "tools": _called_for,
+            "settings": _higher_limits,
+            "coordinated": self._steps,
             "examples": lambda request, brief: (
                 {"examples": chosen} for chosen in example_sets(request, brief, config)
             ),
@@ -35,16 +42,16 @@ class OfflineProposer:
         return brief.diagnosis
 
     def can_write(self, request: Request, brief: Brief) -> bool:
-        return self._content(request, brief) is not None
+        return self.content(request, brief) is not None
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
-        content = self._content(request, brief)
+        content = self.content(request, brief)
         if content is None:
             raise NothingWritten("everything that it could write has been tried on this parent")
         return Proposal(request.model_copy(update={"content": content}), "offline")
 
-    def _content(self, request: Request, brief: Brief) -> Content | None:
-        """The most promising content that has not been tried on this parent."""
+    def content(self, request: Request, brief: Brief, *, again: bool = False) -> Content | None:
+        """The most promising content that has not been tried on this parent. `again` is for a step among others."""
         writer = self._writers.get(request.operation)
         if writer is None:
             return None
@@ -53,13 +60,42 @@ class OfflineProposer:
         vetoed = [c for c in shared if c.id in brief.vetoes]
         if request.operation == "examples" and any(c.operation == "examples" for c in vetoed):
             return None
-        tried = {c.content_digest for c in brief.attempts(request) if c.parent.tree == brief.parent.tree}
-        tried |= {c.content_digest for c in vetoed}
+        tried = {c.content_digest for c in vetoed} | (set() if again else _tried(request, brief))
         return next((content for content in writer(request, brief) if digest(content) not in tried), None)
+
+    def _steps(self, request: Request, brief: Brief) -> Iterator[Content]:
+        steps = steps_of(request)
+        contents = [self.content(step, brief, again=True) for step in steps]
+        if None not in contents:
+            filled = zip(steps, contents, strict=True)
+            yield coordinated([step.model_copy(update={"content": content}) for step, content in filled]).content
+
+
+def is_new(request: Request, brief: Brief) -> bool:
+    """Whether this very content has been neither tried on this parent nor vetoed."""
+    vetoed = {c.content_digest for c in brief.attempts(request) if c.id in brief.vetoes}
+    return digest(request.content) not in _tried(request, brief) | vetoed
+
+
+def _tried(request: Request, brief: Brief) -> set[str]:
+    return {c.content_digest for c in brief.attempts(request) if c.parent.tree == brief.parent.tree}
 
 
 def _as_offered(request: Request, brief: Brief) -> Iterator[Content]:
     yield request.content
+
+
+def _called_for(request: Request, brief: Brief) -> Iterator[Content]:
+    """A tool is attached only on evidence, since that grants the agent a power."""
+    if "attach" in request.content and weakness_of(request, brief):
+        yield request.content
+
+
+def _higher_limits(request: Request, brief: Brief) -> Iterator[Content]:
+    hit = (item for rollout in brief.failures for item in limits_hit(brief.graph, rollout))
+    if limit := next((item for item in hit if item.id == request.targets[0]), None):
+        higher = max(2 * int(limit.text), int(limit.text) + 3)
+        yield from ({"value": higher}, {"value": 2 * higher})
 
 
 def _fields(request: Request, brief: Brief) -> Iterator[Content]:

@@ -1,0 +1,81 @@
+"""Putting one question to the model, with as much of the evidence as fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import StringConstraints, create_model
+
+from sgpo.history.records import Finding
+from sgpo.model.asker import Asker
+from sgpo.model.prompts import render
+from sgpo.replay.rollout import Rollout
+from sgpo.rubric.cutting import cut_trace
+from sgpo.search.signs import complaint
+from sgpo.text import as_text, shorten
+from sgpo_compiler import Graph
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_NARROW, _NARROWEST = 160, 80
+_TRACE = 2
+"""A trace may be this many times as long as any one text."""
+
+
+def one_of(choices: Sequence[object]) -> Any:
+    return Literal[tuple(choices)]
+
+
+def ask_for(asker: Asker, prompt: Callable[[int], str], fields: Mapping[str, Any], seed: object) -> dict[str, Any]:
+    definitions: dict[str, Any] = {name: (kind, ...) for name, kind in fields.items()}
+    return dict(asker.ask(prompt, create_model("Reply", **definitions), seed))
+
+
+@dataclass(frozen=True)
+class Ask:
+    asker: Asker
+    seed: object
+    graph: Graph
+    failures: Sequence[Rollout]
+    findings: Sequence[Finding] = ()
+    experience: Sequence[Mapping[str, Any]] = ()
+    steps: Sequence[Mapping[str, Any]] = ()
+    """Those of a coordinated edit that are already written."""
+    limit: int = 0
+
+    def __call__(self, template: str, fields: Mapping[str, Any], **values: object) -> dict[str, Any]:
+        """The reply's fields. Raises UnusableReply."""
+        return ask_for(self.asker, lambda room: self._prompt(template, values, room), fields, (self.seed, template))
+
+    def _prompt(self, template: str, values: Mapping[str, object], room: int) -> str:
+        """Shorten the evidence, and then drop some, until the question fits."""
+        width, count = room // 24, len(self.failures)
+        while True:
+            text = render(
+                template,
+                graph=self.graph,
+                failures=[self._shown(failure, width) for failure in self.failures[:count]],
+                findings=self.findings,
+                experience=self.experience,
+                steps=self.steps,
+                limit=self.limit,
+                cut=lambda value, most=width * 4: shorten(as_text(value), most),
+                width=width,
+                **values,
+            )
+            if len(text) <= room or (count <= 1 and width <= _NARROWEST):
+                return text
+            if width > 2 * _NARROW or count <= 1:
+                width = max(_NARROWEST, width // 2)
+            else:
+                count -= 1
+
+    def _shown(self, rollout: Rollout, width: int) -> dict[str, Any]:
+        expected, failed = rollout.task.expected, not all(rollout.checks.values())
+        hint = " ".join([complaint(rollout), *(finding.text for finding in self.findings)])
+        return {
+            "trace": cut_trace(rollout, self.graph, _TRACE * width + 200, hint),
+            "expected": None if expected is None else shorten(as_text(expected), width),
+            "feedback": shorten(complaint(rollout), width) if rollout.grade.feedback or failed else "",
+        }

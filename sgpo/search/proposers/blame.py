@@ -1,0 +1,66 @@
+"""The model's diagnosis: what is wrong, and which agent or object is at fault."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sgpo.config.schema import SearchConfig
+from sgpo.history.records import Finding
+from sgpo.search.brief import Brief
+from sgpo.search.permissions import is_on
+from sgpo.search.proposers.asking import Ask, Words, one_of
+from sgpo.search.proposers.examples import split_examples
+from sgpo.search.signs import LIKELY, complaint, keywords
+from sgpo.text import as_text, one_line
+from sgpo_compiler import Coordinate, HarnessObject
+
+_KINDS = ("requirement", "conflict", "order", "contract", "route", "harmful-route", "missing-step", "harmful-step")
+_AGENTS, _OBJECTS = 20, 12
+_EDITS = {
+    "tool": ("tool-doc", "tools"),
+    "skill": ("skill",),
+    "memory": ("skill",),
+    "hook": ("hook",),
+    "setting": ("settings",),
+}
+_PLACES: dict[str, Coordinate] = {"instruction": "instruction", "new tool": "resources"}
+
+
+def places(brief: Brief, config: SearchConfig) -> dict[str, HarnessObject | None]:
+    """What the model may blame beside the instructions: only where an edit could follow, the likeliest first."""
+    blamed = {id for finding in brief.diagnosis.findings for id in finding.objects}
+    topic = keywords(" ".join(f"{as_text(r.task.input)[:500]} {complaint(r)[:500]}" for r in brief.failures))
+    objects = [
+        item for item in brief.graph.objects if item.editable and any(is_on(o, config) for o in _EDITS[item.kind])
+    ]
+    objects.sort(key=lambda item: (item.id not in blamed, -len(topic & keywords(f"{item.name} {item.text[:500]}"))))
+    found: dict[str, HarnessObject | None] = {item.id: item for item in objects[:_OBJECTS]}
+    return found | ({"new tool": None} if is_on("add-tool", config) else {})
+
+
+def blame(ask: Ask, brief: Brief, suspects: dict[str, HarnessObject | None]) -> tuple[str, Finding]:
+    """The problem in a sentence, and the finding. Raises UnusableReply."""
+    agents = [agent.id for agent in brief.graph.agents]
+    fields: dict[str, Any] = {"problem": Words, "fix": Words}
+    if len(agents) > 1:
+        fields |= {"kind": one_of(_KINDS), "agent": one_of(agents), "other": one_of([*agents, ""])}
+    if suspects:
+        fields |= {"place": one_of(["instruction", *suspects]), "second_place": one_of(["", "instruction", *suspects])}
+    shown = [(agent, split_examples(agent.instruction or "")[0].strip()) for agent in brief.graph.agents[:_AGENTS]]
+    reply = ask("diagnose", fields, agents=shown, places=suspects)
+
+    kind, blamed = reply.get("kind", "requirement"), [reply.get("agent", agents[0])]
+    if kind in ("contract", "route", "harmful-route") and reply["other"] not in ("", *blamed):
+        blamed.append(reply["other"])
+    named = list(dict.fromkeys(filter(None, (reply.get("place"), reply.get("second_place")))))
+    coordinates = [item.coordinate if (item := suspects.get(place)) else _PLACES[place] for place in named]
+    problem, fix = one_line(reply["problem"], 400), one_line(reply["fix"], 400)
+    return problem, Finding(
+        kind=kind,
+        agents=tuple(blamed),
+        text=f"{problem} {fix}",
+        weight=LIKELY,
+        tasks=tuple(rollout.task.id for rollout in ask.failures),
+        coordinates=() if named == ["instruction"] else tuple(dict.fromkeys(coordinates)),
+        objects=tuple(place for place in named if place not in _PLACES),
+    )
