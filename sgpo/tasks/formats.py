@@ -110,7 +110,7 @@ def _number_or_text(text: str) -> Any:
 def _csv(text: str, name: str) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text).readlines()
-    skipped, delimiter = _find_header(lines, name)
+    skipped, delimiter = find_header(lines, name)
     reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
     rows, line = [], skipped + 1
     try:
@@ -137,7 +137,7 @@ def _csv(text: str, name: str) -> list[Row]:
     return rows
 
 
-def _find_header(lines: list[str], name: str) -> tuple[int, str]:
+def find_header(lines: list[str], name: str) -> tuple[int, str]:
     """How many title lines stand above the header, and the delimiter that it uses."""
     for index, line in enumerate(lines[:50]):
         for delimiter in _DELIMITERS:

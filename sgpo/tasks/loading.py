@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sgpo.digests import digest
@@ -16,33 +18,68 @@ _KEYS = ("id", "input", "expected", "split", "family", "group", "metadata", "mus
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
 
 
+@dataclass(frozen=True)
+class Entry:
+    task: Task
+    place: str
+    declared: bool
+    """Whether its own row gives its split."""
+
+
 def read_tasks(data: bytes, name: str) -> list[Task]:
     """The tasks of a file, ordered by id so that the order of its rows changes nothing."""
-    rows = _named([Row(row.place, _fields(row)) for row in read_rows(data, name)])
-    declared = _declared_splits(rows)
-    families: dict[str, str] = {}
-    for row in (row for row in rows if row.value["family"]):
-        row.value["family"] = families.setdefault(row.value["family"].casefold(), row.value["family"])
-    return sorted((_task(row, declared) for row in rows), key=lambda task: task.id)
+    rows = _rows(data, name)
+    _require_whole_groups(rows)
+    return sorted((entry.task for entry in _entries(rows)), key=lambda task: task.id)
+
+
+def read_entries(data: bytes, name: str) -> list[Entry]:
+    """The tasks in the order of the file, even if a group spans splits."""
+    return _entries(_rows(data, name))
 
 
 def load_tasks(data: bytes, name: str) -> TaskSet:
     """A file's tasks, if they are enough to search and gate with."""
     tasks = read_tasks(data, name)
+    if problem := too_few(tasks, name):
+        raise InputError(problem)
+    return TaskSet(name, tuple(tasks))
+
+
+def too_few(tasks: Sequence[Task], name: str) -> str | None:
     if not tasks:
-        raise InputError(f'{name}: there are no tasks. Add some, as in {{"input": "…", "expected": "…"}}.')
+        return f'{name}: there are no tasks. Add some, as in {{"input": "…", "expected": "…"}}.'
     sizes = Counter(task.split for task in tasks)
     if empty := [split for split in SPLITS if not sizes[split]]:
-        raise InputError(
+        return (
             f"{name}: no task is in the {' or the '.join(empty)} split ({counted(len(tasks), 'task')} in all). "
-            f'Add tasks, or give some of them "split": "{empty[0]}".'
+            f'Add tasks, run `sgpo tasks split`, or give some of them "split": "{empty[0]}".'
         )
-    return TaskSet(name, tuple(tasks))
+    return None
 
 
 def split_by_hash(group: str) -> Split:
     """50/25/25 on average. It depends on nothing but the group, so adding tasks moves none."""
     return ("optimization", "optimization", "validation", "test")[int(digest("split", group)[:8], 16) % 4]
+
+
+def _rows(data: bytes, name: str) -> list[Row]:
+    rows = _named([Row(row.place, _fields(row)) for row in read_rows(data, name)])
+    families: dict[str, str] = {}
+    for row in rows:
+        fields = row.value
+        if fields["family"]:
+            fields["family"] = families.setdefault(fields["family"].casefold(), fields["family"])
+        try:
+            fields["split"] = fields["split"] and split_named(fields["split"])
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from None
+    return rows
+
+
+def _entries(rows: list[Row]) -> list[Entry]:
+    declared = {row.value["group"]: row.value["split"] for row in reversed(rows) if row.value["split"]}
+    return [Entry(_task(row, declared), row.place, bool(row.value["split"])) for row in rows]
 
 
 def _fields(row: Row) -> dict[str, Any]:
@@ -82,23 +119,18 @@ def _named(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _declared_splits(rows: list[Row]) -> dict[str, Split]:
+def _require_whole_groups(rows: list[Row]) -> None:
     declared: dict[str, tuple[Split, str]] = {}
     for row in rows:
-        name, group = row.value["split"], row.value["group"]
-        if name is None:
+        split, group = row.value["split"], row.value["group"]
+        if split is None:
             continue
-        try:
-            split = split_named(name)
-        except InputError as error:
-            raise InputError(f"{row.place}: {error}") from None
         first, place = declared.setdefault(group, (split, row.place))
         if first != split:
             raise InputError(
                 f"{row.place}: this task is in the {split} split, but {place} is in {first} and has the same group "
                 f"({group!r}; without `group` or `id`, the same input). Put them in one split."
             )
-    return {group: split for group, (split, _) in declared.items()}
 
 
 def _task(row: Row, declared: dict[str, Split]) -> Task:
@@ -112,7 +144,7 @@ def _task(row: Row, declared: dict[str, Split]) -> Task:
     return Task(
         id=fields["id"],
         input=fields["input"],
-        split=declared.get(fields["group"]) or split_by_hash(fields["group"]),
+        split=fields["split"] or declared.get(fields["group"]) or split_by_hash(fields["group"]),
         group=fields["group"],
         expected=fields.get("expected"),
         family=fields["family"],

@@ -1,0 +1,95 @@
+"""The commands for task files: check, split and derive."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from sgpo.cli.options import emit, json_option
+
+_similarity = click.option(
+    "--similarity",
+    type=click.FloatRange(0.5, 1),
+    default=0.75,
+    show_default=True,
+    help="How alike two inputs must be to be near duplicates.",
+)
+_seed = click.option("--seed", type=int, default=0, help="Another seed gives other splits.")
+
+
+@click.group()
+def tasks() -> None:
+    """Check and split tasks, or derive them from traces."""
+
+
+@tasks.command()
+@click.argument("file", required=False)
+@_similarity
+@click.option("--strict", is_flag=True, help="Also fail if near duplicates are in different splits.")
+@json_option
+def check(as_json: bool, **options: Any) -> int:
+    """Count the tasks of each split, and find duplicates and leaks.
+
+    FILE is by default tasks.file of sgpo.toml.
+    """
+    from sgpo.display import tasks
+    from sgpo.tasks.checking import check_tasks
+    from sgpo.text import printable
+
+    result = check_tasks(**options)
+    emit(result, as_json, tasks.check)
+    if result.error:
+        click.echo(f"sgpo: {printable(result.error)}", err=True)
+    return result.status
+
+
+@tasks.command()
+@click.argument("file", required=False)
+@click.option("--reassign", is_flag=True, help="Also move tasks that have a split.")
+@click.option("--dry-run", is_flag=True, help="Show the result, and write nothing.")
+@_seed
+@_similarity
+@json_option
+def split(as_json: bool, **options: Any) -> int:
+    """Split each family 50/25/25, with related tasks together.
+
+    The splits are written into FILE, by default tasks.file of sgpo.toml. The rest of it stays as it is.
+    """
+    from sgpo.display import tasks
+    from sgpo.tasks.splitting import split_tasks
+
+    result = split_tasks(**options)
+    emit(result, as_json, tasks.split)
+    return result.status
+
+
+@tasks.command()
+@click.argument("traces", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FILE", help="The task file.  [default: tasks.file, or one beside it]")
+@click.option("--rubric", metavar="FILE", help="The rubric.  [default: beside the task file]")
+@click.option("--append", is_flag=True, help="Add the new tasks to an existing file, and keep its rubric.")
+@click.option("--force", is_flag=True, help="Replace existing files.")
+@click.option("--strict", is_flag=True, help="Stop at a record that cannot be read, instead of passing over it.")
+@click.option("--model", metavar="NAME", help="The model that labels the tasks.  [default: that of sgpo.toml]")
+@click.option("--base-url", metavar="URL", help="That model's OpenAI-compatible endpoint.")
+@click.option("--no-model", is_flag=True, help="Send the traces to no model.")
+@click.option("--limit", type=int, metavar="N", help="Take a random sample of N conversations.")
+@click.option("--max-turns", type=int, metavar="N", default=8, show_default=True, help="The most turns in a task.")
+@click.option("--max-characters", type=int, metavar="N", default=4000, show_default=True, help="The longest input.")
+@_seed
+@json_option
+def derive(as_json: bool, no_model: bool, **options: Any) -> None:
+    """Write tasks and a scoring rubric from logged conversations.
+
+    TRACES are files or folders of OpenAI chat messages or OpenTelemetry GenAI spans, or - for standard input.
+    """
+    from sgpo.display import live, tasks
+    from sgpo.tasks.deriving import derive_tasks
+
+    with live.progress() as progress:
+        result = derive_tasks(**options, use_model=not no_model, progress=progress)
+    emit(result, as_json, tasks.derive)
+
+
+COMMANDS = (tasks,)

@@ -1,0 +1,1 @@
+"""Logged conversations: files become records, records become model calls, and calls become conversations."""

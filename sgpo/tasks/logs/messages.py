@@ -1,0 +1,111 @@
+"""Messages in each form that logs have them, reduced to what the user said and what came back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sgpo.text import as_text
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_TEXTS = ("text", "input_text", "output_text", "refusal")
+_CALLS = ("tool_call", "tool_use", "function_call", "server_tool_call")
+_UNSPOKEN = ("tool_call_response", "server_tool_call_response", "tool_result", "reasoning", "thinking")
+
+
+class BadRecord(Exception):
+    """Why a record cannot be read."""
+
+
+@dataclass
+class Exchange:
+    """One turn of the user, and all that the system did until the next."""
+
+    place: str
+    said: str
+    reply: str = ""
+    tools: list[str] = field(default_factory=list)
+    attachments: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Call:
+    """One request to a model with its response, or one whole conversation."""
+
+    exchanges: list[Exchange]
+    system: str = ""
+    conversation: str | None = None
+    trace: str | None = None
+    nested: bool = False
+    """Made inside a tool, so its "user" is another agent."""
+
+
+def call_of(messages: Iterable[Any], place: str) -> Call:
+    call, previous = Call([]), None
+    for message in messages:
+        role, text, tools, attachments = _read(message)
+        if role == "system":
+            call.system = call.system or text
+        elif role == "user" and (text or attachments):
+            if previous != "user":
+                call.exchanges.append(Exchange(place, ""))
+            exchange = call.exchanges[-1]
+            exchange.said = f"{exchange.said}\n\n{text}".strip()
+            exchange.attachments += attachments
+            previous = role
+        elif role == "assistant" and call.exchanges:
+            exchange = call.exchanges[-1]
+            # What is said on the way to a tool is not the answer.
+            exchange.reply = "" if tools else text or exchange.reply
+            exchange.tools += tools
+            previous = role
+    return call
+
+
+def parsed(value: Any) -> Any:
+    """Logs often hold a JSON object or array as a string."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def is_message(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("role"), str)
+
+
+def _read(message: Any) -> tuple[str, str, list[str], list[str]]:
+    """A message's role, text, the tools that it calls, and the kinds of its parts that are not text."""
+    if not is_message(message):
+        if not isinstance(message, dict) or not isinstance(message.get("type"), str) or "content" in message:
+            raise BadRecord("one of its messages has no `role`")
+        # An item of the Responses API that is no message.
+        message = {"role": "assistant" if message["type"] in _CALLS else "tool", "content": [message]}
+    role = message["role"].strip().lower()
+    content = message.get("parts") or message.get("content") or message.get("refusal") or []
+    calls = [*_listed(parsed(message.get("tool_calls"))), *_listed(message.get("function_call"))]
+    texts, attachments = [], []
+    for part in _listed(content):
+        kind = part.get("type", "text" if "text" in part else None) if isinstance(part, dict) else None
+        if kind in _TEXTS:
+            texts.append(as_text(part.get("text") or part.get("content") or part.get("refusal") or ""))
+        elif kind in _CALLS:
+            calls.append(part)
+        elif not isinstance(kind, str):
+            texts.append(as_text(part))
+        elif kind not in _UNSPOKEN:
+            attachments.append(str(part.get("modality") or kind.removeprefix("input_").removesuffix("_url")))
+    return _ROLES.get(role, role), "\n".join(texts).strip(), [_tool(call) for call in calls], attachments
+
+
+def _tool(call: Any) -> str:
+    named = call.get("function", call) if isinstance(call, dict) else None
+    return str(named.get("name") or "a tool") if isinstance(named, dict) else "a tool"
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []

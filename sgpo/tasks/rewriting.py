@@ -1,0 +1,150 @@
+"""Writing splits into a task file, and keeping every other byte of it."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from sgpo.errors import InputError
+from sgpo.tasks.formats import column_name, find_header, read_rows
+from sgpo.tasks.task import Split
+from sgpo.text import decode
+
+Splits = Sequence[Split | None]
+"""For each row, its new split, or None to leave it."""
+Splice = tuple[int, int, str]
+
+_GAP = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def with_splits(data: bytes, name: str, splits: Splits) -> bytes:
+    splicer = {".csv": _csv, ".tsv": _csv, ".yaml": _yaml, ".yml": _yaml}.get(PurePosixPath(name).suffix.lower(), _json)
+    try:
+        written = spliced(data, name, list(splicer(decode(data, name), name, splits)))
+        rows = zip(read_rows(data, name), read_rows(written, name), splits, strict=True)
+        if all(_with(old.value, split) == _with(new.value, None) for old, new, split in rows):
+            return written
+    except (InputError, ValueError, LookupError):
+        pass
+    raise InputError(
+        f"{name}: splits cannot be written into this layout without changing something else, so nothing was written. "
+        "Write each task out in full, with no alias of another."
+    )
+
+
+def spliced(data: bytes, name: str, splices: Sequence[Splice]) -> bytes:
+    """With changes that were placed in the decoded text, in the file's own encoding and line ends."""
+    text = decode(data, name)
+    raw, encoding = next(
+        (raw, encoding)
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+        if re.sub(r"\r\n?", "\n", (raw := data.decode(encoding, "replace")).removeprefix("\ufeff")) == text
+    )
+    mark = raw.startswith("\ufeff")
+    pairs = [match.start() - number - mark for number, match in enumerate(re.finditer("\r\n", raw))]
+    line_end = next((match[0] for match in re.finditer(r"\r\n?|\n", raw)), "\n")
+    pieces, done = [], 0
+    for start, end, new in sorted(splices):
+        pieces += [raw[done : start + mark + bisect_left(pairs, start)], new.replace("\n", line_end)]
+        done = end + mark + bisect_left(pairs, end)
+    return "".join([*pieces, raw[done:]]).encode(encoding)
+
+
+def _with(row: dict[Any, Any], split: Split | None) -> dict[Any, Any]:
+    fields = {"split" if column_name(str(key)) == "split" else key: value for key, value in row.items()}
+    return fields | {"split": split} if split else fields
+
+
+def _json(text: str, name: str, splits: Splits) -> Iterator[Splice]:
+    rows = list(_json_values(text, 0))
+    if len(rows) == 1:
+        value, start, _ = rows[0]
+        if isinstance(value, dict) and "input" not in value and isinstance(value.get("tasks"), list):
+            value, start = value["tasks"], _json_members(text, start)["tasks"][1]
+        rows = list(_json_values(text, start + 1)) if isinstance(value, list) else rows
+    for (_, start, _), split in zip(rows, splits, strict=True):
+        if split:
+            members = _json_members(text, start)
+            if own := [place for key, place in members.items() if column_name(key) == "split"]:
+                yield own[-1][1], own[-1][2], f'"{split}"'
+            else:
+                key_start, value_start, end = max(members.values())
+                space = text[start + 1 : min(members.values())[0]]
+                colon = text[key_start:value_start].rpartition('"')[2]
+                yield end, end, f',{space or colon.partition(":")[2]}"split"{colon}"{split}"'
+
+
+def _json_values(text: str, position: int) -> Iterator[tuple[Any, int, int]]:
+    """Each value with its start and end, up to the end of the text or of the array or object around them."""
+    while (gap := _GAP.match(text, position)) and text[gap.end() : gap.end() + 1] not in ("", "]", "}"):
+        value, position = _DECODER.raw_decode(text, gap.end())
+        yield value, gap.end(), position
+
+
+def _json_members(text: str, start: int) -> dict[str, tuple[int, int, int]]:
+    """Where each key of an object starts, and where its value starts and ends."""
+    found = list(_json_values(text, start + 1))
+    return {key: (at, begin, end) for (key, at, _), (_, begin, end) in zip(found[::2], found[1::2], strict=True)}
+
+
+def _yaml(text: str, name: str, splits: Splits) -> Iterator[Splice]:
+    from ruamel.yaml import YAML
+
+    rows = [node for node in YAML(typ="safe", pure=True).compose_all(text) if node.id != "scalar"]
+    if len(rows) == 1:
+        members = {key.value: value for key, value in rows[0].value} if rows[0].id == "mapping" else {}
+        listed = rows[0] if "input" in members else members.get("tasks", rows[0])
+        rows = listed.value if listed.id == "sequence" else rows
+    for row, split in zip(rows, splits, strict=True):
+        if not split:
+            continue
+        if own := [(key, value) for key, value in row.value if column_name(str(key.value)) == "split"]:
+            key, value = own[-1]
+            if value.end_mark.index > value.start_mark.index:
+                yield value.start_mark.index, value.end_mark.index, split
+            else:
+                colon = text.index(":", key.end_mark.index) + 1
+                yield colon, colon, f" {split}"
+        else:
+            # Where a value ends is unclear after a block of text. Where the second key starts is not.
+            mark = row.value[min(1, len(row.value) - 1)][0].start_mark
+            yield mark.index, mark.index, f"split: {split}" + (", " if row.flow_style else "\n" + " " * mark.column)
+
+
+def _csv(text: str, name: str, splits: Splits) -> Iterator[Splice]:
+    lines = text.split("\n")
+    skipped, delimiter = find_header(lines, name)
+    rows = list(_csv_rows(text, sum(len(line) + 1 for line in lines[:skipped]), delimiter))
+    header, remaining = [_cell_text(cell) for cell in rows[0]], iter(splits)
+    names = [column_name(cell) for cell in header]
+    last = max(index for index, cell in enumerate(header) if cell)
+    for cells in rows:
+        texts = [_cell_text(cell) for cell in cells]
+        if not any(texts):
+            continue
+        new = None if texts == header else next(remaining)
+        if "split" not in names:
+            end = cells[last].end()
+            yield end, end, delimiter + ("split" if texts == header else new or "")
+        elif new:
+            yield *cells[names.index("split")].span(), new
+
+
+def _csv_rows(text: str, position: int, delimiter: str) -> Iterator[list[re.Match[str]]]:
+    cell = re.compile(f'{"" if delimiter.isspace() else " *"}"(?:[^"]+|"")*+"|[^{re.escape(delimiter)}\n]*')
+    cells = []
+    while position <= len(text) and (match := cell.match(text, position)):
+        cells.append(match)
+        position = match.end() + 1
+        if text[match.end() : position] != delimiter:
+            yield cells
+            cells = []
+
+
+def _cell_text(cell: re.Match[str]) -> str:
+    return cell[0].strip().strip('"').strip()
