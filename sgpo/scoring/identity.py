@@ -5,12 +5,15 @@ from __future__ import annotations
 from sgpo.digests import digest
 from sgpo.harness import module_paths
 from sgpo.project import Project
-from sgpo.scoring import Scorer
+from sgpo.scoring.judge import rubric_of
 
 
-def scorer_name(project: Project, scorer: Scorer) -> str:
-    """Narrower than the cache's key, which holds all that a Python scorer might import and moves with main."""
-    score, entries = project.config.score, project.repository.entries(project.base.tree)
-    paths = module_paths(project.source, score.entrypoint) if score.entrypoint else []
+def scorer_name(project: Project) -> str:
+    """Narrower than the cache's key, which holds all that a Python scorer might import and so moves with main."""
+    config, entries = project.config, project.repository.entries(project.base.tree)
+    paths = module_paths(project.source, config.score.entrypoint) if config.score.entrypoint else []
     code = [entries[path].id for path in paths if path in entries]
-    return digest(score.model_dump(exclude_defaults=True), scorer.fingerprint, code)
+    judge = (
+        config.score.kind == "judge" and config.model and (rubric_of(project), config.score.model or config.model.name)
+    )
+    return digest(config.score.model_dump(exclude_defaults=True), code, judge)

@@ -17,6 +17,17 @@ from sgpo.tasks import Task
 from sgpo.text import as_text, decode, shorten
 
 
+def rubric_of(project: Project) -> str | None:
+    """`score.rubric` is the rubric, or the path of a file that holds it."""
+    rubric = project.config.score.rubric
+    if rubric is None or not re.fullmatch(r"[^\n]{1,200}\.(md|txt|rst)", rubric):
+        return rubric
+    content = project.read(project.source.resolve(rubric))
+    if content is None:
+        raise project.source.error(f"score.rubric is {rubric!r}, and there is no such file. Correct the path.")
+    return decode(content, rubric)
+
+
 class JudgeScorer:
     def __init__(self, project: Project, client: ModelClient) -> None:
         self._project = project
@@ -29,16 +40,7 @@ class JudgeScorer:
 
     @cached_property
     def _rubric(self) -> str | None:
-        """`score.rubric` is the rubric, or the path of a file that holds it."""
-        rubric = self._project.config.score.rubric
-        if rubric is None or not re.fullmatch(r"[^\n]{1,200}\.(md|txt|rst)", rubric):
-            return rubric
-        content = self._project.read(self._project.source.resolve(rubric))
-        if content is None:
-            raise self._project.source.error(
-                f"score.rubric is {rubric!r}, and there is no such file. Correct the path."
-            )
-        return decode(content, rubric)
+        return rubric_of(self._project)
 
     @property
     def fingerprint(self) -> object:
