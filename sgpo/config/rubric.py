@@ -41,7 +41,7 @@ class RubricConfig(Section):
     seed: Annotated[tuple[Seed, ...], BeforeValidator(listed)] = ()
     pin: Texts = ()
     retire: Texts = ()
-    traces: Annotated[int, Field(ge=2)] = 12
+    traces: Annotated[int, Field(ge=2)] = 24
     proposals: Annotated[int, Field(ge=0)] = 2
     size: Annotated[int, Field(ge=1)] = 12
     max_share: Annotated[float, Field(gt=0, le=1)] = 0.25

@@ -134,6 +134,7 @@ class Journal:
         return {**stale, **{name: commit for name, commit in wanted.items() if present.get(name) != commit}}
 
     def _load(self) -> None:
+        self.records: list[Record] = []
         self.candidates: dict[str, Candidate] = {}
         self.replays: dict[str, Replayed] = {}
         self.pulls: dict[str, Pull] = {}
@@ -155,6 +156,7 @@ class Journal:
                     ) from None
 
     def _note(self, record: Record) -> None:
+        self.records.append(record)
         self._records[type(record)].append(record)
         match record:
             case Candidate():

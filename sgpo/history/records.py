@@ -94,6 +94,7 @@ class RolloutRow(Frozen):
     crashed: bool = False
     checks: dict[str, bool] = {}
     prompt_hash: str | None = None
+    family: str | None = None
 
 
 class FamilyResult(Frozen):
@@ -171,6 +172,8 @@ class Measure(Frozen):
     utility: float = 0
     bound: float = 0
     """The 0.2 quantile of the utility's posterior, by which criteria are ranked."""
+    confidence: float = 0
+    """The posterior chance that failed traces violate it more often than passed ones."""
 
 
 class Life(Frozen):
@@ -214,6 +217,10 @@ class RunStarted(Record):
     standing: Standing
     dropped: tuple[str, ...] = ()
     """Edits that conflicted with a main that had moved."""
+    tasks: str = ""
+    """Names the validation tasks."""
+    scorer: str = ""
+    """Names the [score] table, its rubric and the file of its entry point."""
     spend: Spend
 
 

@@ -15,7 +15,7 @@ from sgpo.rubric.pool import text_id
 from sgpo.text import as_text, one_line, shorten
 from sgpo_compiler import COORDINATES, Graph
 
-_SHOWN, _PARTS = 4, 24
+_SHOWN, _CONTRAST, _PARTS = 4, 2, 24
 _SMALLEST_TRACE = 400
 
 
@@ -29,17 +29,24 @@ def batches(failures: Sequence[Trace], count: int) -> list[list[Trace]]:
 
 
 def propose(
-    asker: Asker, graph: Graph, shown: Sequence[Trace], known: Sequence[str], longest: int, seed: int
+    asker: Asker,
+    graph: Graph,
+    shown: Sequence[Trace],
+    good: Sequence[Trace],
+    known: Sequence[str],
+    longest: int,
+    seed: int,
 ) -> Criterion | None:
     """None if the model sees nothing new. `longest` is the most characters of one trace. May raise UnusableReply."""
     parts = _parts(graph, shown)
 
     def prompt(room: int) -> str:
-        width, count = min(longest, room // (len(shown) + 2)), len(shown)
+        width, count = min(longest, room // (len(shown) + _CONTRAST + 2)), len(shown)
         while True:
             text = render(
                 "rubric_analysis",
                 parts={id: shorten(text, max(60, 2 * width // len(parts))) for id, text in parts.items()},
+                good=[trace.conduct.cut(max(width, _SMALLEST_TRACE)) for trace in good[: min(count // 2, _CONTRAST)]],
                 failures=[_failure(trace, max(width, _SMALLEST_TRACE)) for trace in shown[:count]],
                 known=[shorten(text, max(60, width // 4)) for text in known],
             )

@@ -29,8 +29,9 @@ from sgpo.rubric.pool import (
     unknown_names,
     wanted_life,
 )
+from sgpo.rubric.pacing import resting
 from sgpo.rubric.smuggling import smuggles
-from sgpo.rubric.statistics import Labels, measure_all, one_sided, tabulate, validity, violations
+from sgpo.rubric.statistics import Labels, measure_all, one_sided, tabulate, telling, violations
 from sgpo.runtime import Runtime
 from sgpo_compiler import Graph
 
@@ -56,7 +57,7 @@ class Critic:
         if config.rubric_mode == "off" or not rollouts:
             return Review()
         traces = traces_of(rollouts, graph, config.score.passing)
-        reviewing = _Reviewing(self._runtime, self._journal.all(Reviewed), graph, traces, seed)
+        reviewing = _Reviewing(self._runtime, self._journal.all(Reviewed), graph, traces, run, seed)
         review = reviewing.review(run, round)
         if all(played.run != run for played in self._journal.all(RoundPlayed)):
             reviewing.warn_of_idle_config()
@@ -65,7 +66,7 @@ class Critic:
 
 class _Reviewing:
     def __init__(
-        self, runtime: Runtime, earlier: Sequence[Reviewed], graph: Graph, traces: Sequence[Trace], seed: int
+        self, runtime: Runtime, earlier: Sequence[Reviewed], graph: Graph, traces: Sequence[Trace], run: int, seed: int
     ) -> None:
         project = runtime.project
         self._runtime, self._earlier, self._graph, self._traces, self._seed = runtime, earlier, graph, traces, seed
@@ -77,10 +78,7 @@ class _Reviewing:
         self._frozen = self._mode == "fixed" and any(review.frontier for review in earlier)
         self._spent = runtime.meter.spend
         self._has_model = project.config.model is not None
-        # Where rollouts report no tokens, the rubric's share of them says nothing.
-        self._resting = bool(self._spent.dearest.tokens) and (
-            self._spent.rubric_tokens > self._config.max_share * self._spent.tokens
-        )
+        self._resting = resting(self._spent, [r for r in earlier if r.run == run], self._config.max_share)
         self._before = texts.restored(read_pool(earlier), runtime.cache)
         self._pool = texts.without_lost(curated(self._before, self._config, project.secrets))
         self._labels: dict[str, Labels] = {}
@@ -92,8 +90,7 @@ class _Reviewing:
         if not self._frozen:
             self._admit([check for check in self._checks if self._may_enter(check)])
             self._admit(self._propose(round))
-        labels = {member.id: self._labels[member.id] for member in self._living()}
-        measures = measure_all(labels, self._failed, self._config.weights, self._seed)
+        measures = self._measures()
         self._age(measures)
         frontier = [] if self._mode == "pool" else frontier_of(self._pool)
         return Review(self._record(run, round, measures, frontier), self._findings(frontier, measures))
@@ -115,6 +112,10 @@ class _Reviewing:
 
     def _living(self) -> list[Member]:
         return [member for member in self._pool.values() if member.alive]
+
+    def _measures(self) -> dict[str, Measure]:
+        labels = {member.id: self._labels[member.id] for member in self._living()}
+        return measure_all(labels, self._failed, self._config.weights, self._seed)
 
     def _label(self, criteria: Sequence[Criterion]) -> None:
         judged = [criterion.text for criterion in criteria if criterion.origin != "check"]
@@ -156,13 +157,14 @@ class _Reviewing:
         if not self._has_model or self._resting:
             return []
         proposed: dict[str, Criterion] = {}
+        good = [trace for trace in self._sample if not trace.failed]
         for shown in analysis.batches(self._puzzling(), self._config.proposals):
             self._runtime.progress.working("analyzing failures")
             self._analyzed += [trace.name for trace in shown]
-            known = [m.criterion.text for m in self._living() if m.judged] + [c.text for c in proposed.values()]
+            known = [*self._known(), *(criterion.text for criterion in proposed.values())]
             longest, seed = self._config.max_trace_characters, derive_seed(self._seed, round)
             try:
-                criterion = analysis.propose(self._asker, self._graph, shown, known, longest, seed)
+                criterion = analysis.propose(self._asker, self._graph, shown, good, known, longest, seed)
             except UnusableReply as error:
                 self._runtime.progress.warn(f"The model proposed no criterion: {error}")
                 continue
@@ -172,15 +174,21 @@ class _Reviewing:
                 proposed.setdefault(criterion.id, criterion)
         return list(proposed.values())
 
+    def _known(self) -> list[str]:
+        """What the model need not propose: the living, what people retired, and what was lately refused."""
+        members = [m for m in self._pool.values() if m.judged and (m.alive or named(m.id, self._config.retire))]
+        refused = [refusal.text for review in self._earlier[-_LULL:] for refusal in review.refused]
+        return [text for text in dict.fromkeys([*(m.criterion.text for m in members), *refused]) if text]
+
     def _puzzling(self) -> list[Trace]:
         """The failures that are worth an analysis: not yet analyzed, and flagged by no criterion that tells."""
         failures = list({trace.name: trace for trace in self._sample if trace.failed}.values())
         seen = {name for review in self._earlier for name in review.analyzed}
         explained: set[int] = set()
         if any(review.analyzed for review in self._earlier[-_LULL:]):
-            for labels in (self._labels[member.id] for member in self._living() if member.judged):
-                table = tabulate(labels, self._failed)
-                explained |= violations(labels) if validity(table) > 0 or one_sided(table) else set()
+            for id, measure in self._measures().items():
+                if self._pool[id].judged and (telling(measure) or one_sided(measure.table)):
+                    explained |= violations(self._labels[id])
         puzzling = [trace for trace in failures if trace.name not in seen and trace.place not in explained]
         return puzzling if len(puzzling) >= min(2, len(failures)) else []
 

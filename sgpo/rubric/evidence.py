@@ -14,6 +14,8 @@ from sgpo.rubric.cutting import Conduct
 from sgpo.rubric.statistics import Label, Labels
 from sgpo_compiler import Graph
 
+_FEW = 6
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -60,7 +62,10 @@ def patterns(failures: Iterable[Trace]) -> list[list[Trace]]:
 def sample(traces: Sequence[Trace], count: int) -> list[Trace]:
     """Failed and passed ones in turns, with every pattern of failure early. The same tasks come first each round."""
     failed = _in_turns(patterns(trace for trace in traces if trace.failed))
-    return _in_turns([failed, [trace for trace in traces if not trace.failed]])[:count]
+    passed = [trace for trace in traces if not trace.failed]
+    # The statistics compare the two sides, so more of one tells little while the other is small.
+    most = max(_FEW, 3 * min(len(failed), len(passed)))
+    return _in_turns([failed[:most], passed[:most]])[:count]
 
 
 def _in_turns(groups: Iterable[Sequence[Trace]]) -> list[Trace]:

@@ -15,19 +15,16 @@ from sgpo_compiler import Graph
 
 _JUDGED, _CHECK = 0.9, 0.4
 """The weight of the first place. A check says what is wrong and not where, so it weighs less."""
-_UNRANKED = FRONTIER // 2
+_UNRANKED = 0.7
 
 
 def findings_of(
     members: Sequence[Member], violators: Mapping[str, Sequence[Trace]], graph: Graph, *, ranked: bool
 ) -> tuple[Finding, ...]:
-    """One for each member that has `violators`. The last place weighs half as much as the first."""
+    """One for each member that has `violators`."""
     findings = []
     for place, member in enumerate(member for member in members if member.id in violators):
         criterion, traces = member.criterion, violators[member.id]
-        rank = min(place, FRONTIER - 1) if ranked else _UNRANKED
-        if ranked and member.life.state != "active":
-            rank = max(rank, _UNRANKED)
         objects = [item for item in graph.objects if item.id in criterion.objects] or [
             item for item in graph.objects if not member.judged and _says(criterion, traces, item.name)
         ]
@@ -38,7 +35,9 @@ def findings_of(
                 kind="requirement",
                 agents=tuple(dict.fromkeys(agents)),
                 text=_text(criterion, traces),
-                weight=round((_JUDGED if member.judged else _CHECK) * (1 - rank / (FRONTIER - 1) / 2), 3),
+                weight=round(
+                    (_JUDGED if member.judged else _CHECK) * (_standing(member, place) if ranked else _UNRANKED), 3
+                ),
                 tasks=tuple(dict.fromkeys(trace.rollout.task.id for trace in traces))[:20],
                 criterion=criterion.id,
                 coordinates=criterion.coordinates or tuple(dict.fromkeys(item.coordinate for item in objects)),
@@ -46,6 +45,15 @@ def findings_of(
             )
         )
     return tuple(sorted(findings, key=lambda finding: -finding.weight))
+
+
+def _standing(member: Member, place: int) -> float:
+    """The last place counts half as much as the first, and labels that may be luck a third as much as sure ones."""
+    by_place = 1 - min(place, FRONTIER - 1) / (FRONTIER - 1) / 2
+    if member.life.state != "active":
+        return min(by_place, _UNRANKED)
+    sure = 1 if member.pinned or not member.measure else member.measure.confidence
+    return by_place * min(1, max(1 / 3, (sure - 0.3) / 0.6))
 
 
 def _text(criterion: Criterion, traces: Sequence[Trace]) -> str:

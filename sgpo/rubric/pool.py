@@ -59,6 +59,10 @@ def check_criterion(name: str) -> Criterion:
     return Criterion(id=f"check:{name}", origin="check", text=name)
 
 
+def is_check(id: str) -> bool:
+    return id.startswith("check:")
+
+
 def read_pool(reviews: Iterable[Reviewed]) -> Pool:
     pool: Pool = {}
     for review in reviews:

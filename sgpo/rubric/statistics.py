@@ -19,6 +19,7 @@ Labels = Mapping[int, Label]
 """One criterion's, by the trace's place in the round. A missing label has no key."""
 
 _PRIOR, _DRAWS, _QUANTILE = 0.5, 2000, 0.2
+_TELLING = 0.85
 
 
 def tabulate(labels: Labels, failed: Collection[int]) -> Table:
@@ -66,6 +67,11 @@ def one_sided(t: Table) -> bool:
     return not (t.a + t.c and t.b + t.d)
 
 
+def telling(measure: Measure | None) -> bool:
+    """Whether its labels are evidence, and not merely a hint, that its violation goes with failure."""
+    return measure is not None and measure.confidence >= _TELLING and not one_sided(measure.table)
+
+
 def violations(labels: Labels) -> set[int]:
     return {trace for trace, label in labels.items() if label == "violated"}
 
@@ -98,11 +104,13 @@ def measure(table: Table, novelty: float, redundancy: float, weights: Weights, s
     cells = numpy.array([table.a, table.b, table.c, table.d]) + _PRIOR
     # The draws follow from the table alone, so that equal evidence ranks equally in any round.
     a, b, c, d = numpy.random.default_rng(derive_seed("posterior", seed)).dirichlet(cells, _DRAWS).T
-    draws = utility(a / (a + c) - b / (b + d), a / (a + c + table.na_failed / cells.sum()), a / (a + b) - (a + c))
+    gaps = a / (a + c) - b / (b + d)
+    draws = utility(gaps, a / (a + c + table.na_failed / cells.sum()), a / (a + b) - (a + c))
     return Measure(
         table=table,
         novelty=round(novelty, 4),
         redundancy=round(redundancy, 4),
         utility=round(utility(*(float(rate(table)) for rate in (discrimination, coverage, validity))), 4),
         bound=round(float(numpy.quantile(draws, _QUANTILE)), 4),
+        confidence=round(float((gaps > 0).mean()), 3),
     )
