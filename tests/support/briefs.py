@@ -1,0 +1,28 @@
+"""Briefs made by hand, for the pure parts of a round."""
+
+from sgpo.history.records import Diagnosis, Version
+from sgpo.replay.rollout import Answer, Grade, Outcome, Rollout
+from sgpo.search.brief import Brief
+from sgpo.search.candidates import blank_candidate
+from sgpo.tasks import Task
+
+PARENT = Version(commit="c", tree="t")
+
+
+def task(id="t", input="Hello", expected=None):
+    return Task(id, input, "optimization", id, expected)
+
+
+def failure(feedback="", *steps, error=None, output=None, **about):
+    outcome = Outcome(answer=Answer(output=output, trace=steps or None), error=error)
+    return Rollout(task(**about), 0, outcome, Grade(score=0, feedback=error or feedback), "")
+
+
+def brief_of(graph, *findings, failures=(), earlier=(), tasks=()):
+    diagnosis = Diagnosis(failed=len(failures), replayed=len(failures), findings=findings)
+    return Brief(PARENT, graph, failures, [], diagnosis, earlier, tasks=tasks)
+
+
+def rejected(request, **more):
+    blank = blank_candidate(request, PARENT, run=1, round=1, place=0, author="model", reason="")
+    return blank.model_copy(update={"status": "rejected", **more})
