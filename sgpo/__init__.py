@@ -26,7 +26,11 @@ if TYPE_CHECKING:
     from sgpo.onboarding.init import InitResult, init
     from sgpo.progress import Progress
     from sgpo.reporting.page import ReportResult, report
+    from sgpo.rubric.views import RubricView, criteria
     from sgpo.search.run import RunResult, optimize
+    from sgpo.tasks.checking import TaskCheck, check_tasks
+    from sgpo.tasks.deriving import Derivation, derive_tasks
+    from sgpo.tasks.splitting import TaskSplit, split_tasks
     from sgpo_archive import RepositoryError
     from sgpo_compiler import CheckResult, Request
 
@@ -47,6 +51,10 @@ _HOMES = {
     "sgpo.progress": ("Progress",),
     "sgpo.reporting.page": ("ReportResult", "report"),
     "sgpo.search.run": ("RunResult", "optimize"),
+    "sgpo.rubric.views": ("RubricView", "criteria"),
+    "sgpo.tasks.checking": ("TaskCheck", "check_tasks"),
+    "sgpo.tasks.deriving": ("Derivation", "derive_tasks"),
+    "sgpo.tasks.splitting": ("TaskSplit", "split_tasks"),
     "sgpo_archive": ("RepositoryError",),
     "sgpo_compiler": ("CheckResult", "Request"),
 }
@@ -54,6 +62,7 @@ _HOMES = {
 __all__ = [
     "CheckResult",
     "Delivery",
+    "Derivation",
     "DoctorResult",
     "EditResult",
     "GateResult",
@@ -67,11 +76,17 @@ __all__ = [
     "RepositoryError",
     "Request",
     "Rollback",
+    "RubricView",
     "RunResult",
     "SgpoError",
+    "TaskCheck",
+    "TaskSplit",
     "Verification",
     "check",
+    "check_tasks",
+    "criteria",
     "demo",
+    "derive_tasks",
     "doctor",
     "edit",
     "elites",
@@ -87,6 +102,7 @@ __all__ = [
     "report",
     "rollback",
     "show",
+    "split_tasks",
     "status",
     "verify",
 ]

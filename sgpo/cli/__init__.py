@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from sgpo.cli import onboarding, reading, reporting, searching, static, undoing
+from sgpo.cli import onboarding, reading, reporting, rubric, searching, static, tasks, undoing
 from sgpo.cli.options import print_json
 from sgpo.errors import SgpoError
 
@@ -38,7 +38,9 @@ for _command in (
     *static.COMMANDS,
     *undoing.COMMANDS,
     *reading.COMMANDS,
+    *rubric.COMMANDS,
     *reporting.COMMANDS,
+    *tasks.COMMANDS,
 ):
     cli.add_command(_command)
 

@@ -70,6 +70,7 @@ class ReplayConfig(Section):
     setup: Text | None = None
     setup_inputs: Texts = ()
     isolation: Literal["worker", "rollout"] | None = None
+    preload: bool = True
     inputs: Texts = ()
     fingerprint: Text | None = None
     scheduler: Text | None = None

@@ -81,4 +81,6 @@ def outcome(candidate: Candidate) -> str:
     """A candidate's score, or why it has none."""
     if candidate.score is not None:
         return f"{score(candidate.score)} ({signed(candidate.gain)})"
+    if candidate.raced_out:
+        return candidate.raced_out
     return f"{candidate.violations[0].kind}: {candidate.violations[0].message}" if candidate.violations else "-"

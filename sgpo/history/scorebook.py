@@ -69,6 +69,7 @@ class Scorebook:
 def _row(rollout: Rollout) -> RolloutRow:
     return RolloutRow(
         task=rollout.task.id,
+        family=rollout.task.family,
         seed=rollout.seed,
         score=rollout.grade.score,
         trace=rollout.key,

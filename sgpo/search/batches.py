@@ -42,7 +42,12 @@ def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) ->
 
 
 def _batch(search: Search) -> int:
-    return search.config.diagnosis_batch or search.config.diagnosis_tasks
+    """A judge's statistics need more traces than a diagnosis does."""
+    config, own = search.runtime.project.config, search.config
+    judged = config.model and config.rubric_mode != "off" and not search.frugal
+    if judged and "diagnosis_batch" not in own.model_fields_set:
+        return max(own.diagnosis_batch, config.rubric.traces)
+    return own.diagnosis_batch or own.diagnosis_tasks
 
 
 def _plan(search: Search, count: int) -> Plan:

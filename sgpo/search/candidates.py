@@ -57,6 +57,10 @@ def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Pr
     project, parent = runtime.project, candidate.parent
     repository, tree = project.repository, proposal.tree
     candidate = judged(candidate, "write", ())
+    if proposal.verified == "fail":
+        return judged(candidate, "verify", [Violation("verify", "The verifier says that it misses the weakness.")])
+    if proposal.verified:
+        candidate = candidate.model_copy(update={"verdicts": {**candidate.verdicts, "verify": proposal.verified}})
     if tree is None:
         try:
             patch = compile_edit(project.files(parent.tree), proposal.request, project.settings)

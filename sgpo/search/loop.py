@@ -28,10 +28,10 @@ def play_rounds(search: Search, planned: int) -> tuple[Standing, str]:
             if reason := _futile(search, standing):
                 return standing, reason
             round = Round(search, number, standing)
-            played, candidates = round.play()
+            played, candidates, reviewed = round.play()
             if candidates or not round.exhausted:
                 standing = played.standing
-                journal.add(*candidates, played)
+                journal.add(*filter(None, [reviewed]), *candidates, played)
                 journal.write(f"Round {number}: " + (f"admit {played.admitted}" if played.admitted else "no admission"))
                 _report(search, played, planned)
             if journal.vetoes:  # Pushing the round may have brought one from another clone.

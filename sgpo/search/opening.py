@@ -13,6 +13,7 @@ from sgpo.progress import Progress
 from sgpo.project import Project
 from sgpo.replay.checks import failed_checks
 from sgpo.runtime import Runtime
+from sgpo.scoring.identity import scorer_name
 from sgpo.search import determinism
 from sgpo.search.batches import first_batch
 from sgpo.search.context import Search, conditions_of
@@ -77,6 +78,8 @@ def open_run(
             proposer=kind,
             standing=standing,
             dropped=dropped,
+            tasks=project.tasks.digest("validation"),
+            scorer=scorer_name(project),
             spend=runtime.meter.spend,
         )
     )

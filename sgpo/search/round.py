@@ -10,22 +10,24 @@ from functools import partial
 
 from sgpo.budget import BudgetExhausted
 from sgpo.digests import derive_random, derive_seed
-from sgpo.history.records import Candidate, Diagnosis, RoundPlayed, Standing, Version
+from sgpo.history.records import Candidate, Diagnosis, Reviewed, RoundPlayed, Standing, Version
 from sgpo.messages import admission_message
 from sgpo.replay.rollout import Rollout
+from sgpo.rubric.critic import Critic, Review
 from sgpo.search import determinism
 from sgpo.search.admission import admit
 from sgpo.search.batches import replay_for_diagnosis
 from sgpo.search.brief import Brief
 from sgpo.search.candidates import blank_candidate, build, judged, request_of, snapshot_of, vet
 from sgpo.search.context import Search
-from sgpo.search.controller import best_finding, choose_requests
+from sgpo.search.controller import choose_requests
 from sgpo.search.diagnosis import diagnose
 from sgpo.search.joining import best_join, same_edit
 from sgpo.search.parents import choose_parent
 from sgpo.search.permissions import enabled, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.race import Race
+from sgpo.search.remedies import criteria_of, weakness_of
 from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
 from sgpo.search.writing import written_ahead
 from sgpo_archive import TIE, Elite, commit_tree, retain
@@ -42,10 +44,11 @@ class Round:
         self._standing = standing
         self._candidates: list[Candidate] = []
         self._finishers: set[str] = set()
+        self._review = Review()
         self.exhausted: BudgetExhausted | None = None
         """Set if the budget ran out part of the way. What was scored by then still counts."""
 
-    def play(self) -> tuple[RoundPlayed, list[Candidate]]:
+    def play(self) -> tuple[RoundPlayed, list[Candidate], Reviewed | None]:
         slot, parent = self._choose_parent()
         brief = self._diagnose(parent)
         level, requests = self._choose_requests(brief)
@@ -55,7 +58,7 @@ class Round:
         self._transplant(brief)
         self._retain()
         winner = self._admit()
-        return self._record(level, slot, brief.diagnosis, winner), self._candidates
+        return self._record(level, slot, brief.diagnosis, winner), self._candidates, self._review.record
 
     def _choose_parent(self) -> tuple[str | None, Version]:
         slot = choose_parent(self._search, self._standing, self._number)
@@ -71,6 +74,10 @@ class Round:
         successes = [rollout for rollout in rollouts if rollout.grade.score >= project.config.score.passing]
         graph, earlier = project.graph(parent.tree), tuple(search.journal.all(Candidate))
         evidence, tasks = diagnose(graph, failures, len(rollouts)), project.tasks.split("optimization")
+        critic = Critic(self._runtime, search.journal)
+        self._review = critic.review(graph, rollouts, run=search.run, round=self._number, seed=search.seed)
+        findings = sorted((*self._review.findings, *evidence.findings), key=lambda finding: -finding.weight)
+        evidence = evidence.model_copy(update={"findings": tuple(findings)})
         brief = Brief(parent, graph, failures, successes, evidence, earlier, search.journal.vetoes, tasks)
         self._runtime.progress.working("diagnosing")
         return replace(brief, diagnosis=search.proposer.diagnose(brief, self._seed("diagnosis")))
@@ -220,8 +227,8 @@ class Round:
         )
 
     def _blank(self, proposal: Proposal, parent: Version, brief: Brief) -> Candidate:
-        finding = best_finding(proposal.request, brief.diagnosis.findings)
-        return blank_candidate(
+        finding = weakness_of(proposal.request, brief)
+        blank = blank_candidate(
             proposal.request,
             parent,
             run=self._search.run,
@@ -230,6 +237,7 @@ class Round:
             author=proposal.author,
             reason=finding.text if finding and self._runtime.project.config.ledger.text else "",
         )
+        return blank.model_copy(update={"criteria": criteria_of(proposal.request, brief)})
 
     def _seed(self, purpose: object) -> int:
         return derive_seed("proposer", self._search.seed, self._number, purpose)
@@ -237,6 +245,6 @@ class Round:
 
 def _most_telling(request: Request, brief: Brief) -> list[Rollout]:
     """The parent's failures, first those that the request answers."""
-    finding = best_finding(request, brief.diagnosis.findings)
+    finding = weakness_of(request, brief)
     cited = finding.tasks if finding else ()
     return sorted(brief.failures, key=lambda rollout: rollout.task.id not in cited)
