@@ -11,7 +11,7 @@ from typing import Any
 
 from sgpo.config import find_config
 from sgpo.errors import InputError
-from sgpo.harness import compiler_settings, folder_files, snapshot_files
+from sgpo.harness import compiler_settings, folder_files, require_hooks, snapshot_files
 from sgpo.history.records import Frozen
 from sgpo.messages import request_message
 from sgpo.project import Directory, Workspace, read_file
@@ -23,6 +23,7 @@ from sgpo_compiler import (
     CheckResult,
     EditRefused,
     Fault,
+    HarnessObject,
     Request,
     RequestError,
     Settings,
@@ -43,6 +44,7 @@ class Inspection(Frozen):
     entries: tuple[str, ...]
     faults: tuple[Fault, ...]
     skipped: tuple[Skipped, ...]
+    objects: tuple[HarnessObject, ...] = ()
 
 
 class EditResult(Frozen):
@@ -60,10 +62,18 @@ def inspect(path: Directory = ".") -> Inspection:
         raise InputError(f"{path} does not exist. Check the path.")
     folder = place if place.is_dir() else place.parent
     files = folder_files(folder)
-    settings = compiler_settings(find_config(lambda name: read_file(folder / name)), files.entries)
-    graph = discover(files, settings if place.is_dir() else replace(settings, paths=(place.name,), prompts=()))
+    source = find_config(lambda name: read_file(folder / name))
+    settings = compiler_settings(source, files.entries)
+    alone = replace(settings, paths=(place.name,), prompts=(), hooks=())
+    graph = discover(files, settings if place.is_dir() else alone)
+    require_hooks(source, graph)
     return Inspection(
-        agents=graph.agents, edges=graph.edges, entries=graph.entries, faults=graph.faults, skipped=graph.skipped
+        agents=graph.agents,
+        edges=graph.edges,
+        entries=graph.entries,
+        faults=graph.faults,
+        skipped=graph.skipped,
+        objects=graph.objects,
     )
 
 
@@ -98,7 +108,8 @@ def check(base: str, head: str, request: RequestLike, directory: Directory = "."
 def check_trees(
     repository: Repository, old: str, new: str, request: Request, settings: Settings, tasks: Sequence[Task]
 ) -> CheckResult:
-    quotable = [task for task in tasks if task.split == "optimization" and request.operation == "examples"]
+    quotes = any(step.operation == "examples" for step in request.steps)
+    quotable = [task for task in tasks if task.split == "optimization" and quotes]
     return check_edit(
         snapshot_files(repository, old),
         snapshot_files(repository, new),
@@ -140,6 +151,8 @@ def _rules(workspace: Workspace, base: Snapshot) -> tuple[Settings, Sequence[Tas
     read = workspace.reader(base)
     source = workspace.config(read)
     settings = compiler_settings(source, workspace.repository.entries(base.tree))
+    if settings.hooks:
+        require_hooks(source, discover(snapshot_files(workspace.repository, base.tree), settings))
     name = source and source.config.tasks.file and source.resolve(source.config.tasks.file)
     data = read(name) if name else None
     return settings, read_tasks(data, name) if name and data is not None else ()

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from sgpo.config import ConfigFile
-from sgpo.config.harness import ConstructorConfig, PromptsConfig
+from sgpo.config.harness import ConstructorConfig, HookConfig, PromptsConfig
 from sgpo_archive import Repository, visible_paths
-from sgpo_compiler import Constructor, Entry, Files, Prompts, Settings
+from sgpo_compiler import OBJECT_PREFIXES, Constructor, Entry, Files, Graph, Hook, Prompts, Settings
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
@@ -68,7 +68,19 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
         max_added_characters=config.search.max_added_characters,
         prompts=tuple(_prompts(source, table) for table in config.harness.prompts),
         constructors=tuple(map(_constructor, config.harness.constructors)),
+        hooks=tuple(_hook(source, table) for table in config.harness.hooks),
     )
+
+
+def require_hooks(source: ConfigFile | None, graph: Graph) -> None:
+    """Refuse a `[[harness.hooks]]` table that names nothing."""
+    if source and (mistakes := graph.harness.inventory.mistakes):
+        raise source.error(f"[[harness.hooks]]: {' '.join(mistakes)}")
+
+
+def _hook(source: ConfigFile, table: HookConfig) -> Hook:
+    files, function = tuple(module_paths(source, table.function)), table.function.partition(":")[2]
+    return Hook(files, function, table.coordinate, table.name, table.agents)
 
 
 def _prompts(source: ConfigFile, table: PromptsConfig) -> Prompts:
@@ -82,7 +94,7 @@ def _constructor(table: ConstructorConfig) -> Constructor:
 
 def rooted_pattern(source: ConfigFile, pattern: str) -> str:
     """A gitignore-style pattern from the config's folder, as it reads from the root of the repository."""
-    if pattern.startswith("agent:"):
+    if pattern.startswith(OBJECT_PREFIXES):
         return pattern
     negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     body = body[1:] if body.startswith("./") else body

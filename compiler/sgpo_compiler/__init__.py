@@ -3,7 +3,7 @@
 from .checker.protection import protected_changes
 from .checker.size import Size, edit_size
 from .checker.verdict import CheckResult, check_edit
-from .compilation import compile_edit, feasible
+from .compilation import agents_of, compile_edit, coordinates_of, feasible
 from .coordinates import COORDINATES, Coordinate
 from .dialects import Dialect
 from .discovery import discover
@@ -13,12 +13,13 @@ from .graph import Agent, Fault, Graph, HarnessObject, Skipped
 from .names import normalize_name
 from .operations import CATEGORIES, OPERATIONS, Operation
 from .prose import passages, placeholders, without_examples
-from .request import Request, parse_request
-from .settings import Constructor, Prompts, Settings
+from .request import Request, coordinated, parse_request
+from .settings import OBJECT_PREFIXES, Constructor, Hook, Prompts, Settings
 
 __all__ = [
     "CATEGORIES",
     "COORDINATES",
+    "OBJECT_PREFIXES",
     "OPERATIONS",
     "Agent",
     "CheckResult",
@@ -31,6 +32,7 @@ __all__ = [
     "Files",
     "Graph",
     "HarnessObject",
+    "Hook",
     "Operation",
     "Patch",
     "Prompts",
@@ -40,8 +42,11 @@ __all__ = [
     "Size",
     "Skipped",
     "Violation",
+    "agents_of",
     "check_edit",
     "compile_edit",
+    "coordinated",
+    "coordinates_of",
     "discover",
     "edit_size",
     "feasible",

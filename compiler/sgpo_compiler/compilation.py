@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .checker.changes import Changes
 from .checker.verdict import judge
+from .coordinates import Coordinate
 from .draft import Draft
 from .errors import EditRefused, refusal
 from .files import Files, Patch
@@ -24,7 +25,7 @@ def compile_edit(files: Files, request: Request, settings: Settings = DEFAULT_SE
     patch = draft.finish()
     if not patch:
         raise refusal("no-change", "The edit changes nothing: the harness already is as requested.")
-    _, violations = judge(Changes(draft.base, draft.harness), request)
+    *_, violations = judge(Changes(draft.base, draft.harness), request)
     if violations:
         raise EditRefused(violations)
     return patch
@@ -37,3 +38,15 @@ def feasible(graph: Graph) -> tuple[Request, ...]:
         for name, operation in OPERATIONS.items()
         for targets, content in operation.offers(graph.harness)
     )
+
+
+def coordinates_of(request: Request, graph: Graph) -> tuple[Coordinate, ...]:
+    """The coordinates that a request touches, in the order of its steps."""
+    found = (OPERATIONS[step.operation].coordinates(graph.harness, step) for step in request.steps)
+    return tuple(dict.fromkeys(coordinate for some in found for coordinate in some))
+
+
+def agents_of(request: Request, graph: Graph) -> tuple[str, ...]:
+    """The existing agents that a request edits, or whose objects it edits."""
+    found = (OPERATIONS[step.operation].agents(graph.harness, step) for step in request.steps)
+    return tuple(dict.fromkeys(graph.harness.id(agent) for some in found for agent in some))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from .declaration import Declaration
 from .files import Files
-from .graph import Agent, Fault, Graph, Skipped
+from .graph import Agent, Fault, Graph, HarnessObject, Skipped
 from .harness import Harness
+from .objects import ObjectDeclaration
 from .prose import placeholders
 from .settings import DEFAULT_SETTINGS, Settings
 
@@ -19,13 +20,16 @@ def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
     harness = Harness(files, settings)
     ids, topology = harness.ids, harness.topology
     faults = (*_dangling_routes(harness), *_unreachable(harness), *_missing_fields(harness))
+    objects = tuple(_describe_object(harness, found) for found in harness.inventory.objects.values())
+    mistakes = (Skipped("[[harness.hooks]]", mistake) for mistake in harness.inventory.mistakes)
     return Graph(
         agents=tuple(_describe(harness, agent) for agent in harness.agents.values()),
         edges=tuple((ids[source], ids[target]) for source, target in topology.edges),
-        skipped=tuple(Skipped(*entry) for entry in sorted(harness.project.skipped.items())),
+        skipped=(*(Skipped(*entry) for entry in sorted(harness.project.skipped.items())), *mistakes),
         faults=faults,
         entries=tuple(ids[key] for key in topology.entries),
         harness=harness,
+        objects=objects,
     )
 
 
@@ -45,6 +49,23 @@ def _describe(harness: Harness, agent: Declaration) -> Agent:
         outputs=agent.field_names("outputs"),
         tools=agent.tools,
         placeholders=placeholders(harness.text(agent)),
+    )
+
+
+def _describe_object(harness: Harness, found: ObjectDeclaration) -> HarnessObject:
+    lock = harness.inventory.lock(found)
+    return HarnessObject(
+        id=harness.inventory.ids[found.key],
+        kind=found.kind,
+        name=found.name,
+        coordinate=found.coordinate,
+        file=found.file,
+        agents=tuple(harness.ids[key] for key in found.agents),
+        text=found.text,
+        editable=lock is None,
+        reason=lock.message if lock else None,
+        description=found.description,
+        choices=found.values.choices if found.values else (),
     )
 
 

@@ -9,6 +9,7 @@ from .declaration import Declaration, Field, NewAgent, Route, Side
 from .errors import EditRefused, Violation, refusal
 from .files import Patch
 from .harness import Harness
+from .objects import Kind, ObjectDeclaration
 from .prose import placeholders
 
 
@@ -45,13 +46,13 @@ class Draft:
         self._promised[key] = text
         instruction = self.harness.instruction(agent)
         if instruction and text != old:
-            self._apply(self.harness.project.spliced(instruction.rewritten(text)))
+            self.apply(self.harness.project.spliced(instruction.rewritten(text)))
 
     def declare_field(self, key: str, side: Side, field: Field) -> None:
         """Add the field where the agent declares fields, if it has such a place and lacks the field."""
         agent = self.agent(key)
         if agent.contract(side).site and field.name not in agent.field_names(side):
-            self._apply(self.harness.dialect(agent).add_field(self.harness.project, agent, side, field))
+            self.apply(self.harness.dialect(agent).add_field(self.harness.project, agent, side, field))
 
     def share_output(self, producer: str, consumer: str, fields: Sequence[Field]) -> None:
         first, second = self.agent(producer), self.agent(consumer)
@@ -59,13 +60,13 @@ class Draft:
         if first.dialect != second.dialect or text is None:
             return
         if patch := self.harness.dialect(first).share_output(self.harness.project, first, second, text, fields):
-            self._apply(patch)
+            self.apply(patch)
             self._promised.pop(consumer, None)
 
     def insert_step(self, sequence: str, new: str, before: str) -> None:
         agents = self.agent(sequence), self.agent(new), self.agent(before)
         self._refuse(agents[0], self.harness.protection(agents[0]))
-        self._apply(self.harness.dialect(agents[0]).insert_step(self.harness.project, *agents))
+        self.apply(self.harness.dialect(agents[0]).insert_step(self.harness.project, *agents))
 
     def routes(self, source: str, target: str) -> list[Route]:
         """The routes to the agent with key `target`, or to nowhere under that name."""
@@ -87,14 +88,44 @@ class Draft:
         if not dialect.can_add_agent(self.harness.project, beside, new.name):
             cause = "the place is taken, protected, outside harness.paths or of a shape that sgpo cannot extend"
             raise refusal("not-editable", f"{new.name} cannot be declared beside {self.harness.id(beside)}: {cause}.")
-        self._apply(dialect.add_agent(self.harness.project, beside, new))
+        self.apply(dialect.add_agent(self.harness.project, beside, new))
         key = next((key for key in self.harness.agents if key not in known), new.name)
         self._promised[key] = new.instruction
         return self.agent(key).key
 
     def remove_agent(self, key: str) -> None:
         agent = self.agent(key)
-        self._apply(self.harness.dialect(agent).remove_agent(self.harness.project, agent))
+        self.apply(self.harness.dialect(agent).remove_agent(self.harness.project, agent))
+
+    def object(self, target: str, kinds: tuple[Kind, ...]) -> ObjectDeclaration:
+        """An object that may be edited."""
+        found = self.base.inventory.require(target, kinds)
+        if lock := self.base.inventory.lock(found):
+            raise refusal(lock.kind, f"{target} cannot be edited. {lock.message}")
+        return self._current(found.key)
+
+    def write(self, key: str, text: str) -> ObjectDeclaration:
+        """Give an object a new text. Returns it as it then reads."""
+        write = self._current(key).write
+        self.apply(self.harness.project.spliced(write(text) if write else []))
+        return self._current(key)
+
+    def set_prose(self, key: str, text: str) -> None:
+        old = self._current(key).text
+        if violations := placeholder_violations(self.base.inventory.ids[key], old, text):
+            raise EditRefused(violations)
+        if _essence(text) != _essence(old):
+            self._require_reading(key, self.write(key, text).text, text)
+
+    def set_description(self, key: str, text: str) -> None:
+        old = self._current(key)
+        if old.describe and text != old.description:
+            self.apply(self.harness.project.spliced(old.describe(text)))
+            self._require_reading(key, self._current(key).description, text)
+
+    def apply(self, patch: Patch) -> None:
+        self._patch.update(patch)
+        self.harness = self.base.patched(dict(self._patch))
 
     def finish(self) -> Patch:
         """The patch, once every text that was set reads back from the patched files."""
@@ -120,15 +151,21 @@ class Draft:
         if new and not self.harness.can_connect(agent, new):
             cause = "they differ in dialect, or there is no place where such a route would load and take effect"
             raise refusal("not-editable", f"{name} cannot be routed to {self.harness.id(new)}: {cause}.")
-        self._apply(self.harness.dialect(agent).reroute(self.harness.project, agent, old, new))
+        self.apply(self.harness.dialect(agent).reroute(self.harness.project, agent, old, new))
 
     def _refuse(self, agent: Declaration, lock: Violation | None) -> None:
         if lock:
             raise refusal(lock.kind, f"{self.harness.id(agent)} cannot be edited. {lock.message}")
 
-    def _apply(self, patch: Patch) -> None:
-        self._patch.update(patch)
-        self.harness = Harness(self.base.project.files.patched(self._patch), self.base.settings)
+    def _current(self, key: str) -> ObjectDeclaration:
+        if key not in self.harness.inventory.objects:
+            raise refusal("load", f"The edit would leave {self.base.inventory.ids[key]} unreadable. Change the text.")
+        return self.harness.inventory.objects[key]
+
+    def _require_reading(self, key: str, found: str, wanted: str) -> None:
+        if _essence(found) != _essence(wanted):
+            name = self.base.inventory.ids[key]
+            raise refusal("not-editable", f"{name} would not read as requested: its source cannot hold this text.")
 
 
 def _essence(text: str) -> str:

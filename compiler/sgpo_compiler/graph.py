@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from .coordinates import Coordinate
 from .errors import suggest
+from .objects import Kind
 
 if TYPE_CHECKING:
     from .harness import Harness
@@ -35,7 +36,7 @@ class HarnessObject:
 
     id: str
     """`kind:name`, or `kind:name@file` where that repeats."""
-    kind: Literal["tool", "skill", "memory", "hook", "setting"]
+    kind: Kind
     name: str
     coordinate: Coordinate
     file: str
@@ -45,6 +46,10 @@ class HarnessObject:
     """A tool's description, a skill's or memory's text, a hook's whole function, or a setting's value as JSON."""
     editable: bool
     reason: str | None
+    description: str = ""
+    """A skill's."""
+    choices: tuple[str, ...] = ()
+    """The strings that a setting may be, or hold."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,12 @@ class Graph:
             if agent.id == id:
                 return agent
         raise KeyError(f"There is no agent {id!r}. {suggest(id, (agent.id for agent in self.agents))}")
+
+    def object(self, id: str) -> HarnessObject:
+        for found in self.objects:
+            if found.id == id:
+                return found
+        raise KeyError(f"There is no object {id!r}. {suggest(id, (found.id for found in self.objects))}")
 
     def reach(self, start: str) -> list[str]:
         """The id `start`, then every agent that routes lead to from it, the nearest first."""

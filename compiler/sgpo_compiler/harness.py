@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,8 +11,10 @@ from functools import cached_property
 from .declaration import Declaration, Route, Side
 from .dialects import Dialect, installed, read_all
 from .errors import Violation, refusal, suggest
-from .files import Files
+from .files import Files, Patch
 from .instruction import Instruction, Piece
+from .inventory import Inventory
+from .names import unique_ids
 from .project import Project, Span
 from .settings import Settings
 from .topology import Topology
@@ -28,13 +30,21 @@ class Harness:
         self.agents: dict[str, Declaration] = {}
         for agent in sorted(found, key=lambda agent: agent.file):
             self.agents.setdefault(agent.key, agent)
-        self.ids = _ids(list(self.agents.values()))
+        self.ids = unique_ids([(key, agent.name, agent.file) for key, agent in self.agents.items()])
         self._references: dict[str, str | None] = {}
         self._sharing: dict[Span, set[str]] = {}
 
     @cached_property
     def topology(self) -> Topology:
         return Topology(self.agents)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        with _collector_paused():
+            return Inventory(self)
+
+    def patched(self, patch: Patch) -> Harness:
+        return Harness(self.project.files.patched(patch), self.settings) if patch else self
 
     def dialect(self, agent: Declaration) -> Dialect:
         return self.dialects[agent.dialect]
@@ -126,11 +136,12 @@ class Harness:
     def _users(self, span: Span) -> set[str]:
         """The agents that a change to this text would change."""
         if span not in self._sharing:
-            self._sharing[span] = {agent.key for agent in self._claimants[span.file] if agent.part_at(span)}
+            self._sharing[span] = {agent.key for agent in self.claimants[span.file] if agent.part_at(span)}
         return self._sharing[span]
 
     @cached_property
-    def _claimants(self) -> defaultdict[str, list[Declaration]]:
+    def claimants(self) -> defaultdict[str, list[Declaration]]:
+        """The agents that have text in each file."""
         claimants: defaultdict[str, list[Declaration]] = defaultdict(list)
         for agent in self.agents.values():
             for file in {claim.span.file for claim in agent.claims}:
@@ -148,14 +159,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if running:
             gc.enable()
-
-
-def _ids(agents: list[Declaration]) -> dict[str, str]:
-    names = Counter(agent.name for agent in agents)
-    seen: Counter[str] = Counter()
-    ids = {}
-    for agent in agents:
-        label = agent.name if names[agent.name] == 1 else f"{agent.name}@{agent.file}"
-        seen[label] += 1
-        ids[agent.key] = label if seen[label] == 1 else f"{label}#{seen[label]}"
-    return ids

@@ -5,6 +5,8 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 
 _SCALAR = r"(?:str|int|float|bool)"
 _ELEMENT = rf"(?:{_SCALAR}|list\[{_SCALAR}\])"
@@ -28,3 +30,15 @@ def normalize_type(text: str) -> str | None:
     spelled = re.sub(r"^optional\[(.*)\]$", r"\1|none", re.sub(r"\s+", "", words))
     spelled = re.sub(r"\blist(?!\[)", "list[str]", spelled).replace(",", ", ").replace("|none", " | None")
     return spelled if FIELD_TYPE.fullmatch(spelled) else None
+
+
+def unique_ids(things: Sequence[tuple[str, str, str]]) -> dict[str, str]:
+    """From keys, names and files: `name`, `name@file` where names repeat, and `name@file#2` within one file."""
+    names = Counter(name for _, name, _ in things)
+    seen: Counter[str] = Counter()
+    ids = {}
+    for key, name, file in things:
+        label = name if names[name] == 1 else f"{name}@{file}"
+        seen[label] += 1
+        ids[key] = label if seen[label] == 1 else f"{label}#{seen[label]}"
+    return ids

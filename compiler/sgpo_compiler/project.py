@@ -25,6 +25,9 @@ class Span:
     def holds(self, other: Span) -> bool:
         return self.file == other.file and self.start <= other.start and other.end <= self.end
 
+    def overlaps(self, other: Span) -> bool:
+        return self == other or (self.file == other.file and self.start < other.end and other.start < self.end)
+
 
 Splice = tuple[Span, str]
 

@@ -10,7 +10,10 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
-_AGENT = "agent:"
+from .coordinates import Coordinate
+
+OBJECT_PREFIXES = ("agent:", "tool:", "skill:", "memory:", "hook:", "setting:")
+"""How an entry of `protected` starts that names an object and no file."""
 _TESTS = ("tests/", "test/", "__tests__/", "test_*.py", "*_test.py", "conftest.py", "*.test.[jt]s", "*.spec.[jt]s")
 _JUDGES = (
     *_TESTS,
@@ -75,6 +78,19 @@ class Constructor:
 
 
 @dataclass(frozen=True)
+class Hook:
+    """A function or method that is an editable object."""
+
+    files: tuple[str, ...]
+    """Where its module may be. The first that exists holds it."""
+    function: str
+    """`name`, or `Class.name`."""
+    coordinate: Coordinate
+    name: str | None = None
+    agents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Settings:
     paths: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
@@ -82,6 +98,7 @@ class Settings:
     max_added_characters: int = 6000
     prompts: tuple[Prompts, ...] = ()
     constructors: tuple[Constructor, ...] = ()
+    hooks: tuple[Hook, ...] = ()
 
     def searches(self, path: str) -> bool:
         """Whether agents declared in `path` are part of the harness."""
@@ -97,12 +114,16 @@ class Settings:
 
     def protects_file(self, path: str) -> bool:
         # Two specs, so that a user's "!pattern" cannot lift the built-in protection.
-        own = tuple(pattern for pattern in self.protected if not pattern.startswith(_AGENT))
+        own = tuple(pattern for pattern in self.protected if not pattern.startswith(OBJECT_PREFIXES))
         built_in = _TESTS if _COPILOT.search(path) else _JUDGES
         return _spec(built_in).match_file(path) or _spec(own).match_file(path)
 
     def protects_agent(self, name: str, file: str) -> bool:
-        named = {pattern.removeprefix(_AGENT).strip() for pattern in self.protected if pattern.startswith(_AGENT)}
+        as_skill = file.endswith("SKILL.md") and self.protects_object("skill", name, file)
+        return as_skill or self.protects_object("agent", name, file)
+
+    def protects_object(self, kind: str, name: str, file: str) -> bool:
+        named = {pattern.partition(":")[2].strip() for pattern in self.protected if pattern.startswith(f"{kind}:")}
         return name in named or any(entry.partition("#")[0] == f"{name}@{file}" for entry in named)
 
 

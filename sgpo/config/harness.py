@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator, model_validator
 
 from sgpo.config.section import Section, Text, Texts, listed
+from sgpo_compiler import Coordinate
 
 Syntax = Literal["auto", "plain", "format", "jinja", "mustache", "dollar"]
 
@@ -111,17 +112,48 @@ class ConstructorConfig(Section):
         return self
 
 
+class HookConfig(Section):
+    function: Text
+    coordinate: Coordinate
+    name: Text | None = None
+    agents: Texts = ()
+
+    @field_validator("function")
+    @classmethod
+    def _module_and_name(cls, function: str) -> str:
+        if not re.fullmatch(r"(?:\./)?[\w-][\w./-]*:[^\W\d]\w*(?:\.[^\W\d]\w*)*", function):
+            raise ValueError(
+                f'{function!r} names no function. Write it like "app.hooks:trim" or "app/hooks.py:Log.add"'
+            )
+        return function
+
+    @field_validator("name")
+    @classmethod
+    def _plain(cls, name: str) -> str:
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"{name!r} is no name. Use letters, digits, _, - and .")
+        return name
+
+
+_TABLES = {
+    "prompts": 'glob = "prompts/*.txt"',
+    "constructors": 'callable = "app.Agent"',
+    "hooks": 'function = "app:trim"',
+}
+
+
 class HarnessConfig(Section):
     paths: Texts = ()
     protected: Texts = ()
     prompts: tuple[PromptsConfig, ...] = ()
     constructors: tuple[ConstructorConfig, ...] = ()
+    hooks: tuple[HookConfig, ...] = ()
 
-    @field_validator("prompts", "constructors", mode="before")
+    @field_validator(*_TABLES, mode="before")
     @classmethod
     def _tables(cls, value: object, field: ValidationInfo) -> object:
         tables = [value] if isinstance(value, dict) else value
         if not isinstance(tables, list | tuple) or not all(isinstance(table, dict | Section) for table in tables):
-            example = 'glob = "prompts/*.txt"' if field.field_name == "prompts" else 'callable = "app.Agent"'
+            example = _TABLES[field.field_name or ""]
             raise ValueError(f"it must be tables. Write [[harness.{field.field_name}]], and below it {example}")
         return tables

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from sgpo.display.writing import listed, say, table
 from sgpo.editing import Inspection
 from sgpo.text import counted
-from sgpo_compiler import Agent
+from sgpo_compiler import COORDINATES, Agent, HarnessObject
 
 
 def terminal(graph: Inspection) -> None:
@@ -22,7 +22,12 @@ def terminal(graph: Inspection) -> None:
         table([[row[index] or "-" for index in used] for row in rows])
     else:
         say("No agents were found. docs/dialects.md lists the ways of declaring them that sgpo reads.")
-    _section("Not editable", [f"{agent.id}: {agent.reason}" for agent in graph.agents if not agent.editable], "yellow")
+    if graph.objects:
+        say(f"\n{counted(len(graph.objects), 'other object')}\n", "bold")
+        ordered = sorted(graph.objects, key=lambda found: COORDINATES.index(found.coordinate))
+        table([("coordinate", "object", "file", "used by"), *map(_object_row, ordered)])
+    things: list[Agent | HarnessObject] = [*graph.agents, *graph.objects]
+    _section("Not editable", [f"{thing.id}: {thing.reason}" for thing in things if not thing.editable], "yellow")
     _section("Contract faults", [f"{fault.kind}: {fault.message}" for fault in graph.faults], "red")
     _section("Skipped", [f"{skipped.file}: {skipped.reason}" for skipped in graph.skipped], "yellow")
 
@@ -49,6 +54,11 @@ def _escaped(text: str) -> str:
 def _row(agent: Agent) -> tuple[str, ...]:
     fields = (listed(names, 4) for names in (agent.inputs, agent.outputs, agent.tools))
     return (agent.id, agent.dialect, agent.instruction_file or f"({agent.file})", *fields)
+
+
+def _object_row(found: HarnessObject) -> tuple[str, ...]:
+    value = f" = {found.text}" if found.kind == "setting" and found.text != "null" else ""
+    return found.coordinate, found.id + value, found.file, listed(found.agents, 4) or "-"
 
 
 def _section(title: str, lines: Sequence[str], style: str) -> None:

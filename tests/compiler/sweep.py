@@ -4,6 +4,8 @@ Tests call `sweep(files)`. For a folder on disk, run `python -m tests.compiler.s
 """
 
 import argparse
+import ast
+import json
 import random
 import sys
 from collections import Counter
@@ -14,10 +16,12 @@ from pathlib import Path
 from sgpo_compiler import (
     Files,
     Graph,
+    HarnessObject,
     Request,
     Settings,
     check_edit,
     compile_edit,
+    coordinated,
     discover,
     feasible,
     passages,
@@ -26,11 +30,14 @@ from sgpo_compiler import (
 
 AWKWARD = 'Say "yes", \'no\' or """maybe""" \\n as {"a": 1}, café.'
 FIELD = {"name": "sweep_source", "type": "list[str]", "description": 'Where it is "from".'}
+TOOL = f"def sweep_tool(text: str) -> str:\n    {AWKWARD!r}\n    return text"
 UNCAPPED = Settings(max_changed_lines=10**6, max_added_characters=10**9)
 
 
 def filled(graph: Graph, request: Request) -> Request:
     """The request with suitable content."""
+    if request.operation == "coordinated":
+        return coordinated(filled(graph, step) for step in request.steps)
     texts = {agent.id: agent.instruction or "" for agent in graph.agents}
     units = passages(texts.get(request.targets[0], ""))
 
@@ -38,7 +45,15 @@ def filled(graph: Graph, request: Request) -> Request:
         kept = "".join(f"Mind {{{name}}}.\n" for name in graph.agent(target).placeholders)
         return f"Be {target[:3].strip('{}')}.\n{kept}{AWKWARD}"
 
+    def prose() -> str:
+        return " ".join([AWKWARD, *(f"{{{name}}}" for name in placeholders(graph.object(request.targets[0]).text))])
+
     content = {
+        "tool-doc": lambda: {"description": prose()},
+        "skill": lambda: {"body": prose()},
+        "add-tool": lambda: {"source": TOOL},
+        "hook": lambda: {"source": _with_statement(graph.object(request.targets[0]).text)},
+        "settings": lambda: {"value": _another_value(graph.object(request.targets[0]))},
         "rewrite": lambda: {"instructions": {target: rewritten(target) for target in request.targets}},
         "add-rule": lambda: {"rule": AWKWARD},
         "add-field": lambda: {"fields": [FIELD]},
@@ -52,11 +67,45 @@ def filled(graph: Graph, request: Request) -> Request:
     return request.model_copy(update={"content": {**request.content, **content}})
 
 
+def _with_statement(function: str) -> str:
+    tree = ast.parse(function)
+    tree.body[0].body.append(ast.parse(f"swept = {AWKWARD!r}").body[0])
+    last = function.split("\n")[tree.body[0].body[0].lineno - 1]
+    inline = tree.body[0].body[0].col_offset > len(last) - len(last.lstrip())
+    return ast.unparse(tree) if inline else f"{function}\n{last[: len(last) - len(last.lstrip())]}swept = {AWKWARD!r}"
+
+
+def _another_value(setting: HarnessObject) -> object:
+    value = json.loads(setting.text)
+    if isinstance(value, list):
+        return value[1:] or [choice for choice in setting.choices if choice not in value][:1]
+    if isinstance(value, str):
+        return next(choice for choice in setting.choices if choice != value)
+    if setting.name.endswith(("temperature", "top_p", "fraction")):
+        return 0.25 if value != 0.25 else 0.5
+    return not value if isinstance(value, bool) else value + 1
+
+
 def assert_reads_back(before: Graph, after: Graph, request: Request) -> None:
     content, (first, *_), last = request.content, request.targets, request.targets[-1]
     old = {agent.id: agent.instruction or "" for agent in before.agents}
     new = {agent.id: agent.instruction or "" for agent in after.agents}
     match request.operation:
+        case "coordinated":
+            for step in request.steps:
+                assert_reads_back(before, after, step)
+        case "tools":
+            assert after.agent(first).tools != before.agent(first).tools or first in _skills(before)
+        case "add-tool":
+            assert (after.object("tool:sweep_tool").text, after.object("tool:sweep_tool").agents) == (AWKWARD, (first,))
+        case "tool-doc":
+            assert after.object(first).text.startswith(content["description"])
+        case "skill":
+            assert after.object(first).text == content["body"]
+        case "hook":
+            assert ast.dump(ast.parse(after.object(first).text)) == ast.dump(ast.parse(content["source"]))
+        case "settings":
+            assert json.loads(after.object(first).text) == content["value"]
         case "rewrite":
             assert {target: new[target].strip() for target in request.targets} == content["instructions"]
         case "add-rule" | "move-rule":
@@ -81,6 +130,10 @@ def assert_reads_back(before: Graph, after: Graph, request: Request) -> None:
             assert chained or (len(ends) == 2 and as_step)
         case "remove-agent":
             assert len(after.agents) == len(before.agents) - 1
+
+
+def _skills(graph: Graph) -> list[str]:
+    return [agent.id for agent in graph.agents if agent.file.endswith("SKILL.md")]
 
 
 def try_request(files: Files, graph: Graph, request: Request, settings: Settings) -> Files:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -51,7 +51,11 @@ class Edge:
 class Changes:
     """Agents appear by key. `label` gives their ids: the base's, since ids shift when a name starts to repeat."""
 
-    def __init__(self, base: Harness, head: Harness) -> None:
+    def __init__(
+        self, base: Harness, head: Harness, *, retooled: Collection[str] = (), loose: Collection[str] = ()
+    ) -> None:
+        """Where tools were taken out, separators may differ: in the `retooled` agents and the `loose` files."""
+        self._retooled, self._loose = retooled, loose
         self.base, self.head = base, head
         self.label = {**head.ids, **base.ids}
         self.paths = changed_paths(base.project.files, head.project.files)
@@ -95,6 +99,7 @@ class Changes:
             if key in self.base.agents and key in self.head.agents:
                 self.parts[key].add(part)
         reshaped = any(key and (part != Part.INSTRUCTION or key not in self.parts) for key, part in differing)
+        reshaped |= path in self._loose
         gone = bool(self.removed) or bool(self.edges)
         if (
             _RESIDUE in differing
@@ -131,7 +136,7 @@ class Changes:
             if new is None:
                 continue
             parts = self.parts[key]
-            if key in rerouted:
+            if key in rerouted or key in self._retooled:
                 parts -= {Part.ROUTES, Part.SPACING}
             elif len(parts) > 1:
                 parts.discard(Part.SPACING)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..declaration import Part
@@ -11,14 +13,19 @@ from ..errors import EditRefused, Violation
 from ..files import Files
 from ..harness import Harness
 from ..operations import OPERATIONS
+from ..operations.object_edit import Excerpted
 from ..project import Span
 from ..prose import placeholders
+from ..python.checking import strings_in
 from ..request import Request, parse_request
 from ..settings import DEFAULT_SETTINGS, Settings
 from .changes import Changes
+from .excerpts import Excerpts
 from .leak import copied_tasks
 from .protection import protected_objects
 from .size import measure
+
+_ORDER = {"add-tool": 1, "tools": 2, "hook": 3}
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ def check_edit(
     """Judge whether `head` is `base` plus the requested edit and nothing else, whoever wrote it."""
     request = parse_request(request)
     changes = Changes(Harness(base, settings), Harness(head, settings))
-    requested, violations = judge(changes, request)
+    requested, changed, violations = judge(changes, request)
     size = measure(base, head, changes.paths, diff)
     if size.lines > settings.max_changed_lines:
         message = f"The edit changes {size.lines} lines and the cap is {settings.max_changed_lines}. Make it smaller."
@@ -52,46 +59,76 @@ def check_edit(
     if size.characters > settings.max_added_characters:
         message = f"The edit adds {size.characters} characters and the cap is {settings.max_added_characters}."
         violations.append(Violation("character-cap", f"{message} Make it shorter."))
-    old, new = _texts(changes.base, changes), _texts(changes.head, changes)
-    if copies := copied_tasks(old, new, task_texts, allowed_texts):
+    if task_texts and (copies := _copies(changes, request, task_texts, allowed_texts)):
         message = f"The new text copies {copies} of the tasks. State the general rule in your own words instead."
         violations.append(Violation("leak", message))
-    return CheckResult(not violations, requested, changes.objects, size.lines, size.characters, tuple(violations))
+    return CheckResult(not violations, requested, changed, size.lines, size.characters, tuple(violations))
 
 
-def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], list[Violation]]:
-    """The requested objects, and every violation but those of size and copied text."""
-    operation = OPERATIONS[request.operation]
-    violations: list[Violation] = []
-    try:
-        requested = tuple(dict.fromkeys(operation.requested(changes, request)))
-    except EditRefused as refused:
-        requested = request.targets
-        violations += refused.violations
-    else:
-        violations += _exact_targets(changes, requested, operation.parts)
-        if set(requested) <= set(changes.objects):
-            violations += operation.misfits(changes, request)
+def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], tuple[str, ...], list[Violation]]:
+    """The requested and the changed objects, and every violation but those of size and copied text."""
+    steps = [(OPERATIONS[step.operation], step) for step in request.steps]
+    excerpts = Excerpts(changes)
+    requested: list[str] = []
+    unjudged: list[Violation] = []
+    misfits: list[Violation] = []
+    # A hook may hold a setting or a tool's description, so it is taken out last.
+    for operation, step in sorted(steps, key=lambda entry: _ORDER.get(entry[0].name, 0)):
+        if isinstance(operation, Excerpted):
+            with _refusable(step, requested, unjudged):
+                named, found = operation.take_out(excerpts, step)
+                requested += named
+                misfits += found
+    if requested:
+        excerpts.restore_others()
+    rest = excerpts.rest
+    changed = tuple(dict.fromkeys([*excerpts.changed, *rest.objects]))
+    allowed: defaultdict[str, set[Part]] = defaultdict(set)
+    for operation, step in steps:
+        if not isinstance(operation, Excerpted):
+            with _refusable(step, requested, unjudged):
+                named = list(operation.requested(rest, step))
+                requested += named
+                for name in named:
+                    allowed[name] |= operation.parts
+                if set(named) <= set(rest.objects):
+                    misfits += operation.misfits(rest, step)
+                else:
+                    misfits += (_missing(name) for name in named if name not in rest.objects)
+    wanted = tuple(dict.fromkeys(requested))
+    violations = [Violation("no-change", "The edit changes nothing.")] if not changes.paths and not unjudged else []
+    violations += unjudged or [*_exact_targets(rest, wanted, changed, allowed), *misfits]
     violations += [
         Violation("protected", f"{name} is protected. Leave it as it is.") for name in protected_objects(changes)
     ]
-    violations += [*_placeholders(changes, aligning=operation.name == "align")]
-    violations += [*_new_agents(changes), *_load(changes), *_references(changes)]
-    return requested, list(dict.fromkeys(violations))
+    violations += [*_placeholders(rest, aligning=any(operation.name == "align" for operation, _ in steps))]
+    violations += [*_new_agents(rest), *_load(changes), *_references(changes)]
+    return wanted, changed, list(dict.fromkeys(violations))
 
 
-def _exact_targets(changes: Changes, requested: tuple[str, ...], allowed: frozenset[Part]) -> Iterator[Violation]:
-    if not changes.paths:
-        yield Violation("no-change", "The edit changes nothing.")
-    for name in requested:
-        if name not in changes.objects:
-            yield Violation("missing-target", f"{name} was requested and did not change.")
-    for name in changes.objects:
+@contextmanager
+def _refusable(step: Request, requested: list[str], violations: list[Violation]) -> Iterator[None]:
+    try:
+        yield
+    except EditRefused as refused:
+        requested += step.targets
+        violations += refused.violations
+
+
+def _missing(name: str) -> Violation:
+    return Violation("missing-target", f"{name} was requested and did not change.")
+
+
+def _exact_targets(
+    changes: Changes, requested: Sequence[str], changed: Sequence[str], allowed: Mapping[str, set[Part]]
+) -> Iterator[Violation]:
+    yield from (_missing(name) for name in requested if name not in changed)
+    for name in changed:
         if name not in requested:
             what = f"{name}, outside of any agent," if name.startswith("file:") else name
             yield Violation("extra-target", f"{what} changed and was not requested. Leave it as it is.")
     for key, parts in changes.parts.items():
-        if changes.label[key] in requested and (unfit := sorted(parts - allowed)):
+        if changes.label[key] in requested and (unfit := sorted(parts - allowed[changes.label[key]])):
             message = f"This operation may not change the {' and '.join(unfit)} of {changes.label[key]}."
             yield Violation("extra-target", message)
 
@@ -161,9 +198,25 @@ def _references(changes: Changes) -> Iterator[Violation]:
             yield Violation("reference", f"{changes.label[key]} is gone, and {user} uses it.")
 
 
-def _texts(harness: Harness, changes: Changes) -> Iterator[str]:
-    """Instructions as the model reads them, since escapes and quotes can hide a copy in the files themselves."""
-    yield from (harness.project.text(path) for path in changes.paths if harness.project.has(path))
+def _copies(changes: Changes, request: Request, tasks: Sequence[str], allowed: Sequence[str]) -> int:
+    sides, steps = (changes.base, changes.head), request.steps
+    objects = any(isinstance(OPERATIONS[step.operation], Excerpted) for step in steps)
+    files = [[side.project.text(path) for path in changes.paths if side.project.has(path)] for side in sides]
+    old, new = ([*texts, *_texts(side, changes, objects)] for texts, side in zip(files, sides, strict=True))
+    copies = copied_tasks(old, new, tasks, allowed)
+    if allowed and len(steps) > 1:
+        # Only the step that adds examples may quote.
+        quoting = [target for step in steps if step.operation == "examples" for target in step.targets]
+        copies = max(copies, copied_tasks(old, _texts(changes.head, changes, objects, quoting), tasks, ()))
+    return copies
+
+
+def _texts(harness: Harness, changes: Changes, objects: bool, exempt: Sequence[str] = ()) -> Iterator[str]:
+    """Texts as the model reads them, since escapes and quotes can hide a copy in the files themselves."""
     for key, agent in harness.agents.items():
-        if agent.instruction and (key in changes.parts or key in changes.added or key in changes.removed):
+        changed = key in changes.parts or key in changes.added or key in changes.removed
+        if agent.instruction and changed and agent not in map(harness.find, exempt):
             yield agent.instruction.text
+    for found in harness.inventory.objects.values() if objects else ():
+        if any(span.file in changes.paths for span in found.spans):
+            yield from (found.text, found.description, *strings_in(harness.project, found.extent))

@@ -10,10 +10,11 @@ from importlib.metadata import entry_points
 from pkgutil import iter_modules
 
 from ..declaration import Declaration
+from ..objects import ObjectDeclaration
 from ..project import Project
 from .base import Dialect
 
-__all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all"]
+__all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all", "read_objects"]
 
 ENTRY_POINT_GROUP = "sgpo.dialects"
 BUILT_IN: tuple[Dialect, ...] = tuple(
@@ -46,6 +47,15 @@ def read_all(project: Project, dialects: Collection[Dialect]) -> list[Declaratio
         with _guarded(project, dialect):
             found = dialect.reconcile(project, found)
     return found
+
+
+def read_objects(project: Project, dialects: Collection[Dialect]) -> list[ObjectDeclaration]:
+    """Where two dialects report one object, the first holds, so one that knows of a reason to lock it goes first."""
+    found: list[ObjectDeclaration] = []
+    for dialect in dialects:
+        with _guarded(project, dialect):
+            found += list(dialect.objects(project))
+    return sorted(found, key=lambda declared: declared.reason is None)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
 from ..errors import EditRefused, refusal
 from ..files import Patch
 from ..instruction import Instruction
+from ..objects import ObjectDeclaration, Toolset
 from ..project import Project
 
 
@@ -29,6 +30,14 @@ class Dialect(ABC):
     def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
         """What all dialects found, with any overlap between this dialect and the others settled."""
         return found
+
+    def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
+        """The tools, skills, memory files, hooks and settings of this dialect's agents."""
+        return ()
+
+    def toolset(self, project: Project, agent: Declaration) -> Toolset | None:
+        """How to change the agent's tools, if the dialect can."""
+        return None
 
     def layout(self, project: Project, path: str) -> Layout | None:
         """The syntax of a changed file, if it is in this dialect's language."""

@@ -10,7 +10,7 @@ from ..project import Project
 from ..python.constants import constant
 from ..python.dialect import PythonDialect
 from ..python.follow import Follower
-from ..python.framework import Framework
+from ..python.framework import LANGCHAIN_TOOLS, Framework
 from ..python.reading import Reading
 from ..python.sites import Site
 from .langgraph.bodies import called
@@ -58,6 +58,7 @@ class LangGraphPrebuilt(PythonDialect):
         positional_of=dict.fromkeys(_SUPERVISORS, ("agents",)),
         instruction_keys=PROMPT_KEYS,
         output_key="response_format",
+        tool_style=LANGCHAIN_TOOLS,
         route_key="agents",
         copy_methods=("compile", "with_config"),
     )

@@ -6,14 +6,17 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..declaration import Claim, Contract, Declaration, Field, Layout, NewAgent, Part, Route, Side
 from ..files import Patch
 from ..instruction import Instruction, plain_piece
+from ..objects import ObjectDeclaration, Toolset
 from ..project import PerFile, Project, Span, encode
 from . import front_matter
 from .base import Dialect
 from .front_matter import Edit, FrontMatter, quote
+from .markdown_objects import TURN_KEYS, MarkdownToolset, memory, skill, turn_limit
 
 _SKILL = "SKILL.md"
 _ROUTES = "handoffs"
@@ -85,6 +88,20 @@ class Markdown(Dialect):
             model=" ".join(f"{key}={matter.scalar(key)}" for key in _MODEL_KEYS if key in matter.entries),
             extras=lambda: extras,
         )
+
+    def objects(self, project: Project) -> Iterator[ObjectDeclaration]:
+        for path, matter in project.shared(_agent_files).items():
+            key, name = _key(path, matter), _name(path, matter)
+            if _is_skill(path):
+                yield skill(project, path, name, matter)
+            yield from (turn_limit(path, matter.entries[k], key, name) for k in TURN_KEYS if k in matter.entries)
+            # Claude Code puts this file into the context of the agents below the folder beside it.
+            root, below, _ = f"/{path}".partition("/.claude/agents/")
+            if below and (file := f"{root}/CLAUDE.md"[1:]) in project.files.entries:
+                yield replace(memory(project, file), agents=(key,))
+
+    def toolset(self, project: Project, agent: Declaration) -> Toolset:
+        return MarkdownToolset(project, agent.file, project.shared(_by_folder)[agent.group])
 
     def layout(self, project: Project, path: str) -> Layout | None:
         matter = project.shared(_agent_files).get(path)
@@ -216,6 +233,13 @@ def _key(path: str, matter: FrontMatter) -> str:
 def _contract(path: str, matter: FrontMatter, side: Side) -> Contract:
     fields = tuple(Field(item.name, description=item.detail) for item in matter.items(side))
     return Contract(fields, Span(path, 0, matter.end) if matter.can_add(side) else None)
+
+
+def _by_folder(project: Project) -> dict[str, dict[str, FrontMatter]]:
+    folders: defaultdict[str, dict[str, FrontMatter]] = defaultdict(dict)
+    for path, matter in project.shared(_agent_files).items():
+        folders[_folder(path)][path] = matter
+    return folders
 
 
 def _by_name(project: Project) -> dict[str, list[str]]:

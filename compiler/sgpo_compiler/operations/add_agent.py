@@ -33,6 +33,7 @@ class AddAgentContent(Content):
 class AddAgent(Operation[AddAgentContent]):
     name = "add-agent"
     scopes: ClassVar[Mapping[int, str]] = {1: "structure"}
+    coordinate = "action"
     parts: ClassVar[frozenset[Part]] = frozenset()
     content = AddAgentContent
     example = '{"instruction": "Find a source for each idea.", "after": "idea", "before": "validate"}'

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from ..checker.changes import Changes
+from ..coordinates import Coordinate
 from ..declaration import Declaration, Part
 from ..draft import Draft
 from ..errors import RequestError, Violation, suggest
@@ -49,6 +50,11 @@ class Operation(ABC, Generic[C]):
     name: ClassVar[str]
     scopes: ClassVar[Mapping[int, str]] = {1: "single"}
     """The scope for each number of targets."""
+    open_ended: ClassVar[bool] = False
+    """The last scope also serves any larger number."""
+    coordinate: ClassVar[Coordinate] = "instruction"
+    opt_in: ClassVar[bool] = False
+    """It grants tools or writes code, so a search uses it only when told to."""
     parts: ClassVar[frozenset[Part]] = frozenset({Part.INSTRUCTION})
     """The parts of its targets that the operation may change."""
     example: ClassVar[str]
@@ -65,6 +71,13 @@ class Operation(ABC, Generic[C]):
 
     def suits(self, harness: Harness, agent: Declaration) -> bool:
         return harness.writable(agent)
+
+    def coordinates(self, harness: Harness, request: Request) -> list[Coordinate]:
+        return [self.coordinate]
+
+    def agents(self, harness: Harness, request: Request) -> list[Declaration]:
+        """The existing agents that the request edits, or whose objects it edits."""
+        return list(filter(None, map(harness.find, request.targets)))
 
     def requested(self, changes: Changes, request: Request) -> Iterable[str]:
         """The objects that must change, and no others may."""
@@ -90,8 +103,10 @@ class Operation(ABC, Generic[C]):
         return None
 
     def scope(self, count: int) -> str:
+        if self.open_ended and count > max(self.scopes):
+            count = max(self.scopes)
         if count not in self.scopes:
-            counts = " or ".join(map(str, self.scopes))
+            counts = f"{min(self.scopes)} or more" if self.open_ended else " or ".join(map(str, self.scopes))
             raise RequestError(f'{self.name} takes {counts} in "targets", and the request has {count}.')
         return self.scopes[count]
 

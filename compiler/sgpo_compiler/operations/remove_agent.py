@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class RemoveAgent(Operation[Content]):
     name = "remove-agent"
     scopes: ClassVar[Mapping[int, str]] = {1: "structure"}
+    coordinate = "action"
     parts: ClassVar[frozenset[Part]] = frozenset()
     content = Content
     example = "{}"

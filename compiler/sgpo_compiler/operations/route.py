@@ -29,6 +29,7 @@ class RouteContent(Content):
 class Route(Operation[RouteContent]):
     name = "route"
     scopes: ClassVar[Mapping[int, str]] = {2: "structure"}
+    coordinate = "action"
     parts: ClassVar[frozenset[Part]] = frozenset()
     content = RouteContent
     example = '{"connect": true}'

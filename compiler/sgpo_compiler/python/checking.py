@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 
 from ..declaration import Import, Layout
-from ..project import Span
+from ..project import Project, Span
 from .headers import content, header, is_future
 from .imports import exports, uses_of
 from .module import FUNCTIONS, STRING, bound_name
@@ -58,6 +58,13 @@ def _origin(alias: Ref) -> str:
     statement, scope = alias.parent.node, getattr(alias.module.scope(alias.node), "name", "")
     package = "." * statement.level + (statement.module or "") if isinstance(statement, ast.ImportFrom) else ""
     return f"{scope}:{package}:{getattr(alias.node, 'name', '')}"
+
+
+def strings_in(project: Project, span: Span) -> list[str]:
+    """The values of the string literals in a stretch of code."""
+    root = project.shared(Program).sources.module(span.file) if span.file.endswith(".py") else None
+    nodes = (node for node in root.module.parent if isinstance(node, ast.Constant)) if root else ()
+    return [node.value for node in nodes if root and isinstance(node.value, str) and span.holds(root.at(node).span)]
 
 
 def syntax_error(program: Program, path: str) -> str | None:

@@ -81,6 +81,18 @@ def file_named(program: Program, ref: Ref | None) -> str | None:
     return existing[0] if len(existing) == 1 else None
 
 
+def places_named(program: Program, ref: Ref, root: str | None) -> list[str]:
+    """Where in the snapshot a path may lead that starts from `root`, leading slash or not. The likeliest first."""
+    value = constant(program, ref)
+    if value is None:
+        return []
+    path = value if value.startswith(_ROOT[:-1]) else posixpath.join(root or "", value.lstrip("/"))
+    if path.startswith("/"):
+        return [posixpath.normpath(path).removeprefix(_ROOT[:-1]).lstrip("/")]
+    places = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders_above(ref.path))
+    return ["" if place == "." else place for place in places]
+
+
 def file_read(program: Program, ref: Ref | None) -> str | None:
     """The file that an expression opens or reads."""
     found = program.result(ref)

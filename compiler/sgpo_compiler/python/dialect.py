@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable
 from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
 from ..dialects.base import Dialect
 from ..files import Patch
+from ..objects import ObjectDeclaration, Toolset
 from ..project import Project, Splice
 from . import checking, creation, removal, wiring
 from .contracts import HARMLESS
+from .controls import Controls, Search
 from .follow import DEDENTS
 from .framework import Framework
 from .program import Program
@@ -17,12 +19,16 @@ from .reading import Reading
 from .ref import Ref
 from .routes import Link
 from .sites import Site
+from .tools import Tools
+from .toolsets import Bundles, PythonToolset
 
 
 class PythonDialect(Dialect):
     """A subclass sets `name` and `framework`, and overrides whatever its framework does differently."""
 
     framework: Framework
+    controls: Controls | None = None
+    """Where the framework takes hooks and settings."""
 
     def reading(self, project: Project) -> Reading:
         return project.shared(self.new_reading)
@@ -37,6 +43,29 @@ class PythonDialect(Dialect):
     def _declarations(self, project: Project) -> list[Declaration]:
         reading = self.reading(project)
         return [reading.declaration(site, self.name) for site in reading.sites.all]
+
+    def _tools(self, project: Project) -> Tools | None:
+        reading = self.reading(project)
+        return Tools(reading, reading.framework.tool_style) if reading.framework.tool_style else None
+
+    def _bundles(self, project: Project) -> Bundles | None:
+        tools = project.shared(self._tools)
+        return Bundles(tools) if tools else None
+
+    def search(self, project: Project) -> Search | None:
+        tools = project.shared(self._tools)
+        return Search(tools, self.controls) if tools and self.controls else None
+
+    def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
+        return [found for part in map(project.shared, (self._tools, self.search)) if part for found in part.objects()]
+
+    def toolset(self, project: Project, agent: Declaration) -> Toolset | None:
+        bundles, site = project.shared(self._bundles), self.reading(project).site[agent.key]
+        return PythonToolset(bundles, site, optional=self.tools_are_optional(project, site)) if bundles else None
+
+    def tools_are_optional(self, project: Project, site: Site) -> bool:
+        """Whether the agent takes the argument, and has no tools without it."""
+        return False
 
     def layout(self, project: Project, path: str) -> Layout | None:
         if not path.endswith(".py"):

@@ -10,6 +10,31 @@ from ..instruction import Piece
 
 
 @dataclass(frozen=True)
+class ToolStyle:
+    """How a framework makes a tool of a function."""
+
+    makers: frozenset[str] = frozenset()
+    """The decorators and callables that do."""
+    description_keys: tuple[str, ...] = ("description",)
+    """Their arguments that override the docstring."""
+    decorator: str | None = None
+    """The one that a new tool needs. None: a plain function is a tool."""
+
+    @property
+    def decorator_aliases(self) -> list[str]:
+        return [name for name in self.makers if name.endswith("tool")]
+
+
+LANGCHAIN_TOOLS = ToolStyle(
+    frozenset(
+        f"{package}.tools.{name}"
+        for package in ("langchain", "langchain_core")
+        for name in ("tool", "convert.tool", "StructuredTool", "StructuredTool.from_function", "Tool")
+    )
+)
+
+
+@dataclass(frozen=True)
 class Framework:
     """Keys are the constructor's keyword arguments, which are also the attributes that later code can set."""
 
@@ -28,6 +53,8 @@ class Framework:
     copied_keys: tuple[str, ...] = ()
     """Further arguments that a new agent takes from its neighbour."""
     tools_key: str | None = "tools"
+    tool_style: ToolStyle | None = None
+    """None: tools are neither objects nor edited."""
     route_key: str | None = None
     """Takes a list of agents. New routes go here."""
     appendable: bool = False

@@ -37,14 +37,17 @@ def free_name(module: Module, *wanted: str) -> str:
 
 def spell_agent(program: Program, site: Site, at: Ref, *, following: bool = False) -> Spelling | None:
     """The agent as code at `at`, or right below it if `following`. None if that code would not load."""
-    name, target, module = site.variable, site.target, at.module
-    if name is None or target is None:
-        return None
+    return spell_defined(program, site.target, at, following=following) if site.variable and site.target else None
+
+
+def spell_defined(program: Program, target: Ref, at: Ref, *, following: bool = False) -> Spelling | None:
+    """Likewise for any variable or function."""
+    name, module = bound_name(target.node) or "", at.module
     offset = module.end(at.node) if following else module.start(at.node)
     if at.path == target.path:
         visible = module.bindings(name, at.node) == [target.node] and module.certain(target.node, at.node)
-        return Spelling(name) if visible and module.end(target.parent.node) <= offset else None
-    if not site.is_global:
+        return Spelling(name) if visible and module.end(target.statement.node) <= offset else None
+    if target.statement.parent.node is not target.module.tree:
         return None
     for alias in sorted(module.aliases, key=lambda alias: alias.asname is not None):
         local = bound_name(alias) or ""
@@ -116,6 +119,14 @@ def _import(at: Ref, dotted: str, name: str, local: str) -> Splice:
         return above(at.at(top), [line])
     absolute = [node for node in imports if not getattr(node, "level", 0)]
     return below(at.at((imports if dotted.startswith(".") else absolute or imports)[-1]), line)
+
+
+def import_statements(at: Ref, lines: Sequence[str]) -> list[Splice]:
+    """Whole statements, among the imports above the top-level statement `at`."""
+    imports = _imports_above(at)
+    absolute = [node for node in imports if not getattr(node, "level", 0)] or imports
+    text = at.module.newline.join(lines)
+    return [below(at.at(absolute[-1]), text) if imports else above(at, [text])] if lines else []
 
 
 def _runs_on_import(module: Module) -> bool:

@@ -116,7 +116,7 @@ def read_lists(sites: Sites, site: Site, later: list[Holder]) -> Lists:
         for holder in holders:
             lists.holders.append(holder if unclear else _opened(sites.program, site, holder))
     for holder in lists.holders:
-        for element in [holder.value] if holder.kind == "item" else _elements(sites.program, holder.value):
+        for element in [holder.value] if holder.kind == "item" else elements(sites.program, holder.value):
             if link := _link(sites, holder, element):
                 lists.links.append(link)
             elif holder.kind != "unknown":
@@ -152,7 +152,7 @@ def _opened(program: Program, site: Site, holder: Holder) -> Holder:
     return replace(holder, editable=removable and (holder.kind == "item" or isinstance(value.node, ast.List)))
 
 
-def _elements(program: Program, ref: Ref, depth: int = 0) -> Iterator[Ref]:
+def elements(program: Program, ref: Ref, depth: int = 0) -> Iterator[Ref]:
     found = program.result(ref) if depth < 6 else None
     yield from _listed(program, found, depth)
     if found and isinstance(ref.node, ast.Name):
@@ -169,7 +169,7 @@ def _grown(program: Program, ref: Ref, name: str, depth: int) -> Iterator[Ref]:
                     if _KINDS.get(method) == "item":
                         yield ref.at(added)
                     elif method in _KINDS:
-                        yield from _elements(program, ref.at(added), depth + 1)
+                        yield from elements(program, ref.at(added), depth + 1)
 
 
 def _listed(program: Program, found: Ref | None, depth: int) -> Iterator[Ref]:
@@ -177,12 +177,12 @@ def _listed(program: Program, found: Ref | None, depth: int) -> Iterator[Ref]:
         case ast.List(elts=nodes) | ast.Tuple(elts=nodes) if found:
             for node in nodes:
                 spread = isinstance(node, ast.Starred)
-                yield from _elements(program, found.at(node), depth + 1) if spread else [found.at(node)]
+                yield from elements(program, found.at(node), depth + 1) if spread else [found.at(node)]
         case ast.Starred(value=inner) if found:
-            yield from _elements(program, found.at(inner), depth + 1)
+            yield from elements(program, found.at(inner), depth + 1)
         case ast.BinOp(left=left, op=ast.Add(), right=right) if found:
-            yield from _elements(program, found.at(left), depth + 1)
-            yield from _elements(program, found.at(right), depth + 1)
+            yield from elements(program, found.at(left), depth + 1)
+            yield from elements(program, found.at(right), depth + 1)
 
 
 def _link(sites: Sites, holder: Holder, element: Ref) -> Link | None:

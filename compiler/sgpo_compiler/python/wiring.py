@@ -57,12 +57,16 @@ def in_list(
     if holder is None:
         argument = f"{key or reading.framework.route_key}=[{spelled.text}]"
         return lambda: [*spelled.splices(), syntax.with_item(source.call, argument)]
-    value, module = holder.value, holder.value.module
+    return lambda: [*spelled.splices(), appended_to(holder.value, spelled.text)]
+
+
+def appended_to(value: Ref, item: str) -> Splice:
+    module = value.module
     if value.source == "[]" and isinstance(value.parent.node, ast.keyword):
         # The trailing comma tells this list from one that sgpo added, whose keyword goes with its last route.
         outer = module.newline + module.indent(value.span.start)
-        return lambda: [*spelled.splices(), (value.span, f"[{outer}{module.step}{spelled.text},{outer}]")]
-    return lambda: [*spelled.splices(), syntax.with_item(value, spelled.text)]
+        return value.span, f"[{outer}{module.step}{item},{outer}]"
+    return syntax.with_item(value, item)
 
 
 def _appended(reading: Reading, source: Site, target: Site) -> Plan | None:
@@ -110,17 +114,21 @@ def unused_imports(reading: Reading, ref: Ref, gone: Span) -> list[Ref]:
 
 
 def unlinked(reading: Reading, link: Link) -> list[Splice]:
-    holder, value = link.holder, link.holder.value
+    return without_element(reading, link.holder, link.element)
+
+
+def without_element(reading: Reading, holder: Holder, element: Ref, *, keep_keyword: bool = False) -> list[Splice]:
+    value = holder.value
     last = holder.kind == "item" or len(syntax.items_of(value)) == 1
-    gone: Span = link.element.span
+    gone: Span = element.span
     splices: list[Splice] = []
     statements: list[Ref] = []
     if last and holder.statement and holder.kind != "assignment":
         gone, statements = holder.statement.extent, [holder.statement]
-    elif last and _added_with_route(value):
+    elif last and not keep_keyword and _added_with_route(value):
         splices = [syntax.without_items(value.parent.parent, [value.parent.node])]
     else:
-        splices = [syntax.without_items(value, [link.element.node])]
+        splices = [syntax.without_items(value, [element.node])]
     shortened, imports = dropped(unused_imports(reading, value, gone))
     return [*splices, *shortened, *deletions([*statements, *imports])]
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...declaration import Declaration, NewAgent, Route
 from ...files import Patch
+from ...objects import ObjectDeclaration
 from ...project import Project
 from ...python import syntax
 from ...python.dialect import PythonDialect
 from ...python.imports import free_name
+from ...python.sites import Site
 from ...python.statements import above
 from . import creation
+from .folders import Folders
+from .middleware import CONTROLS
 from .reading import DeepReading
 from .sites import FRAMEWORK
 
@@ -19,9 +24,28 @@ from .sites import FRAMEWORK
 class DeepAgents(PythonDialect):
     name = "deepagents"
     framework = FRAMEWORK
+    controls = CONTROLS
 
     def reading(self, project: Project) -> DeepReading:
         return project.shared(DeepReading)
+
+    def _folders(self, project: Project) -> Folders:
+        search = project.shared(self.search)
+        assert search
+        return Folders(project, search)
+
+    def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
+        return [*super().objects(project), *project.shared(self._folders).objects()]
+
+    def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
+        """A skill's file is a Markdown agent too, and must not be edited as one where it has no effect."""
+        skills = self.reading(project).site and any(agent.file.endswith("/SKILL.md") for agent in found)
+        shadowed = project.shared(self._folders).shadowed if skills else {}
+        return [replace(agent, reason=shadowed[agent.file]) if agent.file in shadowed else agent for agent in found]
+
+    def tools_are_optional(self, project: Project, site: Site) -> bool:
+        """A subagent that lists none has its parent's."""
+        return self.reading(project).sites.is_main(site)
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
         reading = self.reading(project)

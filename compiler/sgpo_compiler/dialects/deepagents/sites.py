@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ...project import PerFile
 from ...python.constants import constant
-from ...python.framework import Framework
+from ...python.framework import LANGCHAIN_TOOLS, Framework
 from ...python.program import Program, entries
 from ...python.ref import Ref
 from ...python.sites import Site, Sites
@@ -31,6 +31,7 @@ FRAMEWORK = Framework(
     description_key="description",
     output_key="response_format",
     model_keys=("model", "model_settings", "url", "graph_id"),
+    tool_style=LANGCHAIN_TOOLS,
     route_key="subagents",
 )
 GRAPH_KEYS = ("runnable", "graph", "graph_id")

@@ -10,7 +10,7 @@ from ...declaration import Claim, Declaration, Field, NewAgent, Part, Route, Sid
 from ...instruction import Piece
 from ...project import Project
 from ...python.delegation import delegations
-from ...python.framework import Framework
+from ...python.framework import Framework, ToolStyle
 from ...python.module import FUNCTIONS
 from ...python.program import sole_return
 from ...python.reading import Reading
@@ -45,6 +45,7 @@ FRAMEWORK = Framework(
     input_key="input_schema",
     label_keys=(OUTPUT_KEY,),
     copied_keys=("generate_content_config",),
+    tool_style=ToolStyle(frozenset(f"google.adk.tools.{module}FunctionTool" for module in ("", "function_tool."))),
     route_key=SUB_AGENTS,
     route_wrappers={AGENT_TOOL: "agent", "google.adk.tools.AgentTool": "agent"},
     run_methods=("run_async",),

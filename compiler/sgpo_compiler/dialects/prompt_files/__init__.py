@@ -69,7 +69,7 @@ class PromptFiles(Dialect):
         kept = []
         for agent in sorted(found, key=lambda agent: agent.dialect == self.name):
             spans = [claim.span for claim in agent.claims if claim.part == Part.INSTRUCTION]
-            if agent.dialect == self.name and any(_overlap(spans[0], other) for other in owned[agent.file]):
+            if agent.dialect == self.name and any(spans[0].overlaps(other) for other in owned[agent.file]):
                 continue
             for span in spans:
                 owned[span.file].append(span)
@@ -117,10 +117,6 @@ def _body(project: Project, path: str) -> Piece:
     start = matter.body if matter and headed else int(text.startswith("\ufeff"))
     piece = plain_piece(Span(path, start, len(text)), text[start:], newline_of(text))
     return piece.stripped() if piece.text.strip() else piece.through("", lambda new: "\n" * headed + f"{new.strip()}\n")
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one == other or (one.start < other.end and other.start < one.end)
 
 
 DIALECT = PromptFiles()

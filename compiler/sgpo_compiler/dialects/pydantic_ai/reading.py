@@ -12,7 +12,7 @@ from ...declaration import NewAgent, Route
 from ...project import Project
 from ...python.delegation import FUNCTION, delegates, delegations
 from ...python.follow import Follower, NotFollowed
-from ...python.framework import Framework
+from ...python.framework import Framework, ToolStyle
 from ...python.reading import Reading
 from ...python.ref import Ref
 from ...python.routes import Holder, Link
@@ -28,6 +28,7 @@ FRAMEWORK = Framework(
     output_key="output_type",
     renamed={"result_type": "output_type"},
     copied_keys=("model_settings", "deps_type"),
+    tool_style=ToolStyle(frozenset({"pydantic_ai.Tool", "pydantic_ai.tools.Tool"})),
     run_methods=("run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"),
     harmless=frozenset({RUN_CONTEXT}),
 )

@@ -1,0 +1,58 @@
+"""add-tool: one new function, attached to one agent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..checker.excerpts import Excerpts
+from ..draft import Draft, placeholder_violations
+from ..errors import Violation, refusal
+from ..harness import Harness
+from ..python.functions import Written
+from .base import Offer
+from .hook import SourceContent
+from .object_edit import Excerpted
+from .tools import both_toolsets, toolset_of, toolsets
+
+if TYPE_CHECKING:
+    from ..request import Request
+
+
+class AddTool(Excerpted[SourceContent]):
+    name = "add-tool"
+    coordinate = "resources"
+    opt_in = True
+    content = SourceContent
+    example = '{"source": "def double(n: int) -> int:\\n    \\"\\"\\"Doubles a number.\\"\\"\\"\\n    return 2 * n"}'
+
+    def offers(self, harness: Harness) -> Iterator[Offer]:
+        return (((harness.id(agent),), {}) for agent, tools in toolsets(harness) if tools.can_define())
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: SourceContent) -> None:
+        tools = toolset_of(draft.harness, draft.agent(draft.key(targets[0])))
+        if not tools.can_define():
+            raise refusal("not-editable", f"There is no place where a new tool of {targets[0]} can be defined.")
+        draft.apply(tools.defining(content.source))
+
+    def take_out(self, excerpts: Excerpts, request: Request) -> tuple[list[str], list[Violation]]:
+        base, head = excerpts.base, excerpts.head
+        agent = base.require(request.targets[0])
+        name, (old, new) = base.id(agent), both_toolsets(excerpts, agent)
+        wanted = Written.read(request.content["source"]).node.name if "source" in request.content else None
+        fresh = (tool for tool in new.held if tool.key not in base.inventory.objects and wanted in (None, tool.name))
+        tool = next(fresh, None)
+        if tool is None or tool.key not in head.inventory.objects:
+            return [name], [Violation("operation", f"add-tool must define a new function and give it to {name}.")]
+        made, label = head.inventory.objects[tool.key], f"tool:{tool.name}"
+        found = placeholder_violations(label, "", made.text)
+        if not made.text.strip():
+            found.append(Violation("empty", f"The new tool {tool.name} needs a docstring, which the model reads."))
+        if made.model:
+            found.append(Violation("protected", f"The new tool {tool.name} picks a model or endpoint. Leave that out."))
+        if any(other.name == tool.name for other in old.held) or base.inventory.find(label):
+            found.append(Violation("name-taken", f"There already is a tool named {tool.name}. Choose another name."))
+        undone = new.without([tool], base.project, undefine=True)
+        found += excerpts.retool(agent.key, old.without([], head.project), undone)
+        excerpts.changed += [name, label]
+        return [name, label], found

@@ -1,0 +1,50 @@
+"""hook: a new body for one function."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from ..checker.excerpts import Excerpts
+from ..draft import Draft
+from ..errors import Violation, refusal
+from ..objects import ObjectDeclaration
+from ..python.functions import Written
+from .base import Content, Prose
+from .object_edit import ObjectEdit
+
+
+class SourceContent(Content):
+    source: Prose
+
+
+class Hook(ObjectEdit[SourceContent]):
+    name = "hook"
+    kinds = ("hook",)
+    opt_in = True
+    content = SourceContent
+    example = '{"source": "def trim(items):\\n    return items[-20:]"}'
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: SourceContent) -> None:
+        written = draft.write(draft.object(targets[0], self.kinds).key, content.source)
+        if _code(written.text) != _code(content.source):
+            raise refusal("load", f"{targets[0]} would not read as requested. Indent the function plainly.")
+
+    def faults(
+        self, excerpts: Excerpts, name: str, old: ObjectDeclaration, new: ObjectDeclaration
+    ) -> Iterator[Violation]:
+        if old.frame != new.frame:
+            yield Violation("operation", f"{name} must keep its name, signature and decorators. Change only its body.")
+        elif _code(old.text) == _code(new.text):
+            yield Violation("no-change", f"The code of {name} is as it was.")
+        if old.model != new.model:
+            yield Violation("protected", f"The edit changes how {name} picks a model or endpoint. Leave that as it is.")
+        before, after = excerpts.base.inventory, excerpts.head.inventory
+        for key, tool in before.objects.items():
+            inside = tool.kind == "tool" and old.extent.holds(tool.extent)
+            if inside and key in after.objects and after.objects[key].text != tool.text:
+                yield Violation("extra-target", f"The description of {before.ids[key]} changed. Use tool-doc for that.")
+
+
+def _code(source: str) -> list[str]:
+    return [ast.dump(statement) for statement in Written.read(source).node.body]

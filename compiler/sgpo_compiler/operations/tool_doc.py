@@ -1,0 +1,44 @@
+"""tool-doc: a new description for a tool."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..checker.excerpts import Excerpts
+from ..draft import Draft
+from ..errors import Violation
+from ..objects import ObjectDeclaration
+from .base import Content, Prose
+from .object_edit import ObjectEdit, prose_faults
+
+_SECTION = re.compile(r"^(?:(?:Args|Arguments|Parameters|Params):\s*$|Parameters\n-{3}|:param\b)", re.M)
+
+
+class ToolDocContent(Content):
+    description: Prose
+
+
+class ToolDoc(ObjectEdit[ToolDocContent]):
+    name = "tool-doc"
+    kinds = ("tool",)
+    content = ToolDocContent
+    example = '{"description": "Looks up an order by its number."}'
+
+    def matters(self, found: ObjectDeclaration) -> bool:
+        return bool(found.agents)
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: ToolDocContent) -> None:
+        tool, text = draft.object(targets[0], self.kinds), content.description.strip().expandtabs()
+        # Frameworks describe the parameters from this section, and some refuse a tool that lacks it.
+        if (section := _SECTION.search(tool.text)) and not _SECTION.search(text):
+            text = f"{text}\n\n{tool.text[section.start() :]}"
+        draft.set_prose(tool.key, text)
+
+    def faults(
+        self, excerpts: Excerpts, name: str, old: ObjectDeclaration, new: ObjectDeclaration
+    ) -> Iterator[Violation]:
+        found = list(prose_faults(name, old, new))
+        if not found and old.frame != new.frame:
+            found = [Violation("placeholder", f"The code that fills the description of {name} changed. Restore it.")]
+        yield from found

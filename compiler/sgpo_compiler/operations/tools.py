@@ -1,0 +1,137 @@
+"""tools: known tools attached to one agent, or detached from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ..checker.excerpts import Excerpts
+from ..declaration import Declaration
+from ..draft import Draft
+from ..errors import EditRefused, RequestError, Violation, refusal, suggest
+from ..files import Patch
+from ..harness import Harness
+from ..objects import Tool, Toolset
+from .base import Content, Offer, Prose
+from .object_edit import Excerpted
+
+if TYPE_CHECKING:
+    from ..request import Request
+
+_NEAREST = 8
+"""Tools offered to each agent. All pairs of a large harness would drown every other request."""
+
+
+class ToolsContent(Content):
+    attach: tuple[Prose, ...] = ()
+    detach: tuple[Prose, ...] = ()
+
+
+class Tools(Excerpted[ToolsContent]):
+    name = "tools"
+    coordinate = "resources"
+    opt_in = True
+    content = ToolsContent
+    example = '{"attach": ["lookup_order"], "detach": ["search_web"]}'
+
+    def offers(self, harness: Harness) -> Iterator[Offer]:
+        for agent, tools in toolsets(harness):
+            taken = {tool.name for tool in tools.held}
+            fresh = (tool for tool in _first_of_each_name(tools.known()) if tool.name not in taken)
+            for tool in islice(_possible(harness, fresh, tools.attaching), _NEAREST):
+                yield (harness.id(agent),), {"attach": [tool.name]}
+            for tool in _possible(harness, _first_of_each_name(tools.held), tools.detaching):
+                yield (harness.id(agent),), {"detach": [tool.name]}
+
+    def apply(self, draft: Draft, targets: tuple[str, ...], content: ToolsContent) -> None:
+        if not content.attach and not content.detach:
+            raise RequestError(f"The content of tools needs attach, detach or both, like {self.example}")
+        key = draft.key(targets[0])
+        for name, attach in (*((name, True) for name in content.attach), *((name, False) for name in content.detach)):
+            tools = toolset_of(draft.harness, draft.agent(key))
+            tool = _named(draft.harness, tools.known() if attach else tools.held, name)
+            if tool is None:
+                known = (tool.name for tool in _first_of_each_name(tools.known() if attach else tools.held))
+                owner = "There is" if attach else f"{targets[0]} has"
+                raise refusal("missing-target", f"{owner} no tool {name!r}. {suggest(name, known)}")
+            if attach and any(other.name == tool.name for other in tools.held):
+                raise refusal("no-change", f"{targets[0]} already has a tool named {tool.name}.")
+            plan = tools.attaching(tool) if attach else tools.detaching(tool)
+            if isinstance(plan, str):
+                raise refusal("not-editable", f"The tools of {targets[0]} cannot be changed so. {plan}")
+            draft.apply(plan())
+
+    def take_out(self, excerpts: Excerpts, request: Request) -> tuple[list[str], list[Violation]]:
+        base, head = excerpts.base, excerpts.head
+        agent = base.require(request.targets[0])
+        name, (old, new) = base.id(agent), both_toolsets(excerpts, agent)
+        came = [tool for tool in new.held if tool not in old.held]
+        went = [tool for tool in old.held if tool not in new.held]
+        found = []
+        if request.content:
+            wanted = [
+                {side: _named(base, listed, side) for side in request.content.get(key, ())}
+                for key, listed in (("attach", came), ("detach", went))
+            ]
+            missed = [side for named in wanted for side, tool in named.items() if tool is None]
+            found += [Violation("operation", f"The edit does not attach or detach {n}, as asked.") for n in missed]
+            came, went = (list(filter(None, named.values())) for named in wanted)
+        for tool in came:
+            if tool not in old.known():
+                found.append(Violation("operation", f"{tool.name} is no tool of this harness. Use add-tool for that."))
+            elif sum(other.name == tool.name for other in new.held) > 1:
+                found.append(Violation("name-taken", f"{name} has two tools named {tool.name}. List it once."))
+        for tool in (*came, *went):
+            if _is_protected(base, tool):
+                found.append(Violation("protected", f"tool:{tool.name} is protected. Leave it as it is."))
+        if came or went:
+            found += excerpts.retool(agent.key, old.without(went, head.project), new.without(came, base.project))
+            excerpts.changed.append(name)
+        return [name], found
+
+
+def toolset_of(harness: Harness, agent: Declaration) -> Toolset:
+    tools, lock = harness.dialect(agent).toolset(harness.project, agent), harness.protection(agent)
+    if lock or tools is None or tools.reason:
+        cause = lock.message if lock else tools.reason if tools else f"The {agent.dialect} dialect does not edit tools."
+        raise refusal(lock.kind if lock else "not-editable", f"The tools of {harness.id(agent)} are fixed. {cause}")
+    return tools
+
+
+def toolsets(harness: Harness) -> Iterator[tuple[Declaration, Toolset]]:
+    """The agents whose tools can be changed."""
+    for agent in harness.agents.values():
+        try:
+            yield agent, toolset_of(harness, agent)
+        except EditRefused:
+            continue
+
+
+def both_toolsets(excerpts: Excerpts, agent: Declaration) -> tuple[Toolset, Toolset]:
+    if agent.key not in excerpts.head.agents:
+        raise refusal("extra-target", f"The edit may not remove or rename {excerpts.base.id(agent)}.")
+    return toolset_of(excerpts.base, agent), toolset_of(excerpts.head, excerpts.head.agents[agent.key])
+
+
+def _named(harness: Harness, tools: Sequence[Tool], name: str) -> Tool | None:
+    listed = harness.inventory.find(f"tool:{name.removeprefix('tool:')}")
+    exact = next((tool for tool in tools if listed and tool.key == listed.key), None)
+    return exact or next((tool for tool in tools if tool.name == name.removeprefix("tool:")), None)
+
+
+def _first_of_each_name(tools: Sequence[Tool]) -> Iterable[Tool]:
+    first: dict[str, Tool] = {}
+    for tool in tools:
+        first.setdefault(tool.name, tool)
+    return first.values()
+
+
+def _is_protected(harness: Harness, tool: Tool) -> bool:
+    return harness.settings.protects_object("tool", tool.name, tool.file)
+
+
+def _possible(
+    harness: Harness, tools: Iterable[Tool], plan: Callable[[Tool], Callable[[], Patch] | str]
+) -> Iterator[Tool]:
+    return (tool for tool in tools if not _is_protected(harness, tool) and callable(plan(tool)))

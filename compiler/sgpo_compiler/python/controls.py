@@ -1,0 +1,218 @@
+"""Finding hooks and settings: from each agent, and each call that runs one, through what is passed to them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from ..coordinates import Coordinate
+from ..objects import ObjectDeclaration
+from .functions import Function
+from .hooks import hook
+from .knobs import Knob, Knobs
+from .module import bound_name
+from .program import entries
+from .ref import Ref
+from .sites import Site
+from .sources import stem
+from .tools import Tools
+
+Placement = Coordinate | Callable[[Function], Coordinate]
+"""A hook's coordinate, or how to tell it from the function."""
+
+
+@dataclass(frozen=True)
+class Controls:
+    """Where a framework takes functions and values. Classes and decorators go by the last part of their name."""
+
+    packages: tuple[str, ...]
+    carriers: frozenset[str]
+    """Keywords whose values may hold hooks and settings."""
+    runs: frozenset[str]
+    """Methods that run an agent, which is their receiver or else their first argument."""
+    keywords: Mapping[str, Coordinate] = field(default_factory=dict)
+    """Keywords that take a function, or several."""
+    wrappers: Mapping[str, Placement] = field(default_factory=dict)
+    """Decorators and classes that make a hook of a function."""
+    bases: frozenset[str] = frozenset()
+    methods: Mapping[str, Placement] = field(default_factory=dict)
+    """The methods of subclasses of `bases` that the framework calls."""
+    knobs: Mapping[str, Knob] = field(default_factory=dict)
+    """By keyword, or by `Class.keyword`."""
+
+
+class Search:
+    def __init__(self, tools: Tools, controls: Controls) -> None:
+        self.tools, self.controls = tools, controls
+        self.reading, self.program = tools.reading, tools.program
+        self._hooks: dict[str, ObjectDeclaration] = {}
+        self._knobs = Knobs(tools)
+        self._seen: set[object] = set()
+        self.calls: list[tuple[Site, Ref]] = []
+        """The framework's calls that each agent reaches."""
+        for site, lists in self.reading.lists.items():
+            listed = self.reading.framework.list_keys
+            self._arguments({key: ref for key, ref in site.arguments.items() if key not in listed}, "", site, own=True)
+            for element in (*(link.element for link in lists.links), *(element for _, element in lists.others)):
+                self._walk(element, None, site, own=True)
+        if self.reading.site:
+            self._runs()
+            self._unreached()
+
+    def objects(self) -> list[ObjectDeclaration]:
+        return [*self._hooks.values(), *self._knobs.objects()]
+
+    def _name(self, dotted: str) -> str:
+        """The last part of a name of the framework's, or ""."""
+        return dotted.rpartition(".")[2] if dotted.partition(".")[0] in self.controls.packages else ""
+
+    def _arguments(self, arguments: Mapping[str, Ref], callee: str, site: Site | None, *, own: bool) -> None:
+        controls = self.controls
+        for key, value in arguments.items():
+            knob = controls.knobs.get(f"{callee}.{key}") or controls.knobs.get(key)
+            inner = key in controls.keywords or key in controls.carriers
+            if knob and (not inner or isinstance(getattr(self.program.expression(value), "node", 0), ast.Constant)):
+                self._knobs.add(value, key, knob, site, own=own)
+            elif inner:
+                self._walk(value, controls.keywords.get(key), site, own=own)
+
+    def _walk(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+        found = self.program.result(ref)
+        if found is None:
+            if place and (origin := self.program.origin(ref)):
+                self._fixed(ref, origin.rpartition(".")[2], place, site, f"It is {origin}, outside this repository.")
+            elif isinstance(ref.node, ast.Name):
+                self._grown(ref, place, site, own=own)
+            return
+        if (found.place, site) in self._seen:
+            return
+        self._seen.add((found.place, site))
+        inner: list[ast.expr] = []
+        match found.node:
+            case ast.List(elts=inner) | ast.Tuple(elts=inner):
+                self._grown(ref, place, site, own=own)
+            case ast.Dict(values=inner) if place:
+                pass
+            case ast.Dict():
+                self._arguments({str(key): value for key, value in entries(found).items()}, "", site, own=own)
+            case ast.Starred(value=value):
+                inner = [value]
+            case ast.BinOp(left=left, right=right) | ast.IfExp(body=left, orelse=right):
+                inner = [left, right]
+            case ast.Lambda() if place:
+                self._fixed(found, "lambda", place, site, f"It is a lambda ({found.where}). Make it a function.")
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self._function(found, place, site, own=own)
+            case ast.Call():
+                self._call(found, site, own=own)
+        for node in inner:
+            self._walk(found.at(node), place, site, own=own)
+
+    def _grown(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+        """What is appended to a named list."""
+        module, name = ref.module, getattr(ref.node, "id", "")
+        for use in module.uses.get(name, ()):
+            match module.parent[module.parent[use]]:
+                case ast.Call(func=ast.Attribute(attr="append" | "extend" | "insert") as method, args=[*_, added]):
+                    if method.value is use and module.bindings(name, use) == module.bindings(name, ref.node):
+                        self._walk(ref.at(added), place, site, own=own) if added is not ref.node else None
+
+    def _wrapper(self, function: Ref) -> Placement | None:
+        decorators = map(function.at, getattr(function.node, "decorator_list", ()))
+        names = (self._name(self.program.callee(ref) or self.program.origin(ref)) for ref in decorators)
+        return next(filter(None, map(self.controls.wrappers.get, names)), None)
+
+    def _function(self, function: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+        assert isinstance(function.node, Function)
+        if place := self._wrapper(function) or place:
+            self._add(hook(function, place(function.node) if callable(place) else place), site)
+        for decorator in function.node.decorator_list:
+            if isinstance(decorator, ast.Call):
+                self._call(function.at(decorator), site, own=own)
+
+    def _call(self, call: Ref, site: Site | None, *, own: bool) -> None:
+        assert isinstance(call.node, ast.Call)
+        name, func = self._name(self.program.callee(call)), call.node.func
+        if self.reading.sites.of(call):
+            return
+        if name in self.controls.wrappers:
+            if function := call.argument("guardrail_function", 0) or call.argument("func"):
+                self._walk(function, self.controls.wrappers[name], site, own=own)
+        elif name or getattr(func, "attr", "") in self.reading.framework.route_methods:
+            self.calls += [(site, call)] if site else []
+            self._arguments(_keywords(call), name, site, own=own)
+        elif made := self.program.expression(call.at(func.value if isinstance(func, ast.Subscript) else func)):
+            for method, place in self._methods(made):
+                self._function(method, place, site, own=own)
+
+    def _methods(self, made: Ref) -> list[tuple[Ref, Placement]]:
+        classes, derived = [made], False
+        methods: dict[str, Ref] = {}
+        for current in classes:
+            if not isinstance(current.node, ast.ClassDef) or len(classes) > 32:
+                continue
+            methods = {n.name: current.at(n) for n in current.node.body if isinstance(n, Function)} | methods
+            bases = [current.at(base.value if isinstance(base, ast.Subscript) else base) for base in current.node.bases]
+            derived |= any(self._name(self.program.origin(base)) in self.controls.bases for base in bases)
+            classes += filter(None, map(self.program.expression, bases))
+        places = self.controls.methods
+        return [(method, places[name]) for name, method in methods.items() if derived and name in places]
+
+    def _fixed(self, ref: Ref, name: str, place: Placement, site: Site | None, reason: str) -> None:
+        key = f"hook::{ref.path}::{ast.unparse(ref.node)}"
+        coordinate = "action" if callable(place) else place
+        self._add(ObjectDeclaration("hook", key, name, coordinate, ref.span, ref.source, reason=reason), site)
+
+    def _add(self, found: ObjectDeclaration, site: Site | None) -> None:
+        first = self._hooks.get(found.key, found)
+        self._hooks[found.key] = replace(first, agents=(*first.agents, *([site.key] if site else [])))
+
+    def _roots(self, words: set[str], needles: list[str]) -> Iterator[Ref]:
+        sources, settings = self.program.sources, self.reading.project.settings
+        paths = sources.importing({*words, *self.controls.packages}, holding=needles)
+        wanted = (path for path in paths if not settings.is_test(path) and not settings.is_vendored(path))
+        return filter(None, map(sources.module, wanted))
+
+    def _runs(self) -> None:
+        controls, sites = self.controls, self.reading.sites
+        words = {word for site in sites.all for word in (site.variable or "", stem(site.call.path))}
+        needles = [key.rpartition(".")[2] for key in (*controls.knobs, *controls.keywords, *controls.carriers)]
+        for root in self._roots(words, needles):
+            for node in root.module.calls:
+                if not isinstance(node.func, ast.Attribute) or node.func.attr not in controls.runs:
+                    continue
+                call = root.at(node)
+                static = bool(self._name(self.program.callee(call)))
+                site = self._runner(call.argument("starting_agent", 0) if static else call.at(node.func.value))
+                if site or (static and self.reading.project.settings.searches(root.path)):
+                    config = None if static else call.argument("config", int(node.func.attr != "with_config"))
+                    self._arguments(_keywords(call) | ({"config": config} if config else {}), "", site, own=False)
+
+    def _runner(self, ref: Ref | None) -> Site | None:
+        match (found := self.program.result(ref)) and found.node:
+            case ast.Call(func=ast.Attribute(value=inner, attr="with_config")) if found:
+                return self._runner(found.at(inner))
+        return self.reading.sites.of(ref)
+
+    def _unreached(self) -> None:
+        """Hooks that are plainly the framework's, though the source does not show which agent gets them."""
+        controls, settings = self.controls, self.reading.project.settings
+        marks = re.compile("|".join((*controls.wrappers, *controls.bases)))
+        for root in self._roots(set(), [*controls.wrappers, *controls.bases]):
+            for ref in map(root.at, root.module.tree.body if settings.searches(root.path) else ()):
+                heads = (*getattr(ref.node, "decorator_list", ()), *getattr(ref.node, "bases", ()))
+                if not bound_name(ref.node) or not any(marks.search(ast.unparse(head)) for head in heads):
+                    continue
+                place = self._wrapper(ref)
+                for function, placement in [(ref, place)] if place else self._methods(ref):
+                    assert isinstance(function.node, Function)
+                    found = hook(function, placement(function.node) if callable(placement) else placement)
+                    if found.key not in self._hooks:
+                        used = any(not isinstance(use.node, ast.alias) for use in self.program.references(ref))
+                        self._add(found if used else replace(found, reason="Nothing uses it."), None)
+
+
+def _keywords(call: Ref) -> dict[str, Ref]:
+    return {passed.arg: call.at(passed.value) for passed in getattr(call.node, "keywords", ()) if passed.arg}
