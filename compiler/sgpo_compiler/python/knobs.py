@@ -52,7 +52,7 @@ class Knobs:
         value, label = self._program.expression(passed) or passed, knob.label or key
         match value.node:
             case ast.Constant(value=None):
-                return None
+                return
             case ast.Tuple(elts=[ast.Constant(value=str(unit)), amount]) if unit in _MEASURES:
                 measured = Knob(knob.coordinate, _MEASURES[unit], f"{label}_{unit}")
                 self.add(value.at(amount), key, measured, site, own=own)
@@ -60,7 +60,7 @@ class Knobs:
             case ast.List(elts=[ast.Tuple(), *_] as measures):
                 for measure in measures:
                     self.add(value.at(measure), key, knob, site, own=own)
-                return None
+                return
         setting = self._found.setdefault(value.place, _Setting(value, label, knob))
         setting.uses.append(passed)
         setting.sites += [site] if site and site not in setting.sites else []
