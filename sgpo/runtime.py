@@ -10,9 +10,11 @@ from sgpo.cache import Cache
 from sgpo.model.client import ModelClient
 from sgpo.progress import Progress
 from sgpo.project import Project
+from sgpo.replay.contents import GitContents
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.replayer import Replayer
+from sgpo.replay.site import Site
 from sgpo.scoring import Scorer
 from sgpo.scoring.judge import JudgeScorer
 from sgpo.scoring.matching import ContainsScorer, ExactScorer, JsonScorer, RegexScorer
@@ -29,7 +31,7 @@ class Runtime:
         self.cache = cache
         self.meter = Meter(limits)
         supervisor.check_time = self.meter.check_time
-        self.exports = Exports(project, supervisor)
+        self.exports = Exports(Site.of(project), GitContents(project, supervisor.folder), supervisor)
         scorer = _SCORERS[project.config.score.kind](self)
         scorer.prepare()
         self.replayer = Replayer(project, supervisor, self.exports, scorer, cache, self.meter, progress)

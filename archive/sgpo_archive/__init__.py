@@ -4,7 +4,7 @@ from sgpo_archive import refs
 from sgpo_archive.command import REPOSITORY_VARIABLES
 from sgpo_archive.elites import TIE, Elite, Elites, retain
 from sgpo_archive.errors import RemoteError, RepositoryError
-from sgpo_archive.exports import capture, export
+from sgpo_archive.exports import capture, export, export_paths
 from sgpo_archive.ledger import append_ledger, read_ledger
 from sgpo_archive.lock import locked
 from sgpo_archive.merging import Merged, carry_change
@@ -29,6 +29,7 @@ __all__ = [
     "carry_change",
     "commit_tree",
     "export",
+    "export_paths",
     "locked",
     "read_ledger",
     "refs",

@@ -5,6 +5,7 @@ An export is not a worktree, because in a worktree `git show` still reads the fi
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -15,10 +16,16 @@ from sgpo_archive.snapshots import private_index, stage
 
 def export(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> None:
     """Write a tree's files into `directory`, with no `.git` and without the paths in `omit`."""
+    export_paths(repository, tree, directory, repository.entries(tree).keys() - set(omit))
+
+
+def export_paths(repository: Repository, tree: str, directory: Path, paths: Collection[str]) -> None:
+    """Write some of a tree's files into `directory`, as a checkout would."""
     directory.mkdir(parents=True, exist_ok=True)
+    listing = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
     with private_index(repository, tree) as index:
-        stage(repository, index, dict.fromkeys(omit))
-        Git(directory).run("checkout-index", "--all", "--force", env=index | _pointing(repository, directory))
+        env = index | _pointing(repository, directory)
+        Git(directory).run("checkout-index", "--force", "-z", "--stdin", stdin=listing, env=env)
 
 
 def capture(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,27 +10,35 @@ from sgpo.budget import Usage
 from sgpo.errors import OutageError
 from sgpo.project import Project
 from sgpo.replay.exports import LoadFailure
-from sgpo.replay.retries import with_retries
+from sgpo.replay.processes import Cancelled, Supervisor
+from sgpo.replay.retries import pause, with_retries
 from sgpo.replay.rollout import Grade, Outcome, Unavailable
 from sgpo.replay.runners import Runner
+from sgpo.replay.throttle import Throttle
 from sgpo.scoring import Scorer
 from sgpo.tasks import Task
 
 T = TypeVar("T")
+_CROWDED_RETRIES = 4
 
 
 class Attempts:
-    def __init__(self, project: Project, runner: Runner, scorer: Scorer, cancelled: threading.Event) -> None:
+    def __init__(self, project: Project, runner: Runner, scorer: Scorer, supervisor: Supervisor) -> None:
         self._project = project
         self._runner = runner
         self._scorer = scorer
-        self._cancelled = cancelled
+        self._supervisor = supervisor
         self._crying_wolf: set[str] = set()
+        self._successes: Counter[str] = Counter()
+        self._rollouts, self._grades = (Throttle(project.config.replay.concurrency, self._check) for _ in range(2))
+        self.halted = False
+        """Set while a replay winds down: what waits for its turn then gives up."""
 
     def load(self, tree: str) -> str | None:
         """Why a snapshot does not start, or None if it does."""
+        replay = self._project.config.replay
         try:
-            self._patiently(lambda: self._runner.load(tree))
+            with_retries(lambda: self._runner.load(tree), replay.retries, replay.backoff, self._supervisor.cancelled)
         except LoadFailure as failure:
             return str(failure)
         except Unavailable as outage:
@@ -48,18 +56,16 @@ class Attempts:
         """
         base = self._project.base.tree
         try:
-            if tree in self._crying_wolf:
-                return self._once(tree, task, seed)
-            return self._patiently(lambda: self._once(tree, task, seed))
+            return self._run(tree, task, seed)
         except Unavailable as outage:
             if tree == base:
                 raise self._gave_up(f"Task {task.id!r}", outage) from None
         try:
-            control(lambda: self._patiently(lambda: self._once(base, task, seed)))
+            control(lambda: self._run(base, task, seed))
         except Unavailable as outage:
             raise self._gave_up(f"Task {task.id!r}", outage) from None
         try:
-            return self._once(tree, task, seed)  # The outage may have ended just as the base was tried.
+            return self._run(tree, task, seed)  # The outage may have ended, or the base have had the last free call.
         except Unavailable as outage:
             self._crying_wolf.add(tree)
             return Outcome(error=f"it keeps reporting an outage on a task that its base completes: {outage}")
@@ -68,19 +74,42 @@ class Attempts:
         if outcome.error is not None:
             return Grade(score=self._project.config.score.lowest, feedback=outcome.error, usage=Usage())
         try:
-            return self._patiently(lambda: self._scorer.grade(task, outcome.answer))
+            return self._patiently(lambda: self._scorer.grade(task, outcome.answer), self._grades, "grades")
         except Unavailable as outage:
             raise self._gave_up(f"Scoring task {task.id!r}", outage) from None
 
+    def _run(self, tree: str, task: Task, seed: int) -> Outcome:
+        return self._patiently(lambda: self._once(tree, task, seed), self._rollouts, tree)
+
     def _once(self, tree: str, task: Task, seed: int) -> Outcome:
         try:
-            return self._runner.run(tree, task, seed)
+            return self._runner.run(tree, task.for_harness(seed))
         except LoadFailure as failure:
             return Outcome(error=f"the harness does not load: {failure}")
 
-    def _patiently(self, attempt: Callable[[], T]) -> T:
-        replay = self._project.config.replay
-        return with_retries(attempt, replay.retries, replay.backoff, self._cancelled)
+    def _patiently(self, attempt: Callable[[], T], throttle: Throttle, kind: str) -> T:
+        """While others of its kind succeed, the service is crowded rather than down, and the retries count anew."""
+        replay, failures = self._project.config.replay, 0
+        retries = 0 if kind in self._crying_wolf else replay.retries
+        tries_left = retries * _CROWDED_RETRIES
+        while True:
+            successes = self._successes[kind]
+            try:
+                with throttle.turn():
+                    result = attempt()
+            except Unavailable as outage:
+                if failures == retries or not tries_left:
+                    raise
+                pause(failures, replay.backoff, outage.wait, self._supervisor.cancelled)
+                failures, tries_left = 0 if self._successes[kind] > successes else failures + 1, tries_left - 1
+            else:
+                self._successes[kind] += 1
+                return result
+
+    def _check(self) -> None:
+        if self.halted:
+            raise Cancelled
+        self._supervisor.check()
 
     def _gave_up(self, what: str, outage: Unavailable) -> OutageError:
         return OutageError(

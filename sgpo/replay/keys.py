@@ -10,7 +10,8 @@ from pathspec import GitIgnoreSpec
 from sgpo.digests import digest
 from sgpo.harness import judging_paths, rooted_pattern
 from sgpo.project import Project
-from sgpo.replay.exports import Exports, LoadFailure, copied_paths
+from sgpo.replay.contents import copied_paths
+from sgpo.replay.exports import Exports, LoadFailure
 from sgpo.secrets import is_secret
 
 _NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs", "scheduler"}

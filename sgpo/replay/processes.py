@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import selectors
+import select
 import signal
 import subprocess
 import sys
@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Protocol, cast
 
 MAX_ANSWER_BYTES = 32 * 2**20
 OUTAGE_STATUS = 75
@@ -47,6 +47,36 @@ class Exchange:
         return f"{ending}: {said}" if said else ending
 
 
+class Process(Protocol):
+    """The leader of a process group."""
+
+    pid: int
+    pipes: tuple[IO[bytes], IO[bytes], IO[bytes]]
+
+    def status(self, patience: float) -> int | None:
+        """None if it still lives after that many seconds."""
+
+    def close(self) -> None:
+        """Free what is held for it, once it was killed."""
+
+
+class _Spawned:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self._process = process
+        self.pid = process.pid
+        self.pipes = cast(tuple[IO[bytes], IO[bytes], IO[bytes]], (process.stdin, process.stdout, process.stderr))
+
+    def status(self, patience: float) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(patience) if patience else self._process.poll()
+        return None
+
+    def close(self) -> None:
+        self._process.wait()
+        for pipe in self.pipes:
+            pipe.close()
+
+
 class Supervisor:
     """Starts children and owns the temporary folder that they work in."""
 
@@ -65,9 +95,10 @@ class Supervisor:
         self.cancelled = threading.Event()
         self.check_time: Callable[[], None] = lambda: None
         """Raises when the run's time is up, whatever a child's own timeout."""
+        self.at_close: list[Callable[[], None]] = []
 
-    def start(self, command: str | Sequence[str], cwd: Path, env: Mapping[str, str]) -> Child:
-        """Start a shell command or an argument list, in a process group of its own."""
+    def start(self, command: str | Sequence[str], cwd: Path, env: Mapping[str, str], keep: Sequence[int] = ()) -> Child:
+        """Start a shell command or an argument list in a process group of its own, with the descriptors in `keep`."""
         pipe = subprocess.PIPE
         process = subprocess.Popen(
             command,
@@ -79,7 +110,11 @@ class Supervisor:
             stderr=pipe,
             bufsize=0,
             start_new_session=True,
+            pass_fds=keep,
         )
+        return self.adopt(_Spawned(process))
+
+    def adopt(self, process: Process) -> Child:
         child = Child(process, self)
         with self._lock:
             self._children.add(child)
@@ -94,6 +129,12 @@ class Supervisor:
         finally:
             child.kill()
 
+    def check(self) -> None:
+        """Raise if nobody should wait for a child any longer."""
+        if self.cancelled.is_set():
+            raise Cancelled
+        self.check_time()
+
     def forget(self, child: Child) -> bool:
         with self._lock:
             known = child in self._children
@@ -107,6 +148,8 @@ class Supervisor:
         for child in list(self._children):
             child.kill()
         self._reaper.communicate()
+        while self.at_close:
+            self.at_close.pop()()
 
     def _tell(self, line: str) -> None:
         with suppress(OSError, ValueError):
@@ -114,70 +157,65 @@ class Supervisor:
 
 
 class Child:
-    def __init__(self, process: subprocess.Popen[bytes], supervisor: Supervisor) -> None:
+    def __init__(self, process: Process, supervisor: Supervisor) -> None:
         self.process = process
         self._supervisor = supervisor
-        self._pipes = cast(tuple[IO[bytes], IO[bytes], IO[bytes]], (process.stdin, process.stdout, process.stderr))
-        for pipe in self._pipes:
+        self._killed = False
+        for pipe in process.pipes:
             os.set_blocking(pipe.fileno(), False)
+
+    def alive(self) -> bool:
+        return not self._killed and self.process.status(0) is None
+
+    def tell(self, line: bytes) -> None:
+        """Send a first, short line that has no reply."""
+        _send(self.process.pipes[0], memoryview(line))
 
     def exchange(self, data: bytes, timeout: float, *, until_line: bool) -> Exchange:
         """Send `data`, then read one line, or else close the input and read until the process ends."""
-        stdin, stdout, stderr = self._pipes
+        stdin, stdout, stderr = (pipe.fileno() for pipe in self.process.pipes)
         deadline = time.monotonic() + timeout
         received = {stdout: bytearray(), stderr: bytearray()}
-        unsent, overflowed, ended = memoryview(data), False, False
-        with selectors.DefaultSelector() as selector:
-            selector.register(stdin, selectors.EVENT_WRITE)
-            for pipe in received:
-                selector.register(pipe, selectors.EVENT_READ)
-            while not (until_line and received[stdout].endswith(b"\n")):
-                if self._supervisor.cancelled.is_set():
-                    raise Cancelled
-                self._supervisor.check_time()
-                if time.monotonic() > deadline:
-                    self.kill()
-                    return Exchange(bytes(received[stdout]), _text(received[stderr]), None, timed_out=True)
-                ready = self._wait(selector, 0 if ended else _POLL_SECONDS)
-                for pipe in ready:
-                    if pipe is stdin:
-                        unsent = _send(stdin, unsent)
-                        if not unsent:
-                            selector.unregister(stdin)
-                            if not until_line:
-                                stdin.close()
-                    elif chunk := os.read(pipe.fileno(), 2**16):
-                        received[pipe] += chunk
-                    else:
-                        selector.unregister(pipe)
-                overflowed |= len(received[stdout]) > MAX_ANSWER_BYTES
-                del received[stdout][:-MAX_ANSWER_BYTES], received[stderr][:-_STDERR_KEPT]
-                if ended and not ready:
-                    break
-                # A grandchild may hold the pipes open, so the end of output is no sign of the end of the process.
-                if not ended and self.process.poll() is not None:
-                    ended = True
-                    self._signal()
-        status = self.process.returncode
-        return Exchange(bytes(received[stdout]), _text(received[stderr]), status, overflowed=overflowed)
-
-    def _wait(self, selector: selectors.BaseSelector, seconds: float) -> list[IO[bytes]]:
-        if selector.get_map():
-            return [cast(IO[bytes], key.fileobj) for key, _ in selector.select(seconds)]
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(seconds)
-        return []
+        unsent, overflowed, status = memoryview(data), False, None
+        poll, watched = select.poll(), {stdin, stdout, stderr}
+        for descriptor in watched:
+            poll.register(descriptor, select.POLLOUT if descriptor == stdin else select.POLLIN)
+        ready = [stdin]
+        while True:
+            self._supervisor.check()
+            for descriptor in ready:
+                if descriptor == stdin:
+                    finished = not (unsent := _send(self.process.pipes[0], unsent))
+                    if finished and not until_line:
+                        self.process.pipes[0].close()
+                else:
+                    finished = not (chunk := os.read(descriptor, 2**16))
+                    received[descriptor] += chunk
+                if finished:
+                    poll.unregister(descriptor)
+                    watched.remove(descriptor)
+            overflowed |= len(received[stdout]) > MAX_ANSWER_BYTES
+            del received[stdout][:-MAX_ANSWER_BYTES], received[stderr][:-_STDERR_KEPT]
+            if (until_line and received[stdout].endswith(b"\n")) or (status is not None and not ready):
+                return Exchange(bytes(received[stdout]), _text(received[stderr]), status, overflowed=overflowed)
+            if time.monotonic() > deadline:
+                self.kill()
+                return Exchange(bytes(received[stdout]), _text(received[stderr]), None, timed_out=True)
+            # A grandchild may hold the pipes open, so the end of output is no sign of the end of the process.
+            if status is None and (status := self.process.status(0 if watched else _POLL_SECONDS)) is not None:
+                self._signal()
+            patience = _POLL_SECONDS if watched and status is None else 0
+            ready = [descriptor for descriptor, _ in poll.poll(patience * 1000)]
 
     def _signal(self) -> None:
         with suppress(OSError):
             os.killpg(self.process.pid, signal.SIGKILL)
 
     def kill(self) -> None:
+        self._killed = True
         if self._supervisor.forget(self):
             self._signal()
-            self.process.wait()
-            for pipe in self._pipes:
-                pipe.close()
+            self.process.close()
 
 
 def _send(pipe: IO[bytes], data: memoryview) -> memoryview:

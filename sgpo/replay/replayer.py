@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.util import find_spec
+from itertools import zip_longest
 
 from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
@@ -19,7 +21,7 @@ from sgpo.replay.exports import Exports
 from sgpo.replay.keys import Keys
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.rollout import Grade, Outcome, Rollout
-from sgpo.replay.runners import make_runner
+from sgpo.replay.runners import Runner, make_runner
 from sgpo.replay.usage import cost_of, tokens_of
 from sgpo.scoring import Scorer
 from sgpo.tasks import Task
@@ -33,6 +35,18 @@ _WARM_SNAPSHOTS = 8
 
 def make_plan(tasks: Sequence[Task], repeats: int, *salt: object) -> Plan:
     return [(task, derive_seed(salt, task.id, repeat)) for task in tasks for repeat in range(repeats)]
+
+
+def _runner(project: Project, exports: Exports, supervisor: Supervisor, progress: Progress) -> Runner:
+    if project.config.replay.scheduler is None:
+        return make_runner(exports, supervisor)
+    if find_spec("distributed") is None:
+        raise project.source.error(
+            'replay.scheduler needs Dask, which is not installed. Run `pip install "sgpo[distributed]"`, or unset it.'
+        )
+    from sgpo.replay.cluster.runner import ClusterRunner
+
+    return ClusterRunner(project, exports, supervisor, progress)
 
 
 @dataclass
@@ -66,8 +80,8 @@ class Replayer:
         self._cache = cache
         self._meter = meter
         self._progress = progress
-        self._runner = make_runner(project, exports, supervisor)
-        self._attempts = Attempts(project, self._runner, scorer, supervisor.cancelled)
+        self._runner = _runner(project, exports, supervisor, progress)
+        self._attempts = Attempts(project, self._runner, scorer, supervisor)
         self._warm: list[str] = []
         self._finished: Counter[str] = Counter()
         self._measured: set[str] = set()
@@ -107,7 +121,9 @@ class Replayer:
         """The rollouts of several trees, each on its plan, from one queue. The budget approves all of them or none."""
         distinct: dict[str, _Job] = {}
         groups = [[distinct.setdefault(job.key, job) for job in self._jobs(tree, plan)] for tree, plan in batches]
-        if waiting := [job for job in distinct.values() if job.unpaid_outcome or job.unpaid_grade]:
+        # In turns, so that the snapshots share the workers, and a service that drifts does so for all of them.
+        in_turns = {job.key: job for jobs in zip_longest(*groups) for job in jobs if job}
+        if waiting := [job for job in in_turns.values() if job.unpaid_outcome or job.unpaid_grade]:
             self._approved = self._meter.spend.rollouts + sum(job.unpaid_outcome for job in waiting)
             self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
             self._keep_warm(job.tree for job in waiting)
@@ -154,6 +170,7 @@ class Replayer:
         running: dict[Future[None], _Job] = {}
         done: list[_Job] = []
         failure: BaseException | None = None
+        self._attempts.halted = False
         with ThreadPoolExecutor(concurrency) as pool:
             try:
                 while running or (queue and not failure):
@@ -163,6 +180,7 @@ class Replayer:
                         running[pool.submit(self._complete, job)] = job
                     for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         failure = failure or future.exception()
+                        self._attempts.halted = failure is not None
                         done.append(running.pop(future))
                         self._finished[done[-1].tree] += 1
                     meter.charge_replay_time(time.monotonic() - started)

@@ -12,7 +12,7 @@ from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
 
 T = TypeVar("T")
-_LONGEST_WAIT = 120
+LONGEST_WAIT = 120
 
 
 def patiently(
@@ -34,6 +34,10 @@ def with_retries(attempt: Callable[[], T], retries: int, backoff: float, cancell
         try:
             return attempt()
         except Unavailable as outage:
-            if cancelled.wait(min(max(backoff * 2**number, outage.wait or 0), _LONGEST_WAIT)):
-                raise Cancelled from None
+            pause(number, backoff, outage.wait, cancelled)
     return attempt()
+
+
+def pause(failures: int, backoff: float, asked: float | None, cancelled: threading.Event) -> None:
+    if cancelled.wait(min(max(backoff * 2**failures, asked or 0), LONGEST_WAIT)):
+        raise Cancelled from None

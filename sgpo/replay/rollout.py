@@ -106,7 +106,7 @@ class Rollout:
         return (self.outcome.answer.checks or {}) | self.grade.checks
 
 
-def read_answer(value: Any, task: Task) -> Answer:
+def read_answer(value: Any, task: str) -> Answer:
     """An object with `output` describes the rollout. Anything else is the output itself."""
     if not (isinstance(value, dict) and "output" in value):
         return Answer(output=value)
@@ -115,7 +115,7 @@ def read_answer(value: Any, task: Task) -> Answer:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(
-            f"The runner's answer for task {task.id!r} has a bad `{'.'.join(map(str, problem['loc']))}`: "
+            f"The runner's answer for task {task!r} has a bad `{'.'.join(map(str, problem['loc']))}`: "
             f"{problem['msg']}. A trace is a list of objects, tokens and cost are numbers, and checks map a name to "
             "true or false. Mend the runner."
         ) from None

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any, Protocol
 
-from sgpo.project import Project
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import CANNOT_START, MAX_ANSWER_BYTES, OUTAGE_STATUS, Supervisor
 from sgpo.replay.rollout import Outcome, Step, Unavailable, read_answer
 from sgpo.replay.workers import WorkerPool
-from sgpo.tasks import Task
 
 
 class Runner(Protocol):
     def load(self, tree: str) -> None:
         """Raise LoadFailure if the snapshot cannot start."""
 
-    def run(self, tree: str, task: Task, seed: int) -> Outcome:
-        """A crash or a timeout is an outcome. An outage raises Unavailable."""
+    def run(self, tree: str, task: Mapping[str, Any]) -> Outcome:
+        """`task` is what a harness may see of one. A crash or a timeout is an outcome. An outage raises Unavailable."""
 
     def rest(self, tree: str) -> None:
         """Free what was held for a snapshot."""
 
 
-def make_runner(project: Project, exports: Exports, supervisor: Supervisor) -> Runner:
-    replay = project.config.replay
+def make_runner(exports: Exports, supervisor: Supervisor) -> Runner:
+    replay = exports.site.replay
     if replay.command is not None:
-        return CommandRunner(project, exports, replay.command)
+        return CommandRunner(exports, replay.command)
     target = {"function": replay.entrypoint, "agent": replay.agent, "context": replay.context}
-    return PythonRunner(WorkerPool(project, exports, supervisor, target, isolated=replay.isolated))
+    return PythonRunner(WorkerPool(exports.site, exports, supervisor, target, isolated=replay.isolated))
 
 
 class PythonRunner:
@@ -39,9 +38,9 @@ class PythonRunner:
     def load(self, tree: str) -> None:
         self._workers.load(tree)
 
-    def run(self, tree: str, task: Task, seed: int) -> Outcome:
-        reply = self._workers.call(tree, task.for_harness(seed))
-        answer = read_answer(reply.get("value"), task)
+    def run(self, tree: str, task: Mapping[str, Any]) -> Outcome:
+        reply = self._workers.call(tree, task)
+        answer = read_answer(reply.get("value"), task["id"])
         captured = {
             "trace": answer.trace or tuple(map(Step.model_validate, reply.get("steps", ()))) or None,
             "prompt_hash": answer.prompt_hash or reply.get("prompt_hash"),
@@ -55,18 +54,17 @@ class PythonRunner:
 
 
 class CommandRunner:
-    def __init__(self, project: Project, exports: Exports, command: str) -> None:
-        self._project = project
+    def __init__(self, exports: Exports, command: str) -> None:
         self._exports = exports
         self._command = command
 
     def load(self, tree: str) -> None:
         """Only setup can be tried ahead: a command has no step between starting and answering."""
-        self._exports.shared(tree)
+        self._exports.prepare(tree)
 
-    def run(self, tree: str, task: Task, seed: int) -> Outcome:
-        replay, secrets = self._project.config.replay, self._project.secrets
-        stdin = json.dumps(task.for_harness(seed)).encode() + b"\n"
+    def run(self, tree: str, task: Mapping[str, Any]) -> Outcome:
+        replay, secrets = self._exports.site.replay, self._exports.site.secrets
+        stdin = json.dumps(task).encode() + b"\n"
         if replay.isolated:
             with self._exports.fresh(tree) as folder:
                 result = self._exports.run(self._command, folder, replay.timeout, stdin)
@@ -80,7 +78,7 @@ class CommandRunner:
         above, _, line = result.stdout.rstrip().rpartition(b"\n")
         if result.overflowed and not above:
             return Outcome(error=f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB")
-        return Outcome(answer=read_answer(secrets.hide_in(_value(line.decode(errors="replace").strip())), task))
+        return Outcome(answer=read_answer(secrets.hide_in(_value(line.decode(errors="replace").strip())), task["id"]))
 
     def rest(self, tree: str) -> None:
         """Nothing is held between rollouts."""

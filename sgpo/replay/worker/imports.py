@@ -17,11 +17,12 @@ def inside(path: str, folder: str) -> bool:
     return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder) + os.sep)
 
 
-def redirect(repository: str, export: str) -> None:
+def redirect(repository: str, export: str) -> Redirect:
     """Serve from the export whatever would have been imported from the working tree and is in the snapshot."""
-    finder = _Redirect(os.path.realpath(repository), export)
+    finder = Redirect(os.path.realpath(repository), export)
     sys.path[:] = [finder.twin(entry) or entry for entry in sys.path]
     sys.meta_path.insert(0, finder)
+    return finder
 
 
 def find_elsewhere(asker: object, name: str, path: Any, target: Any) -> ModuleSpec | None:
@@ -34,16 +35,16 @@ def find_elsewhere(asker: object, name: str, path: Any, target: Any) -> ModuleSp
     return None
 
 
-class _Redirect:
+class Redirect:
     def __init__(self, repository: str, export: str) -> None:
         self._repository = repository + os.sep
-        self._export = export
+        self.export = export
 
     def twin(self, path: str) -> str | None:
         real = os.path.realpath(path) + os.sep
-        if not real.startswith(self._repository) or real.startswith(self._export + os.sep):
+        if not real.startswith(self._repository) or real.startswith(self.export + os.sep):
             return None
-        twin = os.path.normpath(os.path.join(self._export, real[len(self._repository) :]))
+        twin = os.path.normpath(os.path.join(self.export, real[len(self._repository) :]))
         return twin if os.path.exists(twin) else None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:

@@ -13,40 +13,67 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import capture, failures, imports
+from . import capture, failures, imports, libraries
 
 
-def serve() -> None:
-    # The harness may print and read as it likes, so the protocol moves off the standard streams.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+class _Pipes:
+    """The harness may print and read as it likes, so the protocol moves off the standard streams."""
 
-    def reply(message: dict[str, Any]) -> None:
+    def __init__(self) -> None:
+        self.requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        nothing = os.open(os.devnull, os.O_RDWR)
+        os.dup2(nothing, 0)
+        os.dup2(2, 1)
+        self.order: dict[str, Any] = json.loads(self.requests.readline())
+
+    def reply(self, message: dict[str, Any]) -> None:
         try:
             line = json.dumps(message, default=_plain)
         except (TypeError, ValueError, RecursionError) as error:
             line = json.dumps({"error": f"the answer cannot be written as JSON: {error}"})
-        replies.write(line.encode() + b"\n")
-        replies.flush()
+        self._replies.write(line.encode() + b"\n")
+        self._replies.flush()
 
-    order = json.loads(requests.readline())
-    imports.redirect(order["repository"], order["export"])
+    def close(self) -> None:
+        self.requests.close()
+        self._replies.close()
+
+
+def serve() -> None:
+    pipes, environment, server = _Pipes(), dict(os.environ), None
+    redirect = imports.redirect(pipes.order["repository"], pipes.order["export"])
     recorder = capture.install()
+    if "forks" in pipes.order:
+        modules = set(sys.modules)
+        from .forks import Server
+
+        pipes.close()
+        server = Server(pipes.order["forks"], pipes.order["export"], modules)
+        server.serve()
+        pipes, environment = _Pipes(), server.environment
+        redirect.export = pipes.order["export"]
+        server.move(pipes.order["export"], pipes.order["cwd"])
+    order = pipes.order
+    reporter = libraries.Reporter(order["report"], order["export"], environment)
+    if server is None:
+        reporter.follow_loading()
     try:
         function = _load(order)
+        if server and server.hides_user_code():
+            raise ImportError("a module of the snapshot has the name of a library that was imported ahead")
     except BaseException as error:
-        reply(failures.describe(error, order["export"]))
+        pipes.reply(failures.describe(error, order["export"]))
         return
-    reply({})
-    for line in requests:
+    reporter.follow_calls()
+    pipes.reply({"variables": libraries.fingerprint(environment), "patches": reporter.silent})
+    for line in pipes.requests:
         recorder.clear()
         try:
             value = function(*json.loads(line))
             message = {"value": _loop().run_until_complete(value) if inspect.isawaitable(value) else value}
         except BaseException as error:
             message = failures.describe(error, order["export"])
-        reply({**message, **recorder.report()})
+        pipes.reply({**message, **recorder.report()})
 
 
 @functools.cache

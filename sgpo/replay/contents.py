@@ -1,0 +1,91 @@
+"""The files of snapshots, each taken out of git once however many snapshots hold it."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import threading
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from pathspec import GitIgnoreSpec
+
+from sgpo.digests import digest
+from sgpo.harness import module_paths, rooted_pattern
+from sgpo.project import Project
+from sgpo.replay.folders import Originals
+from sgpo_archive import TreeEntry, export_paths
+
+
+class Contents(Protocol):
+    def committed(self, tree: str) -> Originals:
+        """A snapshot's files, but for the task file."""
+
+    def complete(self, tree: str) -> Originals:
+        """With those of `replay.copy`."""
+
+    def setup_key(self, tree: str) -> str:
+        """Names the files of `replay.setup_inputs`."""
+
+
+class GitContents:
+    def __init__(self, project: Project, folder: Path) -> None:
+        self._project = project
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._written: dict[str, dict[tuple[str, TreeEntry], str]] = {}
+
+    def committed(self, tree: str) -> Originals:
+        repository, hidden = self._project.repository, set(self._project.hidden(tree))
+        entries = {path: entry for path, entry in repository.entries(tree).items() if path not in hidden}
+        # Attributes decide line endings and filters, so under others the same blob is another file.
+        attributes = digest({path: entry.id for path, entry in entries.items() if path.endswith(".gitattributes")})
+        with self._lock:
+            written = self._written.setdefault(attributes, {})
+            if missing := [path for path, entry in entries.items() if (path, entry) not in written]:
+                layer = self._layer()
+                export_paths(repository, tree, layer, missing)
+                written |= {(path, entries[path]): f"{layer}/{path}" for path in missing}
+            return {path: written[path, entry] for path, entry in entries.items()}
+
+    def complete(self, tree: str) -> Originals:
+        tracked = self._project.repository.entries(tree)
+        return {**self.committed(tree), **{path: file for path, file in self._copies.items() if path not in tracked}}
+
+    def setup_key(self, tree: str) -> str:
+        project, patterns = self._project, self._project.config.replay.setup_inputs
+        spec = GitIgnoreSpec.from_lines(rooted_pattern(project.source, pattern) for pattern in patterns)
+        return digest({path: e.id for path, e in project.repository.entries(tree).items() if spec.match_file(path)})
+
+    @cached_property
+    def _copies(self) -> Originals:
+        layer, paths = self._layer(), copied_paths(self._project)
+        for path in paths:
+            (layer / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self._project.repository.root / path, layer / path)
+        return {path: f"{layer}/{path}" for path in paths}
+
+    def _layer(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="files-", dir=self._folder))
+
+
+def copied_paths(project: Project) -> list[str]:
+    """The files on disk that `replay.copy` names, the task file aside, and a runner or scorer not committed yet."""
+    root, config = project.repository.root, project.config
+    committed = project.repository.entries(project.base.tree)
+    references = filter(None, (config.replay.entrypoint, config.score.entrypoint))
+    modules = [path for reference in references for path in module_paths(project.source, reference)]
+    paths = [path for path in modules if path not in committed and (root / path).is_file()]
+    for name in project.config.replay.copied:
+        pattern = project.source.resolve(name)
+        outside = pattern.startswith(("/", "../")) or pattern in (".", "..")
+        matches = [] if outside else [root / pattern] if (root / pattern).exists() else list(root.glob(pattern))
+        if not matches:
+            raise project.source.error(
+                f"replay.copy names {name!r}, which is nothing inside the repository. Correct it."
+            )
+        files = [file for match in matches for file in (match, *match.rglob("*")) if file.is_file()]
+        tasks = (root / project.tasks.file).resolve()
+        paths += [file.relative_to(root).as_posix() for file in files if file.resolve() != tasks]
+    return sorted(path for path in set(paths) if ".git" not in PurePosixPath(path).parts)

@@ -1,0 +1,146 @@
+"""Starting a Python process that has imported one function from one snapshot, and speaking to it."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sgpo.harness import module_name
+from sgpo.replay.exports import Exports, Folder, LoadFailure
+from sgpo.replay.forks import CAN_FORK, ForkServer
+from sgpo.replay.processes import MAX_ANSWER_BYTES, OUTAGE_STATUS, Child, Supervisor
+from sgpo.replay.rollout import Unavailable
+from sgpo.replay.worker import UNFIT_STATUS
+
+# The user's interpreter need not have sgpo, so the worker package is loaded from its path.
+_BOOTSTRAP = """\
+import sys
+sys.path[:] = [entry for entry in sys.path if entry]
+import importlib.util
+spec = importlib.util.spec_from_file_location("sgpo_worker", sys.argv.pop())
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules[spec.name])
+importlib.import_module("sgpo_worker.serve").serve()
+"""
+_PACKAGE = Path(__file__).with_name("worker") / "__init__.py"
+_LOAD_SECONDS = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Worker:
+    child: Child
+    folder: Folder
+    forked: bool = False
+
+
+class Unfit(Exception):
+    """A forked worker met something that its server's snapshot left behind. No more are forked."""
+
+
+class Launcher:
+    """Starts workers that have loaded the target.
+
+    The first starts afresh and reports the libraries that it imports to a fork server, which imports them at the same
+    time. Later ones are forked from that server, unless they could then behave differently.
+    """
+
+    def __init__(self, exports: Exports, supervisor: Supervisor, target: Mapping[str, str | None]) -> None:
+        self._exports = exports
+        self._site = exports.site
+        self._supervisor = supervisor
+        self._target = {role: (module_name(name), name.partition(":")[2]) for role, name in target.items() if name}
+        self._patience = max(self._site.replay.timeout, _LOAD_SECONDS)
+        self._lock = threading.Lock()
+        self._server: ForkServer | None = None
+        self._first: dict[str, Any] = {}
+        self._unforkable: set[str] = set()
+        self._called = False
+        self.forking = CAN_FORK
+
+    def start(self, tree: str, folder: Folder) -> Worker:
+        with self._lock:
+            if self.forking and self._server is None:
+                return self._start_first(tree, folder)
+        if self.forking and tree not in self._unforkable:
+            if worker := self._fork(tree, folder):
+                return worker
+            self._unforkable.add(tree)
+        return self._start_afresh(folder)[0]
+
+    def call(self, worker: Worker, arguments: object) -> dict[str, Any]:
+        reply = self._ask(worker, arguments, self._site.replay.timeout)
+        self._called = True
+        return reply
+
+    def _start_first(self, tree: str, folder: Folder) -> Worker:
+        home = self._exports.shared(tree)
+        server = ForkServer(self._supervisor, self._command(), home, self._order(home))
+        try:
+            worker, reply = self._start_afresh(folder, server.channel)
+        except BaseException:
+            server.close()
+            raise
+        self._supervisor.at_close.append(server.close)
+        self._server, self._first = server, {**reply, "tree": tree}
+        return worker
+
+    def _start_afresh(self, folder: Folder, channel: int | None = None) -> tuple[Worker, dict[str, Any]]:
+        keep = () if channel is None else (channel,)
+        worker = Worker(self._supervisor.start(self._command(), folder.cwd, folder.env, keep=keep), folder)
+        return worker, self._load(worker, channel)
+
+    def _fork(self, tree: str, folder: Folder) -> Worker | None:
+        """None if only a fresh worker can be trusted. That goes for a failure to load, too."""
+        child = self._server and self._server.fork(self._patience)
+        if self._server is None or child is None:
+            self.forking = False
+            return None
+        worker = Worker(child, folder, forked=True)
+        # Libraries import much on first use, and the first snapshot's rollouts may all be in the cache.
+        reports = not self._first["patches"] and (tree == self._first["tree"] or not self._called)
+        try:
+            if self._load(worker, self._server.channel if reports else None)["variables"] == self._first["variables"]:
+                return worker
+        except (LoadFailure, Unfit):
+            pass
+        child.kill()
+        return None
+
+    def _load(self, worker: Worker, channel: int | None) -> dict[str, Any]:
+        try:
+            reply = self._ask(worker, {**self._order(worker.folder), "report": channel}, self._patience)
+            if "error" in reply:
+                raise LoadFailure(reply["error"])
+        except BaseException:
+            worker.child.kill()
+            raise
+        return reply
+
+    def _command(self) -> list[str]:
+        return [self._site.python(), "-c", _BOOTSTRAP, str(_PACKAGE)]
+
+    def _order(self, folder: Folder) -> dict[str, object]:
+        return {**self._target, "export": str(folder.root), "cwd": str(folder.cwd), "repository": self._site.repository}
+
+    def _ask(self, worker: Worker, message: object, timeout: float) -> dict[str, Any]:
+        exchange = worker.child.exchange(json.dumps(message).encode() + b"\n", timeout, until_line=True)
+        secrets = self._site.secrets
+        if exchange.overflowed:
+            return {"error": f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB"}
+        if exchange.status == OUTAGE_STATUS:
+            raise Unavailable(secrets.hide(f"the worker {exchange.failure(timeout)}"))
+        if exchange.status == UNFIT_STATUS and worker.forked:
+            self.forking = False
+            raise Unfit
+        try:
+            reply = dict(secrets.hide_in(json.loads(exchange.stdout)))
+        except (ValueError, TypeError):
+            worker.child.kill()
+            return {"error": secrets.hide(f"the worker {exchange.failure(timeout)}")}
+        if "outage" in reply:
+            raise Unavailable(reply["outage"], reply.get("wait"))
+        return reply

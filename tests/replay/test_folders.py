@@ -1,0 +1,42 @@
+import os
+
+from sgpo.replay.folders import Folders
+from tests.support.repos import shouting_files
+
+
+def listing(root):
+    files = (path for path in root.rglob("*") if not path.is_dir())
+    return {str(path.relative_to(root)): (path.read_text(), os.access(path, os.X_OK)) for path in files}
+
+
+def test_a_folder_used_again_keeps_what_is_untouched_and_shows_no_trace_of_its_last_user(tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / name).write_text(name)
+    one, two = str(tmp_path / "one"), str(tmp_path / "two")
+    same = dict.fromkeys(["deep/kept", "rewritten", "deleted", "made executable", "linked/file"], one)
+    folders = Folders(tmp_path)
+    first = folders.lend(same | {"edited": one, "dropped/file": one, "becomes a folder": one})
+    untouched = (first / "deep/kept").stat().st_ctime_ns
+    (first / "rewritten").write_text("eno")
+    (first / "deleted").unlink()
+    (first / "made executable").chmod(0o755)
+    (first / "deep/litter").mkdir()
+    (first / "linked").rename(tmp_path / "elsewhere")
+    (first / "linked").symlink_to(tmp_path / "elsewhere")
+    folders.take_back(first)
+    wanted = same | {"edited": two, "becomes a folder/file": two}
+    second = folders.lend(wanted)
+    assert listing(second) == listing(folders.make(wanted))
+    assert sorted(path.name for path in second.rglob("*") if path.is_dir()) == ["becomes a folder", "deep", "linked"]
+    assert (second / "deep/kept").stat().st_ctime_ns == untouched
+    assert not first.exists()
+    assert not (second / "linked").is_symlink()
+    assert (tmp_path / "elsewhere/file").read_text() == (tmp_path / "one").read_text() == "one"
+
+
+def test_a_blob_is_checked_out_again_under_other_attributes(make_repo):
+    repo = make_repo(shouting_files() | {"text": "a\n"})
+    repo.branch("windows", {".gitattributes": "text eol=crlf\n"})
+    with repo.runtime() as runtime:
+        roots = [runtime.exports.shared(repo.rev(f"{name}^{{tree}}")).root for name in ("main", "windows")]
+        assert [(root / "text").read_bytes() for root in roots] == [b"a\n", b"a\r\n"]

@@ -1,0 +1,56 @@
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from sgpo.replay.rollout import Unavailable
+from sgpo.replay.throttle import Throttle
+from tests.support.repos import MENDED, shouting_files
+
+
+class Waited(Exception):
+    pass
+
+
+def impatient():
+    raise Waited
+
+
+def test_a_burst_of_refusals_halves_the_width_once_and_successes_restore_it():
+    throttle = Throttle(8, impatient)
+    with suppress(Unavailable), ExitStack() as turns:
+        for _ in range(8):
+            turns.enter_context(throttle.turn())
+        raise Unavailable("429")
+    with ExitStack() as turns:
+        for _ in range(4):
+            turns.enter_context(throttle.turn())
+        with pytest.raises(Waited), throttle.turn():
+            pass
+    for _ in range(30):
+        with throttle.turn():
+            pass
+    assert throttle.width == 8
+
+
+def test_retry_after_holds_every_attempt_back():
+    throttle = Throttle(8, impatient)
+    with suppress(Unavailable), throttle.turn():
+        raise Unavailable("429", wait=100)
+    with pytest.raises(Waited), throttle.turn():
+        pass
+
+
+def test_a_provider_that_takes_one_call_at_a_time_changes_no_score(make_repo):
+    one_at_a_time = """
+        import fcntl, time
+        with open(os.environ["SCRATCH"] + "/seat", "w") as seat:
+            try:
+                fcntl.flock(seat, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                raise type("RateLimitError", (Exception,), {})() from None
+            time.sleep(0.03)
+    """
+    repo = make_repo(shouting_files(one_at_a_time, replay={"concurrency": 8, "retries": 5, "backoff": 0.02}))
+    repo.branch("mended", MENDED)
+    assert [rollout.grade.score for rollout in repo.replay("mended", count=6, repeats=4)] == [1] * 24
+    assert len(repo.rollouts()) > 24
