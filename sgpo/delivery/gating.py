@@ -92,17 +92,18 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     plan = make_plan(tasks, config.replay.repeats, "gate", pair)
     if replayer.load_failure(base.tree) and replayer.load_failure(head.tree):
         runtime.require_base_to_load()  # A head may mend a broken base. If neither loads, the config is at fault.
-    before = scorebook.scores(base, plan, f"gate: base on {split} tasks")
     blockers = []
     if reason := replayer.load_failure(head.tree):
         blockers.append(f"the harness does not load: {reason}")
     else:
         blockers += [f"a check fails: {failure}" for failure in failed_checks(project, runtime.exports, head.tree)]
-    after = scorebook.scores(head, plan, f"gate: head on {split} tasks")
+    guards, label = make_plan(_guards(project, split), config.replay.repeats, "gate", pair), f"gate on {split} tasks"
+    sides = ((base, plan), (head, plan), (head, guards))
+    replayer.replay_many([(side.tree, tasks) for side, tasks in sides if not scorebook.holds(side, tasks)], label)
+    before, after = (scorebook.scores(side, plan, label) for side in (base, head))
     if scorebook.crash(base, plan) and (error := scorebook.crash(head, plan)):
         raise InputError(f"Both commits crash on every task, so there is nothing to compare. The first error: {error}")
-    guards = make_plan(_guards(project, split), config.replay.repeats, "gate", pair)
-    guarded = {**after, **(scorebook.scores(head, guards, "gate: must-pass tasks") if guards else {})}
+    guarded = {**after, **(scorebook.scores(head, guards, label) if guards else {})}
 
     passing = config.score.passing - TIE
     if missed := [task.id for task in project.tasks.tasks if task.must_pass and min(guarded[task.id]) < passing]:
