@@ -17,6 +17,7 @@ from sgpo.rubric.evidence import Trace, check_labels, sample, traces_of
 from sgpo.rubric.findings import findings_of
 from sgpo.rubric.judge import Judge
 from sgpo.rubric.lifecycle import advance, birth_refusal
+from sgpo.rubric.pacing import resting
 from sgpo.rubric.pool import (
     Member,
     check_criterion,
@@ -29,7 +30,6 @@ from sgpo.rubric.pool import (
     unknown_names,
     wanted_life,
 )
-from sgpo.rubric.pacing import resting
 from sgpo.rubric.smuggling import smuggles
 from sgpo.rubric.statistics import Labels, measure_all, one_sided, tabulate, telling, violations
 from sgpo.runtime import Runtime
