@@ -1,15 +1,17 @@
+import io
 import random
 from collections import Counter
 
 import pytest
 
 import sgpo
+from sgpo.cli import run
 from sgpo.tasks import SPLITS, duplicates, read_tasks
 from sgpo.tasks.checking import check_tasks
 from sgpo.tasks.duplicates import find_alike
 from sgpo.tasks.rewriting import with_splits
 from sgpo.tasks.splitting import split_tasks
-from tests.support.repos import jsonl, shouting_files
+from tests.support.repos import Finished, jsonl, shouting_files
 
 LONG = "Please cancel my subscription at the end of this month and refund the unused days"
 
@@ -79,6 +81,7 @@ def test_a_dry_run_and_a_refusal_write_nothing(tmp_path):
     assert (tmp_path / "t.jsonl").read_text() == jsonl(tasks(8, group="one"))
 
 
+@pytest.mark.slow
 def test_a_task_that_a_search_has_used_stays_where_its_hash_put_it(make_repo):
     repo = make_repo(shouting_files(rows=tasks(16, expected="x")))
     before = read_tasks(repo.read("evals/tasks.jsonl").encode(), "t.jsonl")
@@ -98,11 +101,11 @@ def test_a_task_that_a_search_has_used_stays_where_its_hash_put_it(make_repo):
         ),
         (
             "t.json",
-            '{"tasks": [\n {\n  "input": "]"«|,\n  "split": "test"»\n },\n {"input": 2«|, "split": "test"»}]}',
+            '{"tasks": [{\n  "input": "]"«|,\n  "split": "test"»\n },{"input": 2«|, "split": "test"»}]}',
         ),
         (
             "t.csv",
-            'Title\n\nID;Input;Note«|;split»;\n007;"a;\n""b""";«|;test»;\n;;;\nID;Input;Note«|;split»;\n8; c ;x«|;test»',
+            'T\n\nID;Input;Note«|;split»;\n007;"a;\n""b""";«|;test»;\n;;;\nID;Input;Note«|;split»;\n8; c ;x«|;test»',
         ),
         ("t.csv", 'split,input\n«|test»,a\n«"dev"|test»,"b"\n'),
         ("t.tsv", "input\tx«|\tsplit»\na\t«|\ttest»\nb\t1«|\ttest»\n"),
@@ -153,3 +156,19 @@ def test_near_duplicates_are_found_with_few_comparisons_even_under_one_template(
     copies = [text[:-2] + "zz" for text in texts[:50]]
     assert find_alike([*texts, *copies], 0.85).near == [[n, 1000 + n] for n in range(50)]
     assert compared["n"] < 20 * len(texts)
+
+
+def test_the_commands(shouting, monkeypatch, capsys):
+    def sgpo_tasks(*arguments):
+        return Finished(run(["tasks", *arguments]), *capsys.readouterr())
+
+    monkeypatch.chdir(shouting.path)
+    checked = sgpo_tasks("check", "--json")
+    assert (checked.status, checked.json["counts"]) == (0, dict.fromkeys(SPLITS, 6))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'[{"role": "user", "content": "Hello"}]\n{')))
+    derived = sgpo_tasks("derive", "-")
+    assert (derived.status, "-:2" in derived.err, 'file = "evals/derived.jsonl"' in derived.out) == (0, True, True)
+    empty = sgpo_tasks("check", "evals/derived.jsonl")
+    assert (empty.status, "no task is in the validation or the test split" in empty.err) == (2, True)
+    assert "0 tasks got a split, and" in sgpo_tasks("split", "--reassign").out
+    assert sgpo_tasks("check", "--json").json["counts"]["optimization"] == 9
