@@ -60,7 +60,7 @@ def _plan(search: Search, count: int) -> Plan:
 
 def _earlier_rounds(search: Search, parent: Version) -> int:
     """Those of this run that built on the parent, or found nothing to try."""
-    parents = {candidate.round: candidate.parent.tree for candidate in reversed(search.candidates())}
+    parents = {c.round: c.parent.tree for c in reversed(search.candidates()) if c.author != "join"}
     return sum(parents.get(played.round, parent.tree) == parent.tree for played in search.rounds_played())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -29,7 +29,7 @@ from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.race import Race
 from sgpo.search.remedies import criteria_of, weakness_of
 from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
-from sgpo.search.writing import written_ahead
+from sgpo.search.writing import Writer, written_ahead
 from sgpo_archive import TIE, Elite, commit_tree, retain
 from sgpo_compiler import Request, Violation, feasible
 
@@ -52,9 +52,10 @@ class Round:
         slot, parent = self._choose_parent()
         brief = self._diagnose(parent)
         level, requests = self._choose_requests(brief)
-        with self._racing() as race:
-            self._attempt(requests, brief, race)
+        with self._racing() as race, self._writing(requests, brief) as writers:
             self._join(level, brief, race)
+            for request, write in zip(requests, writers, strict=True):
+                self._attempt(request, write, brief, race)
         self._transplant(brief)
         self._retain()
         winner = self._admit()
@@ -111,21 +112,20 @@ class Round:
         except BudgetExhausted as exhausted:
             self.exhausted = exhausted
 
-    def _attempt(self, requests: Sequence[Request], brief: Brief, race: Race) -> None:
-        proposer, meter = self._search.proposer, self._runtime.meter
-        writers = [partial(proposer.write, request, brief, self._seed(n)) for n, request in enumerate(requests)]
-        with written_ahead(self._runtime, writers) as ready:
-            for request, write in zip(requests, ready, strict=True):
-                meter.approve_rollouts(race.room_needed)
-                self._runtime.progress.working(f"writing {request.category} for {', '.join(request.targets)}")
-                try:
-                    proposal = write()
-                except NothingWritten as nothing:
-                    author, why = self._runtime.project.config.proposer_kind, Violation("unwritten", str(nothing))
-                    blank = self._blank(Proposal(request, author), brief.parent, brief)
-                    self._candidates.append(judged(blank, "write", [why], status="unwritten"))
-                else:
-                    self._evaluate(self._blank(proposal, brief.parent, brief), proposal, brief, race)
+    def _writing(self, requests: Sequence[Request], brief: Brief) -> AbstractContextManager[Sequence[Writer]]:
+        write = self._search.proposer.write
+        return written_ahead(self._runtime, [partial(write, r, brief, self._seed(n)) for n, r in enumerate(requests)])
+
+    def _attempt(self, request: Request, write: Writer, brief: Brief, race: Race) -> None:
+        self._runtime.meter.approve_rollouts(race.room_needed)
+        self._runtime.progress.working(f"writing {request.category} for {', '.join(request.targets)}")
+        try:
+            proposal = write()
+        except NothingWritten as nothing:
+            blank = self._blank(Proposal(request, self._runtime.project.config.proposer_kind), brief.parent, brief)
+            self._candidates.append(judged(blank, "write", [Violation("unwritten", str(nothing))], status="unwritten"))
+        else:
+            self._evaluate(self._blank(proposal, brief.parent, brief), proposal, brief, race)
 
     def _join(self, level: int, brief: Brief, race: Race) -> None:
         search = self._search

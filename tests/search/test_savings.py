@@ -1,0 +1,92 @@
+"""What the search does not pay for."""
+
+import threading
+from collections import Counter
+
+import pytest
+
+import sgpo
+from sgpo.search.writing import written_ahead
+from tests.support.repos import ECHO, echo_tasks, shouting_files
+
+NOISE = "output = {'output': output, 'checks': {str(task['seed']): True}}"
+
+
+def paid(repo, split):
+    return Counter(task["id"] for task in repo.rollouts() if task["id"].startswith(split))
+
+
+def pruning(make_repo, extra="", tasks=30, replay=None, **search):
+    search = {"operations": ["prune"], "rounds": 1} | search
+    return make_repo(shouting_files(extra, echo_tasks(tasks), search=search, replay=replay or {}))
+
+
+def test_racing_admits_the_same_edit_for_fewer_rollouts(make_repo):
+    repos = [pruning(make_repo, operations=["prune", "reorder"], archive="none", racing=on) for on in (True, False)]
+    raced, full = (sgpo.optimize(repo.path) for repo in repos)
+    assert [edit.summary for edit in raced.edits] == [edit.summary for edit in full.edits]
+    assert raced.score == full.score == 1
+    losers = [c for c in sgpo.log(repos[0].path).candidates if c.status == "rejected"]
+    assert losers
+    assert all("no better on any of 6" in c.raced_out and c.score is None for c in losers)
+    assert full.rollouts - raced.rollouts == (30 - 6) * len(losers) - 6
+
+
+@pytest.mark.parametrize(("budget", "scored"), [(600, True), (599, False)])
+def test_the_first_edit_of_a_category_is_scored_on_every_task_unless_the_budget_is_small(make_repo, budget, scored):
+    repo = pruning(make_repo, "output = 'wrong'", operations=["examples"], max_rollouts=budget)
+    sgpo.optimize(repo.path)
+    (candidate,) = sgpo.log(repo.path).candidates
+    assert (candidate.score, candidate.estimate) == ((0, None) if scored else (None, 0))
+    assert len(sgpo.elites(repo.path).elites) == scored
+    assert paid(repo, "validation").total() == 30 + (30 if scored else 16)
+    assert len(paid(repo, "optimization")) == 12
+
+
+@pytest.mark.parametrize(
+    ("extra", "repeats_of_main", "deterministic"),
+    [("", 1, True), (NOISE, 3, False), (f"if 'capitals' not in instruction: {NOISE}", 1, False)],
+    ids=["steady", "noisy", "noise that an edit wakes"],
+)
+def test_only_a_harness_that_varies_is_repeated(make_repo, extra, repeats_of_main, deterministic):
+    repo = pruning(make_repo, extra, tasks=20, replay={"repeats": 3})
+    assert sgpo.optimize(repo.path, rounds=0).rollouts == 20 * repeats_of_main + 16 * (repeats_of_main == 1)
+    assert sgpo.optimize(repo.path).admitted == 1
+    standing = sgpo.log(repo.path).rounds[-1].standing
+    assert (standing.deterministic, standing.epoch) == (deterministic, int(not deterministic))
+
+
+def test_a_diagnosis_takes_more_tasks_while_few_fail(make_repo):
+    rare = "output = 'wrong' if task['id'].startswith('val') or task['id'].endswith('-7') else task['input']"
+    repo = pruning(make_repo, rare)
+    sgpo.optimize(repo.path)
+    diagnosis = sgpo.log(repo.path).rounds[0].diagnosis
+    assert (diagnosis.failed, diagnosis.replayed) == (1, 30)
+
+
+def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_twice(make_repo):
+    runner = """
+    other = pathlib.Path("agents/other.md").read_text()
+    mended = {"0": "capitals" not in instruction, "1": "capitals" not in other}.get(task["id"][-1])
+    output = task["input"] if mended else "wrong: it is in capitals"
+    """
+    search = {"operations": ["prune"], "epsilon": 0.2, "schedule": "fixed", "proposals": 4, "rounds": 3}
+    repo = make_repo(shouting_files(runner, search=search) | {"agents/other.md": ECHO.replace("echo", "other")})
+    result = sgpo.optimize(repo.path, merge=False)
+    candidates = sgpo.log(repo.path).candidates
+    (joined,) = (c for c in candidates if c.status == "admitted")
+    assert (joined.author, result.score, len(result.edits)) == ("join", pytest.approx(1 / 3), 2)
+    assert all("capitals" not in repo.git("show", f"sgpo/incumbent:agents/{name}.md") for name in ("echo", "other"))
+    scored = Counter(c.tree for c in candidates if c.score is not None)
+    assert set(scored.values()) == {1}
+    assert any(c.raced_out.startswith("It is the same snapshot") for c in candidates)
+
+
+@pytest.mark.parametrize(("concurrency", "ahead"), [(2, True), (1, False)])
+def test_a_model_writes_ahead_of_the_replay(make_repo, concurrency, ahead):
+    model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
+    repo = make_repo(shouting_files(model=model, replay={"concurrency": concurrency}))
+    written = threading.Event()
+    with repo.runtime() as runtime, written_ahead(runtime, [lambda: 1, written.set]) as writers:
+        assert writers[0]() == 1
+        assert written.wait(30 if ahead else 0) == ahead
