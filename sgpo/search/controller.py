@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgpo.config.schema import SearchConfig
-from sgpo.history.records import Candidate, Finding
+from sgpo.history.records import Candidate
 from sgpo.search.brief import Brief
 from sgpo.search.permissions import enabled, owners, permits
 from sgpo.search.planner import plans
@@ -56,14 +56,6 @@ def choose_requests(
                 pool.append(_Option(plan, [factor * support for support in remedies.supports(plan)]))
             return level, _draw(pool, remedies, brief.earlier, config, rng)
     return levels[0], []
-
-
-def best_finding(request: Request, findings: Sequence[Finding]) -> Finding | None:
-    """The finding that this request answers best, as far as that shows without the graph."""
-    graph = Graph((), (), (), (), (), None)  # type: ignore[arg-type]
-    remedies = Remedies(Brief(None, graph, (), (), None, ()))  # type: ignore[arg-type]
-    best = max(findings, key=lambda finding: remedies.fit(request, finding), default=None)
-    return best if best and remedies.fit(request, best) else None
 
 
 def _most_blamed(options: Sequence[_Option], graph: Graph, config: SearchConfig, rng: random.Random) -> str | None:

@@ -73,6 +73,7 @@ class Handoffs:
             if weight > FAINT and not near and len(path := self._relay(consumer, field)) > 2:
                 text = f"`{field}` is lost between {self._agents[path[0]].name} and {consumer.name}, which needs it"
                 yield Finding(kind="contract", agents=path, text=text, subject=field, weight=weight, tasks=cited)
+                weight *= 0.9  # The last agent on the way could only make the field up.
             ranks = {id: sources[id] + 2 * mentions(self._agents[id].instruction or "", field) for id in sources}
             lacking = {id: rank for id, rank in ranks.items() if id not in having and weight}
             for id, rank in lacking.items():
@@ -82,11 +83,11 @@ class Handoffs:
                 yield Finding(kind="contract", agents=agents, text=text, subject=field, weight=share, tasks=cited)
 
     def _relay(self, consumer: Agent, field: str) -> tuple[str, ...]:
-        """The shortest path to the consumer from an agent that produces the field."""
+        """The shortest path to the consumer from an agent that has the field."""
         paths: list[tuple[str, ...]] = [(consumer.id,)]
         seen = {consumer.id}
         for path in paths:
-            if len(path) > 1 and field in self._agents[path[0]].outputs:
+            if len(path) > 1 and field in (*self._agents[path[0]].inputs, *self._agents[path[0]].outputs):
                 return path
             paths += [(caller, *path) for caller in self._callers[path[0]] if caller not in seen]
             seen.update(self._callers[path[0]])

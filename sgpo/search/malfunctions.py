@@ -90,7 +90,7 @@ class _Reader:
         self._graph = graph
         self._tools = known_tools(graph)
         self._topics = {
-            item.id: keywords(f"{item.name} {getattr(item, 'description', '') or item.text[:200]}")
+            item.id: keywords(f"{item.name} {item.description or item.text[:200]}")
             for item in graph.objects
             if item.kind in ("tool", "skill")
         }

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from sgpo.config.schema import SearchConfig
 from sgpo.digests import derive_random
-from sgpo_compiler import Graph, Request
+from sgpo_compiler import OPERATIONS, Graph, Request
 
-OPT_IN = ("tools", "add-tool", "hook")
-"""These grant tools or write code, so they are off until `search.operations` names them."""
 DEFAULT = "default"
-"""In `search.operations`, all the others."""
+"""In `search.operations`, all but those that grant tools or write code."""
 
 
 def level_of(round: int, config: SearchConfig, seed: int) -> int:
@@ -30,26 +28,21 @@ def levels_from(round: int, config: SearchConfig, seed: int) -> list[int]:
 
 def permits(level: int, request: Request, designated: str | None, graph: Graph) -> bool:
     """A coordinated edit is permitted where each of its steps is."""
-    if steps := steps_of(request):
-        return all(permits(level, step, designated, graph) for step in steps)
+    if request.operation == "coordinated":
+        return all(permits(level, step, designated, graph) for step in request.steps)
     if level == 1:
         return request.scope == "single" and designated in owners(request.targets[0], graph)
     return level == 3 or request.scope != "structure"
 
 
 def enabled(request: Request, config: SearchConfig) -> bool:
-    return all(is_on(part.operation, config, part.scope) for part in (request, *steps_of(request)))
+    return all(is_on(part.operation, config, part.scope) for part in (request, *request.steps))
 
 
 def is_on(operation: str, config: SearchConfig, scope: str = "single") -> bool:
     names = config.operations or (DEFAULT,)
-    return operation in names or f"{scope}-{operation}" in names or (DEFAULT in names and operation not in OPT_IN)
-
-
-def steps_of(request: Request) -> list[Request]:
-    """The steps of a coordinated request. Any other has none."""
-    steps = request.content.get("steps", ()) if request.operation == "coordinated" else ()
-    return [Request(operation=s["operation"], targets=s["targets"], content=s.get("content") or {}) for s in steps]
+    named = operation in names or f"{scope}-{operation}" in names
+    return named or (DEFAULT in names and not OPERATIONS[operation].opt_in)
 
 
 def owners(target: str, graph: Graph) -> tuple[str, ...]:

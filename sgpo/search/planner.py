@@ -9,7 +9,7 @@ from sgpo.history.records import Finding
 from sgpo.search.brief import Brief
 from sgpo.search.remedies import Remedies
 from sgpo.search.signs import LIKELY
-from sgpo_compiler import Coordinate, Request
+from sgpo_compiler import Coordinate, Request, coordinated
 
 _PLANS, _STEPS = 3, 3
 _UNPLANNED = ("examples", "reorder", "move-rule", "add-agent", "remove-agent", "coordinated")
@@ -45,13 +45,6 @@ def _spent(brief: Brief) -> Iterator[Request]:
         if lost and c.operation in _SPENT and c.content:
             content = {} if c.operation == "settings" else c.content
             yield Request(operation=c.operation, targets=c.targets, content=content)
-
-
-def coordinated(steps: Sequence[Request]) -> Request:
-    targets = tuple(dict.fromkeys(target for step in steps for target in step.targets))
-    return Request(
-        operation="coordinated", targets=targets, content={"steps": [s.model_dump(mode="json") for s in steps]}
-    )
 
 
 def _coincide(weakness: Finding, other: Finding) -> bool:

@@ -9,7 +9,6 @@ from sgpo.digests import digest
 from sgpo.history.records import Finding, FindingKind
 from sgpo.search.answers import labels
 from sgpo.search.brief import Brief
-from sgpo.search.permissions import steps_of
 from sgpo.search.signs import keywords, mentions
 from sgpo.search.tools import known_tools, tool_name
 from sgpo_compiler import Coordinate, HarnessObject, Request
@@ -79,8 +78,8 @@ class Remedies:
         ]
 
     def fit(self, request: Request, finding: Finding) -> float:
-        if steps := steps_of(request):
-            return max(self.fit(step, finding) for step in steps)
+        if request.operation == "coordinated":
+            return max(self.fit(step, finding) for step in request.steps)
         if item := self._objects.get(request.targets[0]):
             return finding.weight * self._object_aim(item, finding)
         if request.operation in ("tools", "add-tool"):
@@ -135,8 +134,8 @@ class Remedies:
 
 def answered(request: Request, brief: Brief) -> list[Finding]:
     """What the writer of this request is shown: the finding that it answers best, then others from the frontier."""
-    if steps := steps_of(request):
-        return list(dict.fromkeys(finding for step in steps for finding in answered(step, brief)))
+    if request.operation == "coordinated":
+        return list(dict.fromkeys(finding for step in request.steps for finding in answered(step, brief)))
     findings = brief.diagnosis.findings
     ranked = sorted(zip(Remedies(brief).supports(request), findings, strict=True), key=lambda pair: -pair[0])
     fitting = [finding for support, finding in ranked if support]

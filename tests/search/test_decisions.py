@@ -17,9 +17,9 @@ from sgpo.search.permissions import level_of, levels_from
 from sgpo.tasks import Task
 from sgpo_archive import Elite, Elites
 from sgpo_compiler import Files, Request, discover, feasible
+from tests.support.briefs import PARENT
 from tests.support.repos import fixture_files
 
-PARENT = Version(commit="c", tree="t")
 GRAPH = discover(Files.of(fixture_files("brainstorm")))
 
 
@@ -81,8 +81,8 @@ def chosen(level, *findings, **config):
 def test_each_level_allows_what_it_says():
     assert {r.targets for draw in chosen(1, designated="idea") for r in draw} == {("idea",)}
     assert all(len({request.targets for request in draw}) == 1 for draw in chosen(1))
-    assert {r.scope for draw in chosen(2) for r in draw} == {"single", "pair"}
-    assert {r.scope for draw in chosen(3) for r in draw} == {"single", "pair", "structure"}
+    assert {r.scope for draw in chosen(2) for r in draw} == {"single", "pair", "group"}
+    assert {r.scope for draw in chosen(3) for r in draw} == {"single", "pair", "group", "structure"}
 
 
 def test_a_level_with_nothing_feasible_gives_way():

@@ -11,8 +11,6 @@ from sgpo.model.asker import Asker
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
-from sgpo.search.permissions import steps_of
-from sgpo.search.planner import coordinated
 from sgpo.search.proposers import NothingWritten, Proposal, objects, prose
 from sgpo.search.proposers.asking import Ask
 from sgpo.search.proposers.blame import blame, places
@@ -21,7 +19,7 @@ from sgpo.search.proposers.offline import OfflineProposer, is_new
 from sgpo.search.proposers.verifier import verify
 from sgpo.search.remedies import answered, weakness_of
 from sgpo.search.signs import LIKELY, POSSIBLE
-from sgpo_compiler import Request
+from sgpo_compiler import Request, coordinated
 
 _FAILURES, _EXPERIENCE = 6, 2
 
@@ -66,8 +64,8 @@ class ModelProposer:
 
     def can_write(self, request: Request, brief: Brief) -> bool:
         graph = brief.graph
-        if steps := steps_of(request):
-            return all(self.can_write(step, brief) for step in steps)
+        if request.operation == "coordinated":
+            return all(self.can_write(step, brief) for step in request.steps)
         if request.operation == "tools":
             return is_new(request, brief)
         if request.operation == "hook":
@@ -80,10 +78,10 @@ class ModelProposer:
         return request.operation in _WRITERS or self._offline.can_write(request, brief)
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
-        if not steps_of(request):
+        if request.operation != "coordinated":
             return self._single(request, brief, seed, None)
         done: list[Request] = []
-        for step in steps_of(request):
+        for step in request.steps:
             done.append(self._single(step, brief, (seed, len(done)), done).request)
         changes = [{"summary": summarize(step), "content": written(step, brief.graph)} for step in done]
         return Proposal(

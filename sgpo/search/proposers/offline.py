@@ -10,13 +10,11 @@ from sgpo.digests import digest
 from sgpo.history.records import Diagnosis, Finding
 from sgpo.search.brief import Brief
 from sgpo.search.malfunctions import limits_hit
-from sgpo.search.permissions import steps_of
-from sgpo.search.planner import coordinated
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.examples import example_sets
 from sgpo.search.remedies import weakness_of
 from sgpo.search.signs import POSSIBLE, RESTRICTION, keywords
-from sgpo_compiler import Request, passages
+from sgpo_compiler import Request, coordinated, passages
 
 Content = dict[str, Any]
 
@@ -64,7 +62,7 @@ class OfflineProposer:
         return next((content for content in writer(request, brief) if digest(content) not in tried), None)
 
     def _steps(self, request: Request, brief: Brief) -> Iterator[Content]:
-        steps = steps_of(request)
+        steps = request.steps
         contents = [self.content(step, brief, again=True) for step in steps]
         if None not in contents:
             filled = zip(steps, contents, strict=True)

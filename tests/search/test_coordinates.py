@@ -1,0 +1,178 @@
+"""Diagnosis, permissions, planning and the offline proposer, where a harness has objects beside its prompts."""
+
+import random
+
+import pytest
+
+from sgpo.config import Config
+from sgpo.config.schema import SearchConfig
+from sgpo.history.records import Finding
+from sgpo.search.controller import choose_requests
+from sgpo.search.diagnosis import diagnose
+from sgpo.search.permissions import enabled, permits
+from sgpo.search.proposers.offline import OfflineProposer
+from sgpo.search.remedies import criteria_of
+from sgpo_compiler import Files, Request, compile_edit, coordinated, discover, feasible
+from tests.support.briefs import brief_of, failure, rejected
+from tests.support.repos import fixture_files
+
+SOURCE = fixture_files("parcels")["parcels/desk.py"].decode()
+SOURCE = SOURCE.replace("tools=[find_order, track_parcel]", "tools=[track_parcel]")
+DESK = discover(Files.of({"desk.py": SOURCE}))
+EVERYTHING = SearchConfig(operations=("default", "tools", "add-tool", "hook"))
+CONFIG = Config.model_validate({"tasks": {"file": "tasks.jsonl"}, "replay": {"entrypoint": "run:run"}})
+RULE = Request(operation="add-rule", targets=("clerk",))
+HOOK = Request(operation="hook", targets=("hook:clip_record",))
+
+
+def markdown(**agents):
+    return Files.of(
+        {f"agents/{id}.md": f"---\nname: {id}\ndescription: A.\n{rest}\n---\nWork.\n" for id, rest in agents.items()}
+    )
+
+
+def weakness(criterion, *objects, agent="clerk", tasks=("t",), weight=0.9, graph=DESK):
+    coordinates = tuple(graph.object(id).coordinate for id in objects) or ("instruction",)
+    where = {"agents": (agent,), "coordinates": coordinates, "objects": objects}
+    return Finding(kind="requirement", criterion=criterion, weight=weight, tasks=tasks, **where)
+
+
+def draws(brief, config=EVERYTHING, level=3, count=20, proposer=None):
+    options = [
+        r for r in feasible(brief.graph) if enabled(r, config) and (not proposer or proposer.can_write(r, brief))
+    ]
+    return [choose_requests(options, brief, [level], config, random.Random(seed))[1] for seed in range(count)]
+
+
+def diagnosed(graph, *failures):
+    return brief_of(graph, *diagnose(graph, failures, len(failures)).findings, failures=failures)
+
+
+def call(name, result):
+    return {"agent": "clerk", "kind": "tool", "name": name}, {"kind": "tool-result", "output": result}
+
+
+def captured(name, result):
+    asked = {"agent": "clerk", "kind": "model", "output": f"[calls {name}] {{}}"}
+    return asked, {"agent": "clerk", "kind": "model", "input": [{"role": "tool", "content": result}]}
+
+
+SAID = {"agent": "clerk", "kind": "message", "output": "No idea."}
+
+
+@pytest.mark.parametrize(
+    ("failed", "operation", "target"),
+    [
+        (failure(error="MaxTurnsExceeded: Max turns (6) exceeded"), "settings", "setting:max_turns"),
+        (failure(error="GraphRecursionError: Recursion limit of 25 reached"), "settings", "setting:max_turns"),
+        (failure(error="ModelBehaviorError: Tool find_order not found in agent clerk"), "tools", "clerk"),
+        (failure("", *captured("find_order", "Error: find_order is not a valid tool")), "tools", "clerk"),
+        (failure("", SAID, input="What is the number of my order?"), "tools", "clerk"),
+        (failure(error="ModelBehaviorError: Tool refund not found in agent clerk"), "add-tool", "clerk"),
+        (failure("", *call("track_parcel", "KeyError: 'A-1'")), "tool-doc", "tool:track_parcel"),
+        (failure("", *captured("track_parcel", "An error occurred")), "tool-doc", "tool:track_parcel"),
+        (failure("It should call track_parcel.", SAID), "tool-doc", "tool:track_parcel"),
+        (failure(error="ToolInputGuardrailTripwireTriggered: Tool guardrail triggered"), "hook", "hook:vet_number"),
+        (failure(error="BadRequestError: context_length_exceeded"), "hook", "hook:recent_turns"),
+        (failure("clip_record cut the answer off"), "hook", "hook:clip_record"),
+    ],
+)
+def test_errors_and_traces_lead_to_the_object_at_fault(failed, operation, target):
+    (first, *_), *_ = draws(diagnosed(DESK, failed), count=1)
+    assert (first.operation, first.targets) == (operation, (target,))
+
+
+@pytest.mark.parametrize("result", ["status: packed", '{"error": null, "status": "packed"}', "No errors today"])
+def test_a_run_whose_tools_worked_blames_none(result):
+    findings = diagnosed(DESK, failure("Too wordy.", *call("track_parcel", result))).diagnosis.findings
+    assert [finding.coordinates for finding in findings] == [()]
+
+
+def test_operations_that_grant_tools_or_write_code_are_off_until_named_also_as_steps():
+    def on(*names):
+        config = SearchConfig(operations=names)
+        return {step.operation for r in feasible(DESK) if enabled(r, config) for step in r.steps}
+
+    assert {"tool-doc", "settings", "rewrite"} <= on() == on("default")
+    assert on("default", "tools", "add-tool", "single-hook") - on() == {"tools", "add-tool", "hook"}
+    assert not enabled(coordinated([HOOK, RULE]), SearchConfig(operations=("coordinated", "add-rule")))
+    brief = brief_of(DESK, weakness("a", "hook:clip_record"), weakness("b"))
+    assert all(step.operation != "hook" for draw in draws(brief, SearchConfig()) for r in draw for step in r.steps)
+
+
+def test_level_one_covers_the_designated_agent_and_its_objects_and_holds_for_each_step():
+    graph = discover(Files.of({"desk.py": SOURCE + 'other = Agent(name="other", instructions="Help.")\n'}))
+    doc = Request(operation="tool-doc", targets=("tool:track_parcel",))
+    theirs = Request(operation="add-rule", targets=("other",))
+    route = Request(operation="route", targets=("other", "clerk"), content={"connect": True})
+    assert [permits(1, doc, agent, graph) for agent in ("clerk", "other")] == [True, False]
+    for step, lowest in ((RULE, 1), (theirs, 2), (route, 3)):
+        assert min(level for level in (1, 2, 3) if permits(level, coordinated([doc, step]), "clerk", graph)) == lowest
+
+
+def test_weaknesses_of_the_same_tasks_are_planned_together_and_of_other_tasks_apart():
+    together = brief_of(DESK, weakness("a", "hook:clip_record"), weakness("b", "setting:max_turns", weight=0.8))
+    for first, *_ in draws(together):
+        assert [(step.operation, step.content) for step in first.steps] == [("hook", {}), ("settings", {})]
+        assert criteria_of(first, together) == ("a", "b")
+    apart = brief_of(DESK, weakness("a", "hook:clip_record"), weakness("b", "setting:max_turns", tasks=("u",)))
+    assert all({r.operation for r in draw[:2]} == {"hook", "settings"} for draw in draws(apart))
+
+
+def test_at_most_three_plans_are_made():
+    graph = discover(markdown(**dict.fromkeys("abcdefgh", "")))
+    findings = [weakness(id, agent=id, tasks=(str(n // 2),)) for n, id in enumerate("abcdefgh")]
+    (draw,) = draws(brief_of(graph, *findings), SearchConfig(proposals=100), count=1)
+    assert [set(r.targets) for r in draw if r.operation == "coordinated"] == [{"a", "b"}, {"c", "d"}, {"e", "f"}]
+
+
+def test_one_prompt_leaves_nothing_to_coordinate():
+    brief = brief_of(discover(markdown(clerk="")), weakness("a"), weakness("b"))
+    assert all(r.operation != "coordinated" for draw in draws(brief, SearchConfig(proposals=100)) for r in draw)
+
+
+def test_a_tool_that_gained_nothing_alone_can_still_be_a_step():
+    offline = OfflineProposer(CONFIG)
+    (attach,) = [r for r in feasible(DESK) if "attach" in r.content]
+    failures = [failure("It needs find_order.", output="Max turns exceeded")]
+    brief = brief_of(DESK, *diagnose(DESK, failures, 1).findings, failures=failures, earlier=[rejected(attach)])
+    assert not offline.can_write(attach, brief)
+    (plan, *_), *_ = draws(brief, proposer=offline, count=1)
+    patch = compile_edit(Files.of({"desk.py": SOURCE}), offline.write(plan, brief, 0).request)
+    assert b"MAX_TURNS = 12" in patch["desk.py"]
+    assert b"tools=[track_parcel, find_order]" in patch["desk.py"]
+
+
+def test_a_weakness_that_an_edit_failed_on_gives_way_to_the_next():
+    findings = weakness("a"), weakness("b", weight=0.8)
+    assert criteria_of(RULE, brief_of(DESK, *findings)) == ("a",)
+    assert criteria_of(RULE, brief_of(DESK, *findings, earlier=[rejected(RULE, criteria=("a",))])) == ("b",)
+
+
+def test_dozens_of_objects_do_not_drown_the_prompts():
+    tools = "".join(f'@function_tool\ndef tool_{n}() -> str:\n    """Does {n}."""\n    return ""\n' for n in range(40))
+    agent = f'clerk = Agent(name="clerk", instructions="Help.", tools=[{", ".join(f"tool_{n}" for n in range(40))}])\n'
+    graph = discover(Files.of({"desk.py": f"from agents import Agent, function_tool\n{tools}{agent}"}))
+    prose = {"rewrite", "add-rule", "examples", "prune", "reorder", "add-field", "add-agent"}
+    quiet = [r.operation in prose for draw in draws(diagnosed(graph, failure("Rude."))) for r in draw]
+    assert sum(quiet) > 0.7 * len(quiet)
+    broken = diagnosed(graph, failure("", *(step for n in range(40) for step in call(f"tool_{n}", "Error: no"))))
+    assert all([r.operation in prose for r in draw] == [False, False, True] for draw in draws(broken))
+
+
+def test_the_offline_proposer_grants_no_tool_and_raises_no_limit_without_evidence():
+    offline, brief = OfflineProposer(CONFIG), diagnosed(DESK, failure("Too wordy."))
+    assert not {"tools", "settings"} & {r.operation for r in feasible(DESK) if offline.can_write(r, brief)}
+
+
+def test_a_field_that_is_lost_on_the_way_is_aligned_along_the_path():
+    files = markdown(
+        a="outputs: [topic, tone]\nhandoffs: [b]",
+        b="inputs: [topic]\noutputs: [draft]\nhandoffs: [c]",
+        c="inputs: [draft, tone]\noutputs: [text]",
+    )
+    offline, brief = OfflineProposer(CONFIG), diagnosed(discover(files), failure("c never got the field `tone`"))
+    (first, *_), *_ = draws(brief, proposer=offline, count=1)
+    assert (first.category, first.targets) == ("group-align", ("a", "b", "c"))
+    patch = compile_edit(files, offline.write(first, brief, 0).request)
+    assert b"inputs: [topic, tone]\noutputs: [draft, tone]" in patch["agents/b.md"]
