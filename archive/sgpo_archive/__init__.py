@@ -2,7 +2,7 @@
 
 from sgpo_archive import refs
 from sgpo_archive.command import REPOSITORY_VARIABLES
-from sgpo_archive.elites import TIE, Elite, Elites, retain
+from sgpo_archive.elites import TIE, Elite, Elites, refit, retain
 from sgpo_archive.errors import RemoteError, RepositoryError
 from sgpo_archive.exports import capture, export, export_paths
 from sgpo_archive.ledger import append_ledger, read_ledger
@@ -32,6 +32,7 @@ __all__ = [
     "export_paths",
     "locked",
     "read_ledger",
+    "refit",
     "refs",
     "remote_url",
     "retain",

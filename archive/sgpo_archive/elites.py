@@ -48,7 +48,7 @@ def retain(elites: Elites, entrant: Elite, *, policy: Policy, size: int, rng: ra
     """
     if policy == "none":
         return elites
-    name = entrant.category if policy == "category" else f"{entrant.category}-{entrant.candidate}"
+    name = _slot(entrant, policy)
     if holder := elites.slots.get(name):
         better = holder.score is None or (entrant.score is not None and entrant.score > holder.score + TIE)
         return elites.with_slot(name, entrant) if better else elites
@@ -60,3 +60,20 @@ def retain(elites: Elites, entrant: Elite, *, policy: Policy, size: int, rng: ra
     if first_offer and (drawn := rng.randrange(len(elites.offered))) < size:
         return elites.with_slot(sorted(elites.slots)[drawn], None).with_slot(name, entrant)
     return elites
+
+
+def refit(elites: Elites, *, policy: Policy, size: int) -> Elites:
+    """After the policy or the number of slots has changed, the best of the elites that the new ones allow."""
+    if policy == "none":
+        return Elites()
+    if len(elites.slots) <= size and all(name == _slot(elite, policy) for name, elite in elites.slots.items()):
+        return elites
+    kept: dict[str, Elite] = {}
+    for elite in sorted(elites.slots.values(), key=lambda elite: (elite.score is None, -(elite.score or 0))):
+        if len(kept) < size:
+            kept.setdefault(_slot(elite, policy), elite)
+    return Elites(dict(sorted(kept.items())), tuple(kept))
+
+
+def _slot(elite: Elite, policy: Policy) -> str:
+    return elite.category if policy == "category" else f"{elite.category}-{elite.candidate}"

@@ -41,7 +41,7 @@ def edit(request: str, base: str, as_json: bool) -> int:
 @click.argument("head")
 @click.argument("more_targets", metavar="", nargs=-1)
 @click.option("--operation", metavar="OP", help="The operation that was requested.")
-@click.option("--target", "targets", metavar="ID...", multiple=True, help="The agents that it names.")
+@click.option("--target", "targets", metavar="ID...", multiple=True, help="The agents or objects that it names.")
 @click.option("--request", metavar="FILE", help="A request file, in place of --operation and --target.")
 @json_option
 def check(

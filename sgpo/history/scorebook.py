@@ -45,18 +45,27 @@ class Scorebook:
     def rollouts(self, snapshot: Snapshot, plan: Plan, label: str) -> list[Rollout]:
         """With outputs and traces, which only the local cache has."""
         rollouts = self._replayer.replay(snapshot.tree, plan, label)
-        key = self._key(snapshot, plan)
-        rows = tuple(map(_row, rollouts))
-        if not self._holds(key) and (key not in self._journal.replays or self._journal.replays[key].rollouts != rows):
-            split = "+".join(sorted({task.split for task, _ in plan}))
-            self._journal.add(Replayed(key=key, commit=snapshot.commit, split=split, rollouts=rows))
+        self._record(snapshot, plan, rollouts)
         return rollouts
+
+    def replay_together(self, batches: Sequence[tuple[Snapshot, Plan]], label: str) -> None:
+        """Replay in one queue those that the ledger lacks, so that `scores` has them all."""
+        lacking = [(snapshot, plan) for snapshot, plan in batches if plan and not self.holds(snapshot, plan)]
+        replayed = self._replayer.replay_many([(snapshot.tree, plan) for snapshot, plan in lacking], label)
+        for (snapshot, plan), rollouts in zip(lacking, replayed, strict=True):
+            self._record(snapshot, plan, rollouts)
 
     def crash(self, snapshot: Snapshot, plan: Plan) -> str | None:
         """The first error of a replay that was just scored, if it had nothing but crashes."""
         if self.holds(snapshot, plan):
             return None
         return self._replayer.replay(snapshot.tree, plan, "")[0].outcome.error
+
+    def _record(self, snapshot: Snapshot, plan: Plan, rollouts: Sequence[Rollout]) -> None:
+        key, rows = self._key(snapshot, plan), tuple(map(_row, rollouts))
+        if not self._holds(key) and (key not in self._journal.replays or self._journal.replays[key].rollouts != rows):
+            split = "+".join(sorted({task.split for task, _ in plan}))
+            self._journal.add(Replayed(key=key, commit=snapshot.commit, split=split, rollouts=rows))
 
     def _holds(self, key: str) -> bool:
         """A replay of nothing but crashes is not relied on: it more often shows a broken machine than a bad harness."""

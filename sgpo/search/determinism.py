@@ -23,7 +23,8 @@ def repeats_itself(search: Search, standing: Standing, snapshot: Snapshot) -> bo
     """Replay a few validation tasks on two seeds, which are those of their first two repeats."""
     most = _BATCH if standing.deterministic else FIRST_PROBE
     tasks = list(search.runtime.project.tasks.split("validation"))
-    tasks = derive_random("determinism", search.seed, snapshot.tree).sample(tasks, min(most, len(tasks)))
+    rng = derive_random("determinism", search.seed, len(search.journal.candidates))
+    tasks = rng.sample(tasks, min(most, len(tasks)))
     answered = False
     for start in range(0, len(tasks), _BATCH):
         plan = make_plan(tasks[start : start + _BATCH], 2, *search.validation_salt(standing))

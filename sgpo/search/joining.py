@@ -53,8 +53,14 @@ def same_edit(one: Candidate, other: Candidate) -> bool:
 def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidate]:
     """The elites' own edits, and those that gained in the last rounds but lost to a sibling."""
     journal = search.journal
-    recent = {p.round for p in journal.all(RoundPlayed)[-3:] if p.standing.conditions == standing.conditions}
-    elites = {elite.candidate for elite in standing.elites.slots.values() if elite.score is not None}
+    rounds = [p.round for p in journal.all(RoundPlayed) if p.standing.conditions == standing.conditions]
+    recent, main = rounds[-3:], standing.base.score or 0
+    # A gain measured under other tasks or another scorer counts only if its elite, rescored, still beats main.
+    elites = {
+        elite.candidate
+        for elite in standing.elites.slots.values()
+        if elite.score is not None and (journal.candidates[elite.candidate].round in rounds or elite.score > main + TIE)
+    }
     for candidate in journal.all(Candidate):
         held = candidate.id in elites or (candidate.round in recent and candidate.status == "rejected")
         if held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sgpo.budget import BudgetExhausted
 from sgpo.errors import InputError
+from sgpo.harness import require_hooks
 from sgpo.history.carrying import settle
 from sgpo.history.journal import Journal
 from sgpo.history.records import RunEnded, RunStarted, Standing, Version
@@ -20,12 +21,13 @@ from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
 from sgpo.search.proposers import Proposer
 from sgpo.text import counted
-from sgpo_archive import TIE, refs
+from sgpo_archive import TIE, refit, refs
 from sgpo_compiler import feasible, suggest
 
 
 def require_something_to_edit(project: Project, progress: Progress) -> None:
     graph, config = project.graph(project.base.tree), project.config.search
+    require_hooks(project.source, graph)
     for skipped in graph.skipped:
         progress.warn(f"Skipped {skipped.file}: {skipped.reason}")
     if not graph.agents:
@@ -106,7 +108,7 @@ def _open_standing(search: Search) -> tuple[Standing, tuple[str, ...]]:
     base, conditions = Version(commit=project.base.commit, tree=project.base.tree), conditions_of(runtime)
     earlier = search.journal.standing or Standing(base=base, conditions=conditions, incumbent=base)
     standing, dropped = settle(search.journal, earlier, project.base, runtime.progress, project.protected)
-    elites = standing.elites
+    elites = refit(standing.elites, policy=search.config.archive, size=search.config.slots)
     if standing.conditions != conditions:
         for slot, elite in elites.slots.items():
             elites = elites.with_slot(slot, replace(elite, score=None))

@@ -31,7 +31,7 @@ from sgpo.search.remedies import criteria_of, weakness_of
 from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
 from sgpo.search.writing import Writer, written_ahead
 from sgpo_archive import TIE, Elite, commit_tree, retain
-from sgpo_compiler import Request, Violation, feasible
+from sgpo_compiler import Request, Violation, coordinates_of, feasible
 
 _INVOCATION_TASKS = 8
 
@@ -237,7 +237,8 @@ class Round:
             author=proposal.author,
             reason=finding.text if finding and self._runtime.project.config.ledger.text else "",
         )
-        return blank.model_copy(update={"criteria": criteria_of(proposal.request, brief)})
+        coordinates = coordinates_of(proposal.request, self._runtime.project.graph(parent.tree))
+        return blank.model_copy(update={"criteria": criteria_of(proposal.request, brief), "coordinates": coordinates})
 
     def _seed(self, purpose: object) -> int:
         return derive_seed("proposer", self._search.seed, self._number, purpose)
