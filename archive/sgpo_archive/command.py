@@ -29,6 +29,9 @@ REPOSITORY_VARIABLES = (
 )
 """Variables that a hook or a wrapper may have set, and that would point a child at some other repository."""
 
+_SMALL_BYTES, _SMALL_KEPT = 2**15, 512
+"""Every check of a candidate reads the same few files again."""
+
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -58,7 +61,8 @@ class Git:
         """GitPython's handle on a running git, which ends the process when it is dropped."""
         # GitPython can add variables but not drop them, hence `env -u`.
         added = {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
-        command = ["env", *(word for name in REPOSITORY_VARIABLES if name not in added for word in ("-u", name))]
+        dropped = [name for name in REPOSITORY_VARIABLES if name in os.environ and name not in added]
+        command = ["env", *(word for name in dropped for word in ("-u", name))] if dropped else []
         command += ["git", "-C", str(self.directory), *(word for item in _SETTINGS for word in ("-c", item))]
         return _wrapper().execute([*command, *arguments], istream=subprocess.PIPE, as_process=True, env=added)
 
@@ -91,9 +95,12 @@ class BlobReader:
         self._git = git
         self._handle: Any = None
         self._lock = threading.Lock()
+        self._small: dict[str, bytes] = {}
 
     def read(self, id: str) -> bytes:
         with self._lock:
+            if id in self._small:
+                return self._small[id]
             # Taken out while in use, so that an interrupted read cannot leave half an answer for the next one.
             handle, self._handle = self._handle or self._git.start("cat-file", "--batch"), None
             handle.proc.stdin.write(f"{id}\n".encode())
@@ -105,6 +112,10 @@ class BlobReader:
                     f"Object {id} is missing from {self._git.directory}. Fetch it, or run `git fsck`."
                 )
             self._handle = handle
+            if len(content) <= _SMALL_BYTES:
+                if len(self._small) == _SMALL_KEPT:
+                    self._small.clear()
+                self._small[id] = content[:-1]
             return content[:-1]
 
 

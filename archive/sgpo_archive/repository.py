@@ -122,8 +122,8 @@ class Repository:
         return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
     def diff(self, old: str, new: str) -> bytes:
-        """A unified diff that no setting or attribute of the user's can colour, reroute or hide."""
-        return self.git.run("diff-tree", "-p", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", old, new)
+        """A unified diff between two ids, which no setting or attribute of the user's can colour, reroute or hide."""
+        return _diff(self.git, old, new)
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)
@@ -162,6 +162,11 @@ def _entries(git: Git, tree: str) -> MappingProxyType[str, TreeEntry]:
         mode, _, id = details.decode().split()
         entries[os.fsdecode(path)] = TreeEntry(mode, id)
     return MappingProxyType(entries)
+
+
+@lru_cache(maxsize=8)
+def _diff(git: Git, old: str, new: str) -> bytes:
+    return git.run("diff-tree", "-p", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", old, new)
 
 
 def visible_paths(folder: Path) -> list[str]:

@@ -98,8 +98,7 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     else:
         blockers += [f"a check fails: {failure}" for failure in failed_checks(project, runtime.exports, head.tree)]
     guards, label = make_plan(_guards(project, split), config.replay.repeats, "gate", pair), f"gate on {split} tasks"
-    sides = ((base, plan), (head, plan), (head, guards))
-    replayer.replay_many([(side.tree, tasks) for side, tasks in sides if not scorebook.holds(side, tasks)], label)
+    scorebook.replay_together([(base, plan), (head, plan), (head, guards)], label)
     before, after = (scorebook.scores(side, plan, label) for side in (base, head))
     if scorebook.crash(base, plan) and (error := scorebook.crash(head, plan)):
         raise InputError(f"Both commits crash on every task, so there is nothing to compare. The first error: {error}")

@@ -54,12 +54,13 @@ class Launcher:
         self._supervisor = supervisor
         self._target = {role: (module_name(name), name.partition(":")[2]) for role, name in target.items() if name}
         self._patience = max(self._site.replay.timeout, _LOAD_SECONDS)
+        self._written_secrets = [json.dumps(value)[1:-1].encode() for value in self._site.secrets.values]
         self._lock = threading.Lock()
         self._server: ForkServer | None = None
         self._first: dict[str, Any] = {}
         self._unforkable: set[str] = set()
         self._called = False
-        self.forking = CAN_FORK
+        self.forking = CAN_FORK and self._site.replay.preload
 
     def start(self, tree: str, folder: Folder) -> Worker:
         with self._lock:
@@ -137,7 +138,9 @@ class Launcher:
             self.forking = False
             raise Unfit
         try:
-            reply = dict(secrets.hide_in(json.loads(exchange.stdout)))
+            reply = dict(json.loads(exchange.stdout))
+            if any(secret in exchange.stdout for secret in self._written_secrets):
+                reply = secrets.hide_in(reply)
         except (ValueError, TypeError):
             worker.child.kill()
             return {"error": secrets.hide(f"the worker {exchange.failure(timeout)}")}

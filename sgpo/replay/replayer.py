@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import zip_longest
+from queue import Empty, SimpleQueue
 
 from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
@@ -31,6 +33,7 @@ Plan = Sequence[tuple[Task, int]]
 
 _UNMEASURED_TRIES = 10
 _WARM_SNAPSHOTS = 8
+_TICK_SECONDS = 0.05
 
 
 def make_plan(tasks: Sequence[Task], repeats: int, *salt: object) -> Plan:
@@ -168,24 +171,29 @@ class Replayer:
         meter, concurrency = self._meter, self._project.config.replay.concurrency
         started, queue = time.monotonic(), list(reversed(jobs))
         running: dict[Future[None], _Job] = {}
+        ended: SimpleQueue[Future[None]] = SimpleQueue()
         done: list[_Job] = []
         failure: BaseException | None = None
         self._attempts.halted = False
+        self._progress.working(label, 0, len(jobs))
         with ThreadPoolExecutor(concurrency) as pool:
             try:
                 while running or (queue and not failure):
-                    self._progress.working(label, len(done), len(jobs))
                     while queue and not failure and self._has_room(queue[-1].tree, running.values()):
-                        job = queue.pop()
-                        running[pool.submit(self._complete, job)] = job
-                    for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                        future = pool.submit(self._complete, queue[-1])
+                        running[future] = queue.pop()
+                        future.add_done_callback(ended.put)
+                    with suppress(Empty):
+                        future = ended.get(timeout=_TICK_SECONDS)
                         failure = failure or future.exception()
                         self._attempts.halted = failure is not None
                         done.append(running.pop(future))
                         self._finished[done[-1].tree] += 1
-                    meter.charge_replay_time(time.monotonic() - started)
-                    started = time.monotonic()
-                    self._progress.spent(meter.spend)
+                    if time.monotonic() - started > _TICK_SECONDS or not (running or queue):
+                        meter.charge_replay_time(time.monotonic() - started)
+                        started = time.monotonic()
+                        self._progress.working(label, len(done), len(jobs))
+                        self._progress.spent(meter.spend)
                     meter.check_time()
                     if not failure and (len(done) <= _UNMEASURED_TRIES or len(done) == len(jobs)):
                         self._insist_on_measures(done, final=len(done) == len(jobs))

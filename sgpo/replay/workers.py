@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -43,7 +43,8 @@ class WorkerPool:
         self._isolated = isolated
         self._most = project.source.config.replay.concurrency + _SPARE_WORKERS
         self._cores = os.cpu_count() or 1
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._turns: defaultdict[str, threading.Condition] = defaultdict(lambda: threading.Condition(self._lock))
         self._idle: dict[str, list[Worker]] = {}
         """The snapshot last used comes last."""
         self._busy: Counter[str] = Counter()
@@ -63,14 +64,14 @@ class WorkerPool:
 
     def rest(self, tree: str) -> None:
         """End a snapshot's idle workers."""
-        with self._changed:
+        with self._lock:
             workers = self._idle.pop(tree, [])
         for worker in workers:
             self._dismiss(worker)
 
     def _call(self, tree: str, arguments: object) -> dict[str, Any]:
         worker = self._take(tree)
-        with self._changed:
+        with self._lock:
             self._calling[worker] = time.monotonic()
         try:
             return self._launcher.call(worker, arguments)
@@ -80,7 +81,7 @@ class WorkerPool:
             worker.child.kill()
             raise
         finally:
-            with self._changed:
+            with self._lock:
                 self._call_seconds = time.monotonic() - self._calling.pop(worker)
             spent = self._isolated or not worker.child.alive()
             if spent:
@@ -88,9 +89,9 @@ class WorkerPool:
             self._give_back(tree, None if spent else worker)
 
     def _take(self, tree: str) -> Worker:
-        with self._changed:
+        with self._lock:
             while not (worker := self._any_idle(tree)) and not self._should_start(tree):
-                self._changed.wait(0.05)
+                self._turns[tree].wait(0.05)
             self._busy[tree] += 1
             if worker:
                 return worker
@@ -102,9 +103,10 @@ class WorkerPool:
             self._give_back(tree, None)
             raise
         finally:
-            with self._changed:
+            with self._lock:
                 self._starting -= 1
-                self._changed.notify_all()
+                for turn in self._turns.values():
+                    turn.notify()
 
     def _any_idle(self, tree: str) -> Worker | None:
         """One that died while it waited must not cost the next task its score."""
@@ -139,10 +141,10 @@ class WorkerPool:
         return worker
 
     def _give_back(self, tree: str, worker: Worker | None) -> None:
-        with self._changed:
+        with self._lock:
             self._busy[tree] -= 1
             self._idle[tree] = self._idle.pop(tree, []) + ([worker] if worker else [])
-            self._changed.notify_all()
+            self._turns[tree].notify()
 
     def _dismiss(self, worker: Worker) -> None:
         worker.child.kill()
