@@ -247,6 +247,8 @@ class Candidate(Record):
     reason: str = ""
     criteria: tuple[str, ...] = ()
     """The ids of the criteria whose weakness it answers."""
+    coordinates: tuple[Coordinate, ...] = ()
+    """Those of the objects that it edits."""
     parent: Version
     status: Literal["unwritten", "invalid", "unscored", "rejected", "admitted"]
     verdicts: dict[Stage, StageVerdict] = {}
