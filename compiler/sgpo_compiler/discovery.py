@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .declaration import Declaration
+from .errors import suggest
 from .files import Files
 from .graph import Agent, Fault, Graph, HarnessObject, Skipped
 from .harness import Harness
-from .objects import ObjectDeclaration
+from .objects import KINDS, ObjectDeclaration
 from .prose import placeholders
 from .settings import DEFAULT_SETTINGS, Settings
 
@@ -23,9 +24,13 @@ def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
     objects = tuple(_describe_object(harness, found) for found in harness.inventory.objects.values())
     mistakes = (Skipped("[[harness.hooks]]", mistake) for mistake in harness.inventory.mistakes)
     return Graph(
-        agents=tuple(_describe(harness, agent) for agent in harness.agents.values()),
+        agents=tuple(_describe(harness, agent, objects) for agent in harness.agents.values()),
         edges=tuple((ids[source], ids[target]) for source, target in topology.edges),
-        skipped=(*(Skipped(*entry) for entry in sorted(harness.project.skipped.items())), *mistakes),
+        skipped=(
+            *(Skipped(*entry) for entry in sorted(harness.project.skipped.items())),
+            *mistakes,
+            *_unprotected(harness),
+        ),
         faults=faults,
         entries=tuple(ids[key] for key in topology.entries),
         harness=harness,
@@ -33,8 +38,9 @@ def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
     )
 
 
-def _describe(harness: Harness, agent: Declaration) -> Agent:
+def _describe(harness: Harness, agent: Declaration, objects: Sequence[HarnessObject]) -> Agent:
     instruction, lock = harness.instruction(agent), harness.lock(agent)
+    by_profile = (found.name for found in objects if found.kind == "tool" and harness.id(agent) in found.agents)
     return Agent(
         id=harness.id(agent),
         name=agent.name,
@@ -47,7 +53,7 @@ def _describe(harness: Harness, agent: Declaration) -> Agent:
         reason=lock.message if lock else None,
         inputs=agent.field_names("inputs"),
         outputs=agent.field_names("outputs"),
-        tools=agent.tools,
+        tools=agent.tools or tuple(by_profile),
         placeholders=placeholders(harness.text(agent)),
     )
 
@@ -67,6 +73,20 @@ def _describe_object(harness: Harness, found: ObjectDeclaration) -> HarnessObjec
         description=found.description,
         choices=found.values.choices if found.values else (),
     )
+
+
+def _unprotected(harness: Harness) -> Iterator[Skipped]:
+    """A misspelt name protects nothing, and the object that was meant stays editable."""
+    inventory = harness.inventory
+    for entry in harness.settings.protected:
+        kind, _, name = entry.partition(":")
+        if kind not in KINDS:
+            continue
+        names = {f"{found.kind}:{found.name}" for found in inventory.objects.values()}
+        toolsets = (harness.dialect(agent).toolset(harness.project, agent) for agent in harness.agents.values())
+        names.update(f"tool:{tool.name}" for tools in toolsets if tools for tool in tools.held)
+        if (wanted := f"{kind}:{name.strip()}") not in names and not inventory.find(wanted):
+            yield Skipped("harness.protected", f"There is no {wanted} to protect. {suggest(wanted, sorted(names))}")
 
 
 def _dangling_routes(harness: Harness) -> Iterator[Fault]:

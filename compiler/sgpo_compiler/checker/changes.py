@@ -136,7 +136,7 @@ class Changes:
             if new is None:
                 continue
             parts = self.parts[key]
-            if key in rerouted or key in self._retooled:
+            if key in rerouted or (key in self._retooled and _written(self.base, old) == _written(self.head, new)):
                 parts -= {Part.ROUTES, Part.SPACING}
             elif len(parts) > 1:
                 parts.discard(Part.SPACING)
@@ -163,6 +163,13 @@ class Changes:
             != [route.detail for route in self.new_edges[label].routes]
             for label in kept
         )
+
+
+def _written(harness: Harness, agent: Declaration) -> list[str]:
+    """The agent's routes as the source has them, but for agents that are declared inside one."""
+    spans = (route.span for route in agent.routes)
+    nested = [claim.span for claim in agent.claims if claim.part == Part.NESTED]
+    return [harness.project.source(span) for span in spans if not any(map(span.overlaps, nested))]
 
 
 def _details(agent: Declaration) -> Counter[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from ..errors import Violation
 from ..files import Patch
@@ -39,7 +39,7 @@ class Excerpts:
         texts = map(self.base.project.source, old.spans)
         self.head = edited.patched(edited.project.spliced(zip(new.spans, texts, strict=True)))
         prose = old.kind in ("skill", "memory") or old.coordinate == "instruction"
-        return list(self._side_effects(edited, self.head, self.head.agents if prose else ()))
+        return list(self._side_effects(edited, prose=prose))
 
     def retool(self, key: str, old: Patch, new: Patch) -> list[Violation]:
         """Take tools out of one agent's list on either side."""
@@ -47,7 +47,7 @@ class Excerpts:
         self.base, self.head = self.base.patched(old), self.head.patched(new)
         self._retooled.add(key)
         self._loose |= {*old, *new}
-        return list(self._side_effects(edited, self.head, [key]))
+        return list(self._side_effects(edited, retooled=key))
 
     def restore_others(self) -> None:
         """Take out the objects that changed unasked, so that they are reported by name and not by file."""
@@ -58,13 +58,16 @@ class Excerpts:
             if new and len(new.spans) == len(old.spans) and self.differs(old, new):
                 self.restore(old, new)
 
-    def _side_effects(self, edited: Harness, restored: Harness, exempt: Collection[str]) -> Iterator[Violation]:
+    def _side_effects(self, edited: Harness, *, prose: bool = False, retooled: str = "") -> Iterator[Violation]:
+        """`prose`: the object's text may be an instruction too."""
+
         def reading(harness: Harness, key: str) -> object:
             agent = harness.agents.get(key)
-            if agent is None or key in exempt:
-                return agent is None
-            return agent.instruction and agent.instruction.text, agent.tools, [route.target for route in agent.routes]
+            if agent is None:
+                return None
+            text = agent.instruction.text if agent.instruction and not prose else ""
+            return text, agent.tools if key != retooled else (), [route.target for route in agent.routes]
 
-        for key, name in {**edited.ids, **restored.ids}.items():
-            if reading(edited, key) != reading(restored, key):
+        for key, name in {**edited.ids, **self.head.ids}.items():
+            if reading(edited, key) != reading(self.head, key):
                 yield Violation("extra-target", f"{name} changed and was not requested. Leave it as it is.")

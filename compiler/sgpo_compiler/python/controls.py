@@ -13,7 +13,7 @@ from .functions import Function
 from .hooks import hook
 from .knobs import Knob, Knobs
 from .module import bound_name
-from .program import entries
+from .program import assigned_value, entries
 from .ref import Ref
 from .sites import Site
 from .sources import stem
@@ -57,6 +57,7 @@ class Search:
             self._arguments({key: ref for key, ref in site.arguments.items() if key not in listed}, "", site, own=True)
             for element in (*(link.element for link in lists.links), *(element for _, element in lists.others)):
                 self._walk(element, None, site, own=True)
+            self._later(site)
         if self.reading.site:
             self._runs()
             self._unreached()
@@ -67,6 +68,22 @@ class Search:
     def _name(self, dotted: str) -> str:
         """The last part of a name of the framework's, or ""."""
         return dotted.rpartition(".")[2] if dotted.partition(".")[0] in self.controls.packages else ""
+
+    def _later(self, site: Site) -> None:
+        """Hooks that the agent's file sets on it, or on one of its tools, once they are made."""
+        module, held = site.call.module, [found.tool for _, _, found in self.tools.held[site]]
+        for key in (*self.controls.keywords, *self.controls.carriers):
+            for attribute in module.attributes.get(key, ()):
+                match module.parent[attribute], module.parent[module.parent[attribute]]:
+                    case (ast.Assign(value=value) | ast.AugAssign(value=value), _) if value is not attribute:
+                        pass
+                    case ast.Attribute(attr="append" | "extend" | "insert"), ast.Call(args=[*_, value]):
+                        pass
+                    case _:
+                        continue
+                owner = site.call.at(attribute.value)
+                if self.reading.sites.of(owner) is site or self.tools.definition(owner).tool in held:
+                    self._arguments({key: owner.at(value)}, "", site, own=True)
 
     def _arguments(self, arguments: Mapping[str, Ref], callee: str, site: Site | None, *, own: bool) -> None:
         controls = self.controls
@@ -83,7 +100,12 @@ class Search:
         if found is None:
             if place and (origin := self.program.origin(ref)):
                 self._fixed(ref, origin.rpartition(".")[2], place, site, f"It is {origin}, outside this repository.")
-            elif isinstance(ref.node, ast.Name):
+            elif isinstance(ref.node, ast.Name) and (ref.place, site) not in self._seen:
+                # Which value it has depends on the run, so each of them may take effect.
+                self._seen.add((ref.place, site))
+                bindings = map(ref.at, ref.module.bindings(ref.node.id, ref.node))
+                for value in filter(None, map(assigned_value, bindings)):
+                    self._walk(value, place, site, own=own)
                 self._grown(ref, place, site, own=own)
             return
         if (found.place, site) in self._seen:
@@ -116,8 +138,9 @@ class Search:
         for use in module.uses.get(name, ()):
             match module.parent[module.parent[use]]:
                 case ast.Call(func=ast.Attribute(attr="append" | "extend" | "insert") as method, args=[*_, added]):
-                    if method.value is use and module.bindings(name, use) == module.bindings(name, ref.node):
-                        self._walk(ref.at(added), place, site, own=own) if added is not ref.node else None
+                    same = module.bindings(name, use) == module.bindings(name, ref.node)
+                    if method.value is use and same and added is not ref.node:
+                        self._walk(ref.at(added), place, site, own=own)
 
     def _wrapper(self, function: Ref) -> Placement | None:
         decorators = map(function.at, getattr(function.node, "decorator_list", ()))

@@ -61,7 +61,10 @@ class PythonDialect(Dialect):
 
     def toolset(self, project: Project, agent: Declaration) -> Toolset | None:
         bundles, site = project.shared(self._bundles), self.reading(project).site[agent.key]
-        return PythonToolset(bundles, site, optional=self.tools_are_optional(project, site)) if bundles else None
+        if bundles is None:
+            return None
+        optional = self.tools_are_optional(project, site)
+        return bundles.tools.profile_toolset(site) or PythonToolset(bundles, site, optional=optional)
 
     def tools_are_optional(self, project: Project, site: Site) -> bool:
         """Whether the agent takes the argument, and has no tools without it."""

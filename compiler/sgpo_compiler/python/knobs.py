@@ -67,15 +67,16 @@ class Knobs:
         setting.own &= own
         if setting.label != label:
             setting.reason = f"One constant sets both {setting.label} and {label} ({value.where}). Give each its own."
-        elif place := overwrite_of(self._program, passed) or (self._store(site, key) if site and own else None):
+        elif place := overwrite_of(self._program, passed) or (self._store(site, key, passed) if site and own else None):
             setting.reason = f"It is overwritten at {place.where}, so an edit would do nothing. Set it once."
 
-    def _store(self, site: Site, key: str) -> Ref | None:
+    def _store(self, site: Site, key: str, passed: Ref) -> Ref | None:
         """As in `agent.model_settings.tool_choice = ...`."""
         for name in (key, "model_settings") if key not in site.arguments else (key,):
             for node in site.call.module.attributes.get(name, ()):
                 owner = node.value.value if isinstance(node.value, ast.Attribute) else node.value
-                if isinstance(node.ctx, ast.Store) and self._tools.reading.sites.of(site.call.at(owner)) is site:
+                assigns = isinstance(node.ctx, ast.Store) and not site.call.at(node).statement.span.holds(passed.span)
+                if assigns and self._tools.reading.sites.of(site.call.at(owner)) is site:
                     return site.call.at(node)
         return None
 

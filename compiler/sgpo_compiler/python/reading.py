@@ -10,12 +10,14 @@ from functools import cached_property
 from ..declaration import Claim, Contract, Declaration, NewAgent, Part, Side
 from ..instruction import Instruction, Piece
 from ..project import Project
+from ..yaml_entries import Entry
 from .constants import constant
 from .contracts import Record
 from .dependencies import code_in, dependencies, fingerprint, rebinding
-from .follow import Follower, NotFollowed
+from .follow import Follower, NotFollowed, document
 from .framework import Framework
 from .headers import content, header
+from .profiles import Profile, profile_in
 from .program import Program
 from .ref import Ref
 from .routes import Holder, Lists, later_holders, read_lists
@@ -45,6 +47,15 @@ class Reading:
     def prompt(self, site: Site) -> Ref | None:
         """The expression or function that gives the agent its instruction."""
         return site.arguments.get(self.instruction_key(site))
+
+    def profile(self, site: Site) -> Profile | None:
+        """The list in a data file that picks the agent's tools, if one does."""
+        holders = [holder for holder in self.lists[site].holders if holder.key == self.framework.tools_key]
+        return profile_in(self.program, holders[0].value, self._entry) if len(holders) == 1 else None
+
+    def _entry(self, ref: Ref) -> Entry | None:
+        found = document(self.program, ref)
+        return Entry(self.project, found[0], tuple(found[1])) if found and self.project.has(found[0]) else None
 
     def follower(self) -> Follower:
         return Follower(self.program, self.framework.prompt_helpers)

@@ -17,6 +17,7 @@ from .follow import Follower, NotFollowed
 from .framework import ToolStyle
 from .functions import Function, key_of, model_choices, whole
 from .module import bound_name
+from .profiles import ProfileToolset
 from .program import assigned_value
 from .reading import Reading
 from .ref import Ref
@@ -45,11 +46,24 @@ class Tools:
             site: [(h, element, self.definition(element)) for h, element in lists.others if h.key == self._keys]
             for site, lists in reading.lists.items()
         }
+        self.profiles = {site: found for site in self.held if (found := reading.profile(site))}
+        for site, profile in self.profiles.items():
+            chosen = (profile.registry[name] for name in profile.names if name in profile.registry)
+            self.held[site] = [(Holder("tools", "copy", profile.choice), ref, self.definition(ref)) for ref in chosen]
+
+    def profile_toolset(self, site: Site) -> ProfileToolset | None:
+        profile = self.profiles.get(site)
+        if profile is None:
+            return None
+        registry = {name: self.definition(ref).tool for name, ref in profile.registry.items()}
+        users = sum(other.entry == profile.entry for other in self.profiles.values())
+        return ProfileToolset(profile.entry, registry, shared=users > 1)
 
     @cached_property
     def all(self) -> dict[str, Definition]:
         used = (found for held in self.held.values() for _, _, found in held)
-        return {found.tool.key: found for found in (*used, *(self._decorated() if self.held else ()))}
+        listed = (self.definition(ref) for profile in self.profiles.values() for ref in profile.registry.values())
+        return {found.tool.key: found for found in (*used, *listed, *(self._decorated() if self.held else ()))}
 
     def _decorated(self) -> Iterator[Definition]:
         """Tools that are defined and perhaps not attached."""

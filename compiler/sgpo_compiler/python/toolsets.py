@@ -107,7 +107,8 @@ class PythonToolset(Toolset):
         if self._own:
             return self._own[0], lambda name: appended_to(self._own[0], name)
         value = holder.value
-        exclusive = holder.statement is not None or call.span.holds(value.span)
+        looped = sum(other.call.place == call.place for other in self._reading.sites.all) > 1
+        exclusive = not looped and (holder.statement is not None or call.span.holds(value.span))
         optional = isinstance(getattr(self._program.definition(value), "node", None), ast.arg)
         if exclusive and isinstance(value.node, _SPREADABLE) and not optional and not self._is_protected(value):
             return value, lambda name: (value.span, f"[*{value.source}, {name}]")

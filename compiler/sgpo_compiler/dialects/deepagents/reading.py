@@ -9,9 +9,12 @@ from dataclasses import replace
 from ...declaration import Claim, Declaration, Part, Route
 from ...instruction import Instruction
 from ...project import Project
+from ...python.profiles import Profile, profile_in
 from ...python.reading import Reading
+from ...python.ref import Ref
 from ...python.routes import Link
 from ...python.sites import Site
+from ...yaml_entries import Entry
 from ..constructors.signature import ConfiguredProgram
 from .sites import FRAMEWORK, GRAPH_KEYS, DeepSites
 from .stored import feeds
@@ -29,6 +32,24 @@ class DeepReading(Reading):
         """The route in which the subagent is written, if it can be taken out of that list."""
         links = (link for lists in self.lists.values() for link in lists.links if link.element.node is site.call.node)
         return next((link for link in links if _is_listed(link)), None) if site.direct else None
+
+    def profile(self, site: Site) -> Profile | None:
+        """A subagent that a loop builds from a document may have its `tools` there too."""
+        stored = self.sites.stored.get(site)
+        if stored is None:
+            return super().profile(site)
+
+        def locate(names: Ref) -> Entry | None:
+            match names.node:
+                case (
+                    ast.Subscript(value=ast.Name(), slice=ast.Constant(value="tools"))
+                    | ast.Call(func=ast.Attribute(value=ast.Name(), attr="get"), args=[ast.Constant("tools"), *_])
+                ):
+                    return Entry(self.project, stored.piece.span.file, (*stored.keys, "tools"))
+            return None
+
+        choices = (stored.loop.at(node) for node in ast.walk(stored.loop.node) if isinstance(node, ast.ListComp))
+        return next(filter(None, (profile_in(self.program, choice, locate) for choice in choices)), None)
 
     def declaration(self, site: Site, dialect: str) -> Declaration:
         agent = super().declaration(site, dialect)

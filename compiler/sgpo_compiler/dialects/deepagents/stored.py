@@ -10,7 +10,7 @@ from ...instruction import Piece
 from ...python.follow import document
 from ...python.program import Program, entered
 from ...python.ref import Ref
-from ..prompt_files.documents import strings
+from ..prompt_files.documents import Keys, strings
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Stored:
     name: str
     piece: Piece
     loop: Ref
+    keys: Keys
+    """Those of its entry in the document."""
 
 
 def stored_entries(program: Program, prompt: Ref) -> Iterator[Stored]:
@@ -42,8 +44,8 @@ def stored_entries(program: Program, prompt: Ref) -> Iterator[Stored]:
     found = document(program, _as_called(program, loop).at(source))
     if found and program.project.has(found[0]):
         whole = loop.parent if isinstance(loop.node, ast.comprehension) else loop
-        for _, name, piece in strings(program.project, found[0], ".".join([*map(str, found[1]), "*", key])):
-            yield Stored(name, piece, whole)
+        for keys, name, piece in strings(program.project, found[0], ".".join([*map(str, found[1]), "*", key])):
+            yield Stored(name, piece, whole, keys[:-1])
 
 
 def _as_called(program: Program, loop: Ref) -> Ref:

@@ -15,7 +15,7 @@ from ...python.routes import Link
 from ...python.sites import Site
 from ...python.wiring import Plan, retargeted
 from . import sharing, wiring
-from .flow import SUB_AGENTS
+from .flow import SUB_AGENTS, is_llm
 from .reading import FRAMEWORK, AdkReading
 
 
@@ -39,6 +39,9 @@ class GoogleAdk(PythonDialect):
             return agent.file  # ADK's own commands look for this name.
         needed = reading.state.dependant([site])
         return super().reference(project, agent) or (needed[0].call.path if needed else None)
+
+    def tools_are_optional(self, project: Project, site: Site) -> bool:
+        return is_llm(site)
 
     def route_plan(self, project: Project, source: Site, target: Site) -> Plan | None:
         return wiring.plan_route(self.reading(project), source, target)

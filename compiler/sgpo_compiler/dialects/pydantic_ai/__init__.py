@@ -20,6 +20,9 @@ class PydanticAi(PythonDialect):
     def reading(self, project: Project) -> PydanticReading:
         return project.shared(PydanticReading)
 
+    def tools_are_optional(self, project: Project, site: Site) -> bool:
+        return True
+
     def route_plan(self, project: Project, source: Site, target: Site) -> Plan | None:
         return wiring.plan_route(self.reading(project), source, target)
 
