@@ -13,10 +13,10 @@ import click
 
 from benchmarks.common import Results
 from benchmarks.contest.cells import TOOLS, Contest
+from benchmarks.contest.standings import RESULTS
 from benchmarks.contest.work import FILES
 from benchmarks.contest.wrapper import Model
 
-RESULTS = Path(__file__).parent / "results.jsonl"
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 

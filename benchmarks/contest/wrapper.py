@@ -1,4 +1,4 @@
-"""The loopback endpoint that every contestant calls. It counts, and it remembers replies that would be the same again."""
+"""The loopback endpoint that every contestant calls. It counts, and remembers replies that would be the same again."""
 
 from __future__ import annotations
 

@@ -1,0 +1,83 @@
+"""Write the contest's tables and its plot into the manual.
+
+uv run python -m benchmarks.contest.report
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.common import Results, Row, paired, table
+from benchmarks.common.provenance import ROOT
+from benchmarks.contest.plot import plot
+from benchmarks.contest.standings import NAMES, RESULTS, Standings
+
+PAGE = ROOT / "docs" / "benchmarks" / "gepa.md"
+
+
+def scores(standings: Standings) -> str:
+    def cell(work: str, tool: str) -> str:
+        tests = [100 * row["test"] for row in standings.finals(work, tool).values()]
+        each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
+        return f"{fmean(tests):.1f}{each}" if tests else "not run"
+
+    rows = [[NAMES[tool], *(cell(work, tool) for work in standings.works)] for tool in standings.tools]
+    return table(["test score, % (each seed)", *standings.works], rows)
+
+
+def aims(standings: Standings) -> str:
+    def lead(work: str, rival: str) -> str:
+        ours, theirs = (
+            {seed: 100 * row["test"] for seed, row in standings.finals(work, tool).items()} for tool in ("sgpo", rival)
+        )
+        return f"{paired(ours, theirs):+.1f}" if ours.keys() & theirs.keys() else "not run"
+
+    def reach(work: str, rival: str) -> str:
+        found = standings.rollouts_to_reach(work, "sgpo", rival)
+        return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or "not run"
+
+    lines: dict[str, Callable[[str], str]] = {
+        "GEPA's best setting": lambda work: NAMES[standings.best_gepa(work)],
+        "sgpo minus that, in points": lambda work: lead(work, standings.best_gepa(work)),
+        "sgpo minus the few-shot prompt": lambda work: lead(work, "few-shot"),
+        "sgpo minus the `paper` preset": lambda work: lead(work, "sgpo-paper"),
+        "rollouts until sgpo has GEPA's final score": lambda work: reach(work, standings.best_gepa(work)),
+        "rollouts until sgpo has `paper`'s final score": lambda work: reach(work, "sgpo-paper"),
+    }
+    return table(["", *standings.works], [[name, *map(line, standings.works)] for name, line in lines.items()])
+
+
+def costs(standings: Standings) -> str:
+    def means(rows: Iterable[Row]) -> list[str]:
+        figures = [
+            (r["spent"]["rollouts"], r["spent"]["tokens"], r["spent"]["proposer_tokens"], r["proposals"], r["rollouts"])
+            for r in rows
+        ]
+        return [f"{fmean(column):,.0f}" for column in zip(*figures, strict=True)]
+
+    rows = [
+        [f"{work}: {NAMES[tool]}", *means(finals.values())]
+        for work in standings.works
+        for tool in standings.tools
+        if (finals := standings.finals(work, tool)) and any(row["proposals"] for row in finals.values())
+    ]
+    return table(
+        ["mean of a search", "rollouts", "tokens", "of them the proposer's", "proposals", "best found at"], rows
+    )
+
+
+def write(page: Path, standings: Standings) -> None:
+    """Each table goes between its `<!-- name -->` and the next `<!-- end -->`."""
+    makers = {"scores": scores, "aims": aims, "costs": costs}
+    pattern = rf"(?s)<!-- ({'|'.join(makers)}) -->.*?<!-- end -->"
+    text = page.read_text(encoding="utf-8")
+    filled = re.sub(pattern, lambda old: f"<!-- {old[1]} -->\n{makers[old[1]](standings)}\n<!-- end -->", text)
+    page.write_text(filled, encoding="utf-8")
+    plot(standings, page.with_suffix(".png"))
+
+
+if __name__ == "__main__":
+    write(PAGE, Standings(Results(RESULTS).rows(budget=400)))
