@@ -5,15 +5,18 @@ uv run python -m benchmarks.ladder
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks.common import Results
-from benchmarks.ladder.arms import ARMS, SEEDS, SHIFTS
+from benchmarks.common import Results, Row
+from benchmarks.ladder.arms import ARMS, NULL_SEEDS, SEEDS, SHIFTS
+from benchmarks.ladder.null import null_search
 from benchmarks.ladder.searches import search, shifted_search
+from benchmarks.ladder.tables import Tables
 
 
 @click.command(help=__doc__)
@@ -21,13 +24,22 @@ from benchmarks.ladder.searches import search, shifted_search
 @click.option("--only", multiple=True, metavar="PATTERN", help="Run the arms with such a name, and print no tables.")
 def main(path: Path, only: tuple[str, ...]) -> None:
     results = Results(path)
-    runs = {name: partial(search, arm) for name, arm in ARMS.items()}
-    runs |= {name: partial(shifted_search, arm, source="local", target="handoff") for name, arm in SHIFTS.items()}
-    for name, run in runs.items():
-        for seed in SEEDS if not only or any(fnmatch(name, pattern) for pattern in only) else ():
+    for name, run, seeds in _experiments():
+        for seed in seeds if not only or any(fnmatch(name, pattern) for pattern in only) else ():
             if not results.rows(arm=name, seed=seed):
                 click.echo(f"{name}, seed {seed}", err=True)
                 results.measure(partial(run, seed), arm=name, seed=seed)
+    if not only:
+        click.echo("\n\n".join(Tables(results)))
+
+
+def _experiments() -> Iterator[tuple[str, Callable[[int], Row], range]]:
+    for name, arm in ARMS.items():
+        yield name, partial(search, arm), SEEDS
+    for name, arm in SHIFTS.items():
+        yield name, partial(shifted_search, arm, source="local", target="handoff"), SEEDS
+    yield "null noisy", partial(null_search, deterministic=False), NULL_SEEDS
+    yield "null deterministic", partial(null_search, deterministic=True), NULL_SEEDS
 
 
 if __name__ == "__main__":

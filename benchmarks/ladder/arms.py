@@ -9,9 +9,11 @@ from benchmarks.ladder.proposer import Manner
 from benchmarks.ladder.searches import Arm
 
 SEEDS = range(5)
+NULL_SEEDS = range(60)
 
 _PAPER: dict[str, object] = {"preset": "paper"}
 _NO_ARCHIVE = _PAPER | {"archive": "none"}
+_POLICIES = ("category", "random", "none")
 _FREE = Manner(requested=False, typed=False)
 
 ARMS = {
@@ -23,8 +25,21 @@ ARMS = {
     "paper": Arm(_PAPER),
     **{f"paper {schedule}": Arm(_PAPER | {"schedule": schedule}) for schedule in ("periodic", "reverse", "shuffle")},
     **{f"paper {variant}": Arm(_PAPER, variant=variant) for variant in ("noisy", "deterministic")},
+    "paper offline": Arm(_PAPER, manner=None),
+    "default": Arm(),
+    **{f"default {variant}": Arm(variant=variant) for variant in ("noisy", "deterministic")},
+    "default offline": Arm(manner=None),
+    **{f"default {schedule}": Arm({"schedule": schedule}) for schedule in ("fixed", "reverse", "shuffle")},
+    "default no racing": Arm({"racing": False}),
+    "default no batches": Arm({"diagnosis_batch": 0}),
+    "default no joins": Arm({"join": False}),
+    "default uniform": Arm({"sampling": "uniform"}),
+    "default no archive": Arm({"archive": "none"}),
+    "default noisy no racing": Arm({"racing": False}, variant="noisy"),
+    "default deterministic undetected": Arm({"detect_determinism": False}, variant="deterministic"),
 }
 SHIFTS = {
     "shift free": ARMS["free"],
-    **{f"shift paper {policy}": Arm(_PAPER | {"archive": policy}) for policy in ("category", "random", "none")},
+    **{f"shift paper {policy}": Arm(_PAPER | {"archive": policy}) for policy in _POLICIES},
+    **{f"shift default {policy}": Arm({"archive": policy}) for policy in _POLICIES},
 }

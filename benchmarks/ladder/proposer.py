@@ -14,7 +14,17 @@ from sgpo.search.brief import Brief
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.offline import OfflineProposer
 from sgpo_archive import write_tree
-from sgpo_compiler import EditRefused, Files, Graph, Request, RequestError, compile_edit, discover, feasible
+from sgpo_compiler import (
+    EditRefused,
+    Files,
+    Graph,
+    Request,
+    RequestError,
+    compile_edit,
+    coordinated,
+    discover,
+    feasible,
+)
 
 INSIGHT = 0.4
 """It sees what would answer a complaint. Otherwise it writes something idle."""
@@ -53,7 +63,7 @@ class SimulatedProposer:
     def can_write(self, request: Request, brief: Brief) -> bool:
         if request.operation == "examples":
             return self._offline.can_write(request, brief)
-        return request.operation in knowledge.OPERATIONS
+        return request.operation in knowledge.OPERATIONS and request.scope != "group"
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
         rng = random.Random(seed)
@@ -69,7 +79,8 @@ class SimulatedProposer:
         elif request.operation == "examples":
             edit = self._offline.write(request, brief, seed).request
         else:
-            edit = _answer(request, noticed, brief.graph, rng)
+            steps = [_answer(step, noticed, brief.graph, rng) for step in request.steps]
+            edit = coordinated(steps) if len(steps) > 1 else steps[0]
         edit = _carelessly(edit, rng)
         if self._manner.typed:
             return Proposal(edit, "simulated")
@@ -89,7 +100,9 @@ class SimulatedProposer:
         return knowledge.idle(rng.choice(rng.choice(list(categories.values()))), graph, rng)
 
     def _thought_of(self, requests: Iterable[Request]) -> list[Request]:
-        return [request for request in requests if request.operation in self._manner.operations]
+        return [
+            request for request in requests if request.operation in self._manner.operations and request.scope != "group"
+        ]
 
     def _by_hand(
         self, edit: Request, complaints: list[str], files: Files, rng: random.Random
@@ -121,6 +134,8 @@ def _answer(request: Request, complaints: list[str], graph: Graph, rng: random.R
 
 
 def _carelessly(edit: Request, rng: random.Random) -> Request:
+    if edit.operation == "coordinated":
+        return coordinated([_carelessly(step, rng) for step in edit.steps])
     if edit.operation != "rewrite":
         return edit
     texts = {}

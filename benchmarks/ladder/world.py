@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -74,7 +74,7 @@ def true_score(agents: Agents, slip: float, split: str, family: str | None = Non
     standin = replaced(
         files["evals/standin.py"], 'random.Random(f"{seed} {agent.name}").random() < SLIP', "agent.name in seed"
     )
-    entry, score = _entry_point(standin, files["evals/run.py"], agents), _module(files["evals/score.py"]).score
+    entry, score = entry_point(standin, files["evals/run.py"], agents), scorer(files["evals/score.py"])
     tasks = [task for task in tasks_of(family) if task["split"] == split]
     try:
         steps = entry.run({**tasks[0], "seed": ()})["trace"]
@@ -93,7 +93,7 @@ def true_score(agents: Agents, slip: float, split: str, family: str | None = Non
 def in_process() -> Iterator[None]:
     """Run the snapshot's entry point and scorer here, with no export or worker. Every rollout is still charged."""
     with (
-        patch.object(replayer, "make_runner", lambda project, *_, **__: _Runner(project)),
+        patch.object(replayer, "_runner", lambda project, *_: _Runner(project)),
         patch.dict(runtime._SCORERS, python=lambda runtime: _Scorer(runtime.project)),
     ):
         yield
@@ -106,13 +106,13 @@ class _Runner:
 
     def load(self, tree: str) -> None:
         standin, run = (self._repository.read(tree, f"evals/{name}.py") or b"" for name in ("standin", "run"))
-        self._entry_points[tree] = _entry_point(standin, run, agents_of(self._repository, tree))
+        self._entry_points[tree] = entry_point(standin, run, agents_of(self._repository, tree))
 
-    def run(self, tree: str, task: Task, seed: int) -> Outcome:
+    def run(self, tree: str, task: Mapping[str, Any]) -> Outcome:
         if tree not in self._entry_points:
             self.load(tree)
         try:
-            return Outcome(answer=Answer(**self._entry_points[tree].run(task.for_harness(seed))))
+            return Outcome(answer=Answer(**self._entry_points[tree].run(task)))
         except (KeyError, ValueError) as error:
             return Outcome(error=f"{type(error).__name__}: {error}")
 
@@ -124,7 +124,7 @@ class _Scorer:
     fingerprint = None
 
     def __init__(self, project: Project) -> None:
-        self._score = _module(project.repository.read(project.base.tree, "evals/score.py") or b"").score
+        self._score = scorer(project.repository.read(project.base.tree, "evals/score.py") or b"")
 
     def prepare(self) -> None:
         pass
@@ -142,7 +142,7 @@ class _File:
         return self.data.decode(encoding)
 
 
-def _entry_point(standin: bytes, run: bytes, agents: Agents) -> ModuleType:
+def entry_point(standin: bytes, run: bytes, agents: Agents) -> ModuleType:
     """The fixture's `evals.run`, reading these agents in place of a folder's."""
     module = ModuleType("evals.run")
     sys.modules["evals.standin"] = _standin(standin)
@@ -152,6 +152,10 @@ def _entry_point(standin: bytes, run: bytes, agents: Agents) -> ModuleType:
         del sys.modules["evals.standin"]
     vars(module)["Path"] = lambda folder: SimpleNamespace(glob=lambda pattern: [_File(*agent) for agent in agents])
     return module
+
+
+def scorer(source: bytes) -> Any:
+    return _module(source).score
 
 
 @cache
