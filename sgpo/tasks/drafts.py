@@ -105,7 +105,7 @@ def _cleared(exchange: Exchange, secrets: Secrets) -> Exchange:
 
 def _fitted(exchanges: Sequence[Exchange], turns: int, room: int) -> tuple[list[Exchange], list[str]]:
     """The first turn, which says what the conversation is about, and the latest ones."""
-    kept = list(exchanges)
+    kept = [exchange for exchange in exchanges if exchange.said]
     if len(kept) > turns:
         kept = [kept[0], *kept[1 - turns :]] if turns > 1 else kept[-1:]
     notes = [f"It lacks {counted(len(exchanges) - len(kept), 'earlier turn')}."] if len(kept) < len(exchanges) else []

@@ -46,6 +46,8 @@ def split_tasks(
     splits = assign(tasks, alike, {} if reassign else _settled(entries, replayed), seed)
     after = [replace(entry, task=replace(entry.task, split=splits[entry.task.id])) for entry in entries]
     checked = examine(after, alike, name)
+    if checked.error and not entries:
+        raise InputError(checked.error)
     if checked.error:
         raise InputError(
             f"{name}: a split would be empty, so nothing was written. There must be three tasks that share no group, "

@@ -60,6 +60,11 @@ def test_without_a_model_each_turn_is_a_task_and_no_answer_is_expected(tmp_path)
     assert "model-labelled" not in (tmp_path / result.file).read_text() + (tmp_path / result.rubric).read_text()
 
 
+def test_a_turn_without_text_is_counted_and_noted(tmp_path):
+    assert derive(tmp_path, [chat(None, "Pardon?", "I said hello")]).omitted == {"no_text": 1}
+    assert [(row["input"], row["notes"]) for row in rows(tmp_path)] == [("I said hello", ["It lacks 1 earlier turn."])]
+
+
 def test_a_model_labels_the_tasks_and_the_judge_takes_them_as_they_are(make_repo, model):
     model.answer = labeller
     score = {"kind": "judge", "rubric": "evals/tasks.rubric.md"}

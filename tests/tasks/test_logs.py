@@ -143,6 +143,7 @@ def test_what_one_agent_says_to_another_is_no_users_turn():
         ('{"question": "a"}', "it has 'question'"),
         ("7", "neither"),
         ('{"messages": ["a"]}', "no `role`"),
+        ('{"messages": [{"role": "usr", "content": "a"}]}', "the role 'usr'"),
         ('{"messages": []}', "no message from a user"),
         ('{"resourceSpans": [7]}', "not laid out"),
         (json.dumps(span("1", [], **{"gen_ai.operation.name": "chat"})), "CAPTURE_MESSAGE_CONTENT"),

@@ -9,7 +9,12 @@ from typing import Any
 
 from sgpo.text import as_text
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "bot"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython"), "tool"),
+}
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _CALLS = ("tool_call", "tool_use", "function_call", "server_tool_call")
 _UNSPOKEN = ("tool_call_response", "server_tool_call_response", "tool_result", "reasoning", "thinking")
@@ -48,7 +53,7 @@ def call_of(messages: Iterable[Any], place: str) -> Call:
         role, text, tools, attachments = _read(message)
         if role == "system":
             call.system = call.system or text
-        elif role == "user" and (text or attachments):
+        elif role == "user":
             if previous != "user":
                 call.exchanges.append(Exchange(place, ""))
             exchange = call.exchanges[-1]
@@ -61,7 +66,7 @@ def call_of(messages: Iterable[Any], place: str) -> Call:
             exchange.reply = "" if tools else text or exchange.reply
             exchange.tools += tools
             previous = role
-    return call
+    return call if any(exchange.said or exchange.attachments for exchange in call.exchanges) else Call([])
 
 
 def parsed(value: Any) -> Any:
@@ -85,7 +90,9 @@ def _read(message: Any) -> tuple[str, str, list[str], list[str]]:
             raise BadRecord("one of its messages has no `role`")
         # An item of the Responses API that is no message.
         message = {"role": "assistant" if message["type"] in _CALLS else "tool", "content": [message]}
-    role = message["role"].strip().lower()
+    role = _ROLES.get(message["role"].strip().lower())
+    if role is None:
+        raise BadRecord(f"a message has the role {message['role'][:40]!r}, not system, user, assistant or tool")
     content = message.get("parts") or message.get("content") or message.get("refusal") or []
     calls = [*_listed(parsed(message.get("tool_calls"))), *_listed(message.get("function_call"))]
     texts, attachments = [], []
@@ -99,7 +106,9 @@ def _read(message: Any) -> tuple[str, str, list[str], list[str]]:
             texts.append(as_text(part))
         elif kind not in _UNSPOKEN:
             attachments.append(str(part.get("modality") or kind.removeprefix("input_").removesuffix("_url")))
-    return _ROLES.get(role, role), "\n".join(texts).strip(), [_tool(call) for call in calls], attachments
+    if role == "user" and content and not (texts or attachments):
+        role = "tool"  # Some providers return a tool's result in the user's name.
+    return role, "\n".join(texts).strip(), [_tool(call) for call in calls], attachments
 
 
 def _tool(call: Any) -> str:
