@@ -13,6 +13,7 @@ from sgpo.delivery.offers import Delivery
 from sgpo.forge.api import Description
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Delivered, Gated, GateResult, RoundPlayed
+from sgpo.history.weaknesses import Weaknesses, coordinates
 from sgpo.messages import delivery_subject, revert_message
 from sgpo.project import Project
 from sgpo.text import counted, inert, one_line
@@ -27,11 +28,13 @@ def describe_delivery(project: Project, journal: Journal, delivery: Delivery, *,
     spends = [journal.spends[run] for run in {edit.run for edit in edits} if run in journal.spends]
     # A repeated question costs nothing, so the gate's cost is that of its first asking.
     paid = next(gated.result for gated in journal.all(Gated) if gated.result.key == delivery.gate.key)
+    weaknesses = Weaknesses(journal)
     body = _render(
         "pull",
         delivery=delivery,
         gate=delivery.gate,
         edits=edits,
+        weaknesses={edit.id: weaknesses.of(edit) for edit in edits},
         losses={played.round: played.diagnosis.loss for played in journal.all(RoundPlayed)},
         config=project.config,
         shared=shared,
@@ -89,7 +92,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sgpo.delivery"), undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"code": _code, "codes": _codes, "counted": counted}
+    environment.filters |= {"code": _code, "codes": _codes, "counted": counted, "coordinates": coordinates}
     environment.filters |= {"score": "{:.3f}".format, "signed": lambda value: f"{round(value, 3) + 0.0:+.3f}"}
     return environment
 

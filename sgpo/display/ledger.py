@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sgpo.budget import Spend
 from sgpo.display.writing import diff, listed, say, score, signed, spending, table
+from sgpo.history.records import Candidate
 from sgpo.history.views import EliteList, Log, Shown, Status
 from sgpo.text import counted
 
@@ -15,14 +16,18 @@ def status(result: Status) -> None:
     if result.base and result.incumbent:
         ending = "is unfinished, and `sgpo run` resumes it" if result.unfinished else f"ended: {result.stopped}"
         validity = "" if result.validity is None else f"; {result.validity:.0%} of structural edits were valid"
+        raced = f" and {result.raced_out} raced out" if result.raced_out else ""
+        stale = f", {result.stale_elites} to be rescored before use" if result.stale_elites else ""
         rows += [
             ("runs", f"{result.runs}, with {counted(result.rounds, 'round')}; the last {ending}"),
             ("base", f"{result.base[:8]}, validation score {score(result.base_score)}"),
             ("incumbent", f"{result.incumbent[:8]}, validation score {score(result.score)}"),
-            ("candidates", f"{result.candidates}, of which {result.admitted} admitted{validity}"),
-            ("elites", f"{result.elites}; {result.coverage:.0%} of the categories have had a valid edit"),
+            ("candidates", f"{result.candidates}, of which {result.admitted} admitted{raced}{validity}"),
+            ("elites", f"{result.elites}{stale}; {result.coverage:.0%} of the categories have had a valid edit"),
             ("spent", spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))),
         ]
+    if result.deterministic:
+        rows.append(("repeats", "one, as the harness gave the same answers on other seeds"))
     if gate := result.last_gate:
         rows.append(
             ("last gate", f"{gate.verdict}: {score(gate.base_score)} to {score(gate.head_score)} on {gate.split}")
@@ -41,8 +46,10 @@ def status(result: Status) -> None:
 def log(result: Log) -> None:
     rows = [("id", "run", "status", "score", "gain", "category", "edit")]
     for c in result.candidates:
-        refusal = f" [{listed(dict.fromkeys(v.kind for v in c.violations))}]" if c.violations else ""
-        rows.append((c.id, str(c.run), c.status, score(c.score), signed(c.gain), c.category, c.summary + refusal))
+        notes = [*dict.fromkeys(v.kind for v in c.violations), *(["joined"] if c.author == "join" else [])]
+        measured = score(c.score) if c.estimate is None else f"~{score(c.estimate)}"
+        edit = f"{c.summary} [{listed(notes)}]" if notes else c.summary
+        rows.append((c.id, str(c.run), _status(c), measured, signed(c.gain), c.category, edit))
     if result.candidates:
         table(rows)
     else:
@@ -63,18 +70,22 @@ def show(result: Shown) -> None:
     say(f"{result.id}: {result.summary}", "bold")
     size = f"{counted(result.changed_lines, 'line')}, {counted(result.added_characters, 'added character')}"
     rows = [
-        ("status", result.status),
+        ("status", _status(result)),
+        ("because", result.raced_out),
         ("delivered", result.delivered_in or ""),
         ("vetoed", result.veto or ""),
-        ("made", f"in run {result.run}, round {result.round}, by the {result.author} proposer"),
+        ("made", f"in run {result.run}, round {result.round}, {made_by(result)}"),
         ("request", f"{result.category} on {listed(result.targets)}"),
+        ("coordinates", listed(result.coordinates)),
         ("parent", f"{result.parent.commit[:8]} (main{''.join(f' + {id}' for id in result.parent.edits)})"),
         ("loss", result.diagnosis.loss if result.diagnosis else ""),
+        *(("answers", f"{weakness.criterion} {weakness.text}") for weakness in result.weaknesses),
         ("why", result.reason),
         ("changed", f"{listed(result.changed)} ({size})" if result.changed else ""),
         ("verdicts", ", ".join(f"{stage} {verdict}" for stage, verdict in result.verdicts.items())),
         *((violation.kind, violation.message) for violation in result.violations),
         ("score", "" if result.score is None else f"{score(result.score)} ({signed(result.gain)} over the incumbent)"),
+        ("estimate", "" if result.estimate is None else f"about {score(result.estimate)}, from the tasks that it met"),
         ("commit", result.commit or ""),
     ]
     table([row for row in rows if row[1]], header=False)
@@ -89,3 +100,13 @@ def elites(result: EliteList) -> None:
         return
     rows = [(e.branch, "stale" if e.score is None else score(e.score), e.candidate, e.summary) for e in result.elites]
     table([("branch", "score", "id", "edit"), *rows])
+
+
+def made_by(candidate: Candidate) -> str:
+    if candidate.author == "join":
+        return "by joining an earlier edit to this parent, with no proposer"
+    return f"by the {candidate.author} proposer"
+
+
+def _status(candidate: Candidate) -> str:
+    return "raced out" if candidate.raced_out else candidate.status

@@ -21,6 +21,7 @@ from sgpo.history.records import (
     Version,
     Vetoed,
 )
+from sgpo.history.weaknesses import Weakness, Weaknesses, coordinates
 from sgpo.project import Directory, Workspace
 from sgpo_archive import refs
 from sgpo_compiler import CATEGORIES, suggest
@@ -46,7 +47,11 @@ class Status(Frozen):
     """The incumbent's edits that have not been delivered."""
     candidates: int = 0
     admitted: int = 0
+    raced_out: int = 0
     elites: int = 0
+    stale_elites: int = 0
+    """Those to be rescored before they are used, because the tasks, the scorer or main have changed."""
+    deterministic: bool | None = None
     coverage: float = 0
     """Categories with a valid edit, over all categories."""
     validity: float | None = None
@@ -73,6 +78,7 @@ class Shown(Candidate):
     diagnosis: Diagnosis | None
     delivered_in: str | None
     veto: str | None
+    weaknesses: tuple[Weakness, ...] = ()
 
 
 class EliteView(Frozen):
@@ -109,6 +115,8 @@ def status_of(workspace: Workspace, journal: Journal) -> Status:
             "score": standing.incumbent.score,
             "pending": edits_named(journal, [id for id in standing.incumbent.edits if id not in delivered]),
             "elites": len(standing.elites.slots),
+            "stale_elites": sum(elite.score is None for elite in standing.elites.slots.values()),
+            "deterministic": standing.deterministic,
         }
     return Status(
         main=name,
@@ -119,6 +127,7 @@ def status_of(workspace: Workspace, journal: Journal) -> Status:
         stopped=journal.milestone.reason if isinstance(journal.milestone, RunEnded) else None,
         candidates=len(candidates),
         admitted=sum(candidate.status == "admitted" for candidate in candidates),
+        raced_out=sum(bool(candidate.raced_out) for candidate in candidates),
         coverage=len({candidate.category for candidate in candidates if candidate.valid}) / len(CATEGORIES),
         validity=sum(structural) / len(structural) if structural else None,
         rollouts=sum(spend.rollouts for spend in spends),
@@ -150,7 +159,8 @@ def show(id: str, directory: Directory = ".") -> Shown:
     name = candidate.id
     diff = journal.repository.diff(candidate.parent.tree, candidate.tree) if candidate.tree else b""
     return Shown(
-        **dict(candidate),
+        **(dict(candidate) | {"coordinates": coordinates(candidate)}),
+        weaknesses=Weaknesses(journal).of(candidate),
         diff=diff.decode(errors="replace"),
         diagnosis=next((r.diagnosis for r in journal.all(RoundPlayed) if r.round == candidate.round), None),
         veto=journal.vetoes.get(name),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Diagnosis, RoundPlayed
+from sgpo.history.weaknesses import Weakness, Weaknesses
 from sgpo.reporting.diffs import FileDiff, read_diff
 from sgpo.secrets import Secrets
 from sgpo_archive import Repository, RepositoryError
@@ -19,18 +20,19 @@ class Entry:
     diagnosis: Diagnosis | None
     delivered_in: str | None
     children: list[str]
+    weaknesses: tuple[Weakness, ...]
     diff: list[FileDiff] | None
     """None if the candidate was not committed, or this clone lacks the commit."""
 
     @property
     def state(self) -> str:
-        return self.candidate.status if self.veto is None else "vetoed"
+        return "vetoed" if self.veto is not None else "raced-out" if self.candidate.raced_out else self.candidate.status
 
 
 def describe_candidates(journal: Journal, secrets: Secrets) -> dict[str, Entry]:
     diagnoses = {played.round: played.diagnosis for played in journal.all(RoundPlayed)}
     delivered = {id: delivery.commit for delivery in journal.deliveries for id in delivery.edits}
-    children = defaultdict(list)
+    children, weaknesses = defaultdict(list), Weaknesses(journal)
     for candidate in journal.candidates.values():
         if candidate.parent.edits:
             children[candidate.parent.edits[-1]].append(candidate.id)
@@ -41,6 +43,7 @@ def describe_candidates(journal: Journal, secrets: Secrets) -> dict[str, Entry]:
             diagnoses.get(candidate.round),
             delivered.get(id),
             children[id],
+            weaknesses.of(candidate),
             _diff(journal.repository, candidate, secrets),
         )
         for id, candidate in journal.candidates.items()

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate
+from sgpo.history.weaknesses import coordinates
 from sgpo_archive import Elite
-from sgpo_compiler import CATEGORIES
+from sgpo_compiler import CATEGORIES, Coordinate
 
 _SHADES = 4
 
@@ -40,6 +42,23 @@ class Validity:
     categories: int
     violations: list[tuple[str, int]]
     """Each kind, with how many candidates had it, the most frequent first."""
+
+
+@dataclass(frozen=True)
+class Place:
+    coordinate: str
+    tried: int
+    valid: int
+    admitted: int
+
+
+def by_coordinate(candidates: Sequence[Candidate]) -> list[Place]:
+    """A coordinated edit counts on each of its coordinates."""
+    edits = {name: [c for c in candidates if name in coordinates(c)] for name in get_args(Coordinate)}
+    return [
+        Place(name, len(own), sum(c.valid for c in own), sum(c.status == "admitted" for c in own))
+        for name, own in edits.items()
+    ]
 
 
 def elite_grid(journal: Journal) -> Grid:

@@ -63,20 +63,19 @@ class Comparison:
     counts: dict[str, int]
     """Of all tasks, by change."""
     tasks: list[TaskView]
-
-    @property
-    def missing_outputs(self) -> int:
-        return sum(task.before.output is None or task.after.output is None for task in self.tasks)
+    missing_outputs: int
 
 
-def compare(pair: Pair, tasks: Mapping[str, Task], cache: Cache, secrets: Secrets) -> Comparison:
+def compare(pair: Pair, tasks: Mapping[str, Task], cache: Cache | None, secrets: Secrets) -> Comparison:
+    """Without a cache, outputs are left out on purpose."""
     before, after = by_task(pair.before), by_task(pair.after)
     scored = [
         _Scored(id, rows, after[id], _mean(after[id]) - _mean(rows)) for id, rows in before.items() if id in after
     ]
     counts = Counter(task.change for task in scored)
     views = [_view(task, tasks.get(task.id), cache, secrets) for task in _choose(scored)]
-    return Comparison(pair, {change: counts[change] for change in _CHANGES}, views)
+    missing = sum(view.before.output is None or view.after.output is None for view in views) if cache else 0
+    return Comparison(pair, {change: counts[change] for change in _CHANGES}, views, missing)
 
 
 def _choose(scored: Sequence[_Scored]) -> list[_Scored]:
@@ -87,7 +86,7 @@ def _choose(scored: Sequence[_Scored]) -> list[_Scored]:
     return sorted(chosen, key=lambda task: _CHANGES.index(task.change))
 
 
-def _view(scored: _Scored, task: Task | None, cache: Cache, secrets: Secrets) -> TaskView:
+def _view(scored: _Scored, task: Task | None, cache: Cache | None, secrets: Secrets) -> TaskView:
     # Of the repeats, the one that is most like the task's overall change.
     repeats = zip(scored.before, scored.after, strict=False)
     old, new = min(repeats, key=lambda rows: _sign(rows[1].score - rows[0].score) != _sign(scored.gain))
@@ -106,8 +105,8 @@ def _view(scored: _Scored, task: Task | None, cache: Cache, secrets: Secrets) ->
     )
 
 
-def _output(row: RolloutRow, cache: Cache, secrets: Secrets) -> str | None:
-    cached = cache.get(row.trace)
+def _output(row: RolloutRow, cache: Cache | None, secrets: Secrets) -> str | None:
+    cached = cache.get(row.trace) if cache else None
     if cached is None:
         return None
     outcome = Outcome.model_validate(cached.value)

@@ -15,14 +15,16 @@ from sgpo.history.views import status_of
 from sgpo.project import Directory, Project, Workspace
 from sgpo.reporting.candidates import describe_candidates
 from sgpo.reporting.charts import gain_scale, score_charts
-from sgpo.reporting.coverage import elite_grid, validity
+from sgpo.reporting.coverage import by_coordinate, elite_grid, validity
+from sgpo.reporting.criteria import pool_of
 from sgpo.reporting.lineage import kept_edits, lineage
 from sgpo.reporting.outputs import compare
 from sgpo.reporting.pairs import replay_pairs
 from sgpo.reporting.rendering import render
 from sgpo.reporting.runs import runs_of
+from sgpo.reporting.shifts import task_shifts
+from sgpo.rubric.views import rubric_view
 from sgpo.secrets import Secrets
-from sgpo.tasks import Task
 
 
 class ReportResult(Frozen):
@@ -40,11 +42,14 @@ def report(directory: Directory = ".", *, output: str | os.PathLike[str] | None 
     """Write the ledger as one self-contained HTML page: to `output`, or else into the git directory."""
     workspace = Workspace.at(directory)
     repository, journal = workspace.repository, workspace_journal(workspace)
-    status, tasks, secrets = status_of(workspace, journal), _tasks(workspace), _secrets(workspace)
+    status, project, secrets = status_of(workspace, journal), _project(workspace), _secrets(workspace)
+    tasks = {task.id: task for task in project.tasks.tasks} if project else {}
+    quoting = workspace.settings.ledger.text and (project is None or project.config.ledger.text)
     with closing(Cache(repository.local_dir)) as cache:
-        comparisons = [compare(pair, tasks, cache, secrets) for pair in replay_pairs(journal)]
-    runs = runs_of(journal)
-    kept = kept_edits(journal)
+        inputs, outputs = (tasks, cache) if quoting else ({}, None)
+        comparisons = [compare(pair, inputs, outputs, secrets) for pair in replay_pairs(journal)]
+    runs, kept, rubric = runs_of(journal), kept_edits(journal), rubric_view(journal)
+    candidates = list(journal.candidates.values())
     page = render(
         secrets,
         name=repository.root.name,
@@ -56,7 +61,12 @@ def report(directory: Directory = ".", *, output: str | os.PathLike[str] | None 
         lineages=[lineage(run, journal.candidates, kept) for run in runs],
         entries=describe_candidates(journal, secrets),
         grid=elite_grid(journal),
-        validity=validity(list(journal.candidates.values())),
+        validity=validity(candidates),
+        places=by_coordinate(candidates),
+        shifts=task_shifts(journal, runs, tasks),
+        pool=pool_of(rubric),
+        anchors={criterion.id: number for number, criterion in enumerate(rubric.criteria, 1)},
+        quoting=quoting,
         comparisons=comparisons,
         gates=journal.all(Gated),
         deliveries=journal.deliveries,
@@ -77,11 +87,11 @@ def report(directory: Directory = ".", *, output: str | os.PathLike[str] | None 
     )
 
 
-def _tasks(workspace: Workspace) -> dict[str, Task]:
+def _project(workspace: Workspace) -> Project | None:
     try:
-        return {task.id: task for task in Project.on_main(workspace).tasks.tasks}
+        return Project.on_main(workspace)
     except InputError:
-        return {}  # A clone may have the ledger and lack the tasks. The page says so.
+        return None  # A clone may have the ledger and lack the tasks. The page says so.
 
 
 def _secrets(workspace: Workspace) -> Secrets:

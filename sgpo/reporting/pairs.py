@@ -25,6 +25,10 @@ class Pair:
         plans = [{(row.task, row.seed) for row in replay.rollouts} for replay in (self.before, self.after)]
         return plans[0] == plans[1]
 
+    @property
+    def shared_tasks(self) -> int:
+        return len(by_task(self.before).keys() & by_task(self.after).keys())
+
 
 def replay_pairs(journal: Journal) -> list[Pair]:
     """Main and the incumbent, unless the last gate judged just that, and the two sides of the last gate."""
@@ -54,13 +58,13 @@ def _of_gate(journal: Journal, gate: GateResult) -> Pair | None:
 
 def _of_standing(journal: Journal, standing: Standing) -> Pair | None:
     before, after = (
-        _replays(journal, _aliases(journal, version, standing.conditions), "validation", version.score)
+        _replays(journal, aliases(journal, version, standing.conditions), "validation", version.score)
         for version in (standing.base, standing.incumbent)
     )
     return _best("Main and the incumbent", before, after)
 
 
-def _aliases(journal: Journal, version: Version, conditions: str) -> set[str]:
+def aliases(journal: Journal, version: Version, conditions: str) -> set[str]:
     """A replay is recorded once, under the first commit that had its content. These are the ones that may have."""
     standings = [milestone.standing for run in runs_of(journal) for milestone in run.milestones]
     commits = {c.commit for c in journal.candidates.values() if c.commit and c.tree == version.tree}
@@ -75,15 +79,15 @@ def _aliases(journal: Journal, version: Version, conditions: str) -> set[str]:
 def _replays(journal: Journal, commits: Collection[str], split: str, score: float | None) -> list[Replayed]:
     """Latest first. One commit is replayed on several sets of seeds, and the score tells which is meant."""
     found = [r for r in reversed(journal.all(Replayed)) if r.commit in commits and r.split == split and r.rollouts]
-    return [
-        replay for replay in found if score is not None and math.isclose(_score(replay), score, abs_tol=1e-9)
-    ] or found
+    return [replay for replay in found if scored_as(replay, score)] or found
 
 
-def _score(replay: Replayed) -> float:
-    return mean_score({task: [row.score for row in rows] for task, rows in by_task(replay).items()})
+def scored_as(replay: Replayed, score: float | None) -> bool:
+    scores = {task: [row.score for row in rows] for task, rows in by_task(replay).items()}
+    return score is not None and math.isclose(mean_score(scores), score, abs_tol=1e-9)
 
 
 def _best(title: str, before: list[Replayed], after: list[Replayed]) -> Pair | None:
     pairs = [Pair(title, *sides) for sides in product(before, after)]
-    return max(pairs, key=lambda pair: pair.same_seeds, default=None)
+    # A few tasks are replayed alone too, to see whether the harness repeats itself.
+    return max(pairs, key=lambda pair: (pair.shared_tasks, pair.same_seeds), default=None)

@@ -11,7 +11,9 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from sgpo.display.ledger import made_by
 from sgpo.display.writing import duration, listed, score, signed, spending
+from sgpo.history.weaknesses import coordinates, criterion_text
 from sgpo.secrets import Secrets
 from sgpo.text import counted, printable
 
@@ -34,7 +36,8 @@ def render(secrets: Secrets, /, **parts: object) -> str:
         lstrip_blocks=True,
     )
     filters = (counted, duration, listed, score, signed, spending, backticked, moment, percent)
-    environment.filters |= {function.__name__: function for function in filters}
+    describers = (coordinates, criterion_text, made_by, figure, share)
+    environment.filters |= {function.__name__: function for function in (*filters, *describers)}
     style = (files("sgpo.reporting") / "templates" / "style.css").read_text(encoding="utf-8")
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return environment.get_template("page.html.j2").render(parts, style=Markup(style), style_hash=style_hash)
@@ -42,6 +45,14 @@ def render(secrets: Secrets, /, **parts: object) -> str:
 
 def moment(time: str) -> str:
     return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M %Z")
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"
 
 
 def percent(share: float) -> str:
