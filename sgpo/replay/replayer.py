@@ -52,7 +52,7 @@ def _runner(project: Project, exports: Exports, supervisor: Supervisor, progress
     return ClusterRunner(project, exports, supervisor, progress)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Job:
     tree: str
     task: Task
@@ -63,6 +63,7 @@ class _Job:
     grade: Grade | None
     unpaid_outcome: bool
     unpaid_grade: bool
+    traces: bool
 
 
 class Replayer:
@@ -107,23 +108,31 @@ class Replayer:
 
     def unpaid(self, tree: str, plan: Plan) -> int:
         """How many rollouts a replay would be charged."""
-        return sum(job.unpaid_outcome for job in self._jobs(tree, plan))
+        return self.cached(tree, plan).count(False)
 
     def cached(self, tree: str, plan: Plan) -> list[bool]:
         """For each entry of the plan, whether a replay would have it free of charge.
 
         What an interrupted attempt at the present step paid for counts as unpaid, so a resumed run sees the same.
         """
-        return [not job.unpaid_outcome for job in self._jobs(tree, plan)]
+        return [not job.unpaid_outcome for job in self._jobs(tree, plan, traces=False)]
 
     def replay(self, tree: str, plan: Plan, label: str) -> list[Rollout]:
         """One rollout for each entry of the plan, in its order. Raises BudgetExhausted if they do not all fit."""
         return self.replay_many([(tree, plan)], label)[0]
 
-    def replay_many(self, batches: Sequence[tuple[str, Plan]], label: str) -> list[list[Rollout]]:
-        """The rollouts of several trees, each on its plan, from one queue. The budget approves all of them or none."""
+    def replay_many(
+        self, batches: Sequence[tuple[str, Plan]], label: str, *, traces: bool = True
+    ) -> list[list[Rollout]]:
+        """The rollouts of several trees, each on its plan, from one queue. The budget approves all of them or none.
+
+        Without `traces`, outputs and traces stay in the cache, and memory does not grow with their size.
+        """
         distinct: dict[str, _Job] = {}
-        groups = [[distinct.setdefault(job.key, job) for job in self._jobs(tree, plan)] for tree, plan in batches]
+        groups = [
+            [distinct.setdefault(job.key, job) for job in self._jobs(tree, plan, traces=traces)]
+            for tree, plan in batches
+        ]
         # In turns, so that the snapshots share the workers, and a service that drifts does so for all of them.
         in_turns = {job.key: job for jobs in zip_longest(*groups) for job in jobs if job}
         if waiting := [job for job in in_turns.values() if job.unpaid_outcome or job.unpaid_grade]:
@@ -142,28 +151,30 @@ class Replayer:
             )
         return rollouts
 
-    def _jobs(self, tree: str, plan: Plan) -> list[_Job]:
+    def _jobs(self, tree: str, plan: Plan, *, traces: bool) -> list[_Job]:
         """If an earlier command saw nothing but crashes, the likely cause was a missing variable or package."""
-        jobs = [self._job(tree, task, seed) for task, seed in plan]
+        jobs = [self._job(tree, task, seed, traces) for task, seed in plan]
         if all(job.outcome and job.outcome.error and not self._meter.has_charged(job.key) for job in jobs):
             return [replace(job, outcome=None, grade=None, unpaid_outcome=True, unpaid_grade=True) for job in jobs]
         return jobs
 
-    def _job(self, tree: str, task: Task, seed: int) -> _Job:
+    def _job(self, tree: str, task: Task, seed: int, traces: bool) -> _Job:
         key = digest("outcome", self.keys.content(tree), self.keys.runner, task.for_harness(seed))
         grade_key = digest("grade", key, self._scoring, task.digest)
         outcome = self._cache.get(key)
         grade = self._cache.get(grade_key) if outcome else None
+        answered = Outcome.model_validate(outcome.value) if outcome else None
         return _Job(
             tree,
             task,
             seed,
             key,
             grade_key,
-            Outcome.model_validate(outcome.value) if outcome else None,
+            answered.brief() if answered and not traces else answered,
             Grade.model_validate(grade.value) if grade else None,
             unpaid_outcome=outcome is None or self._meter.owes(key, outcome.payer),
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
+            traces=traces,
         )
 
     def _run_together(self, jobs: Sequence[_Job], label: str) -> None:
@@ -215,6 +226,9 @@ class Replayer:
         return self._meter.may_start(len(running))
 
     def _complete(self, job: _Job) -> None:
+        if job.outcome and not job.traces and job.grade is None:
+            whole = self._cache.get(job.key)
+            job.outcome = Outcome.model_validate(whole.value) if whole else None
         if job.outcome is None:
             job.outcome = self._attempts.outcome(job.tree, job.task, job.seed, self._control)
             self._cache.put(job.key, job.outcome.model_dump(exclude_defaults=True), self._meter.payer)
@@ -223,6 +237,7 @@ class Replayer:
             self._cache.put(job.grade_key, job.grade.model_dump(exclude_defaults=True), self._meter.payer)
         usage = (self._usage(job.outcome) if job.unpaid_outcome else Usage()) + job.grade.usage
         self._meter.charge_rollout(job.key, usage, rollouts=int(job.unpaid_outcome))
+        job.outcome = job.outcome if job.traces else job.outcome.brief()
 
     def _control(self, run: Callable[[], Outcome]) -> Outcome:
         self._meter.take_rollout(pending=self._approved - self._meter.spend.rollouts)

@@ -78,6 +78,11 @@ class Outcome(BaseModel):
     """Why there is no output: a crash or a timeout."""
     never_started: bool = False
 
+    def brief(self) -> Outcome:
+        """Without the output and the trace, which are most of its size."""
+        kept = {name: getattr(self.answer, name) for name in ("tokens", "cost", "prompt_hash", "checks")}
+        return self.model_copy(update={"answer": Answer(**{name: v for name, v in kept.items() if v is not None})})
+
 
 class Grade(BaseModel):
     model_config = ConfigDict(frozen=True)
