@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+import math
+
 from sgpo.digests import derive_random
 from sgpo.history.records import Candidate, RoundPlayed, Standing
 from sgpo.search.admission import parent_slot
 from sgpo.search.context import Search
 from sgpo.search.permissions import level_of
-from sgpo_archive import Elite
+from sgpo_archive import TIE, Elite
 from sgpo_compiler import Graph
 
 
 def choose_parent(search: Search, standing: Standing, round: int) -> str | None:
     """An elite's slot, or None for the incumbent."""
-    promising = _half_mended(search, standing, round)
-    if search.frugal and not promising:
-        return None
-    return parent_slot(round, standing.elites, derive_random("parent", search.seed, round), promising)
+    slots = list(standing.elites.slots)
+    if search.config.sampling == "weighted":
+        slots = _half_mended(search, standing, round) or ([] if search.frugal else _rivals(search, standing))
+    return parent_slot(round, standing.elites, derive_random("parent", search.seed, round), slots) if slots else None
+
+
+def lowest_parent_score(search: Search, standing: Standing) -> float:
+    """The child of an elite further behind than this seldom beats the incumbent."""
+    if search.config.sampling == "uniform":
+        return -math.inf
+    return (standing.incumbent.score or 0) - 2 * search.config.epsilon - TIE
 
 
 def mends_graph(category: str, graph: Graph, before: Graph) -> bool:
     return not category.endswith("remove-agent") and _loose_ends(graph) < _loose_ends(before)
 
 
+def _rivals(search: Search, standing: Standing) -> list[str]:
+    """Elites that have an edit which the incumbent lacks, and are near it or due to be rescored."""
+    lowest, own = lowest_parent_score(search, standing), set(standing.incumbent.edits)
+    return [
+        slot
+        for slot, elite in standing.elites.slots.items()
+        if not own.issuperset(elite.edits) and (elite.score is None or elite.score >= lowest)
+    ]
+
+
 def _half_mended(search: Search, standing: Standing, round: int) -> list[str]:
     """Elites that mend a fault of the graph at no loss. A repair that takes two edits gains nothing by one."""
-    if search.config.sampling == "uniform":
-        return []
     incumbent, graph = standing.incumbent, search.runtime.project.graph
     level = level_of(round, search.config, search.seed)
     levels = {played.round: played.level for played in search.journal.all(RoundPlayed)}

@@ -12,7 +12,6 @@ from sgpo.budget import BudgetExhausted
 from sgpo.digests import derive_random, derive_seed
 from sgpo.history.records import Candidate, Diagnosis, Reviewed, RoundPlayed, Standing, Version
 from sgpo.messages import admission_message
-from sgpo.replay.rollout import Rollout
 from sgpo.rubric.critic import Critic, Review
 from sgpo.search import determinism
 from sgpo.search.admission import admit
@@ -140,16 +139,18 @@ class Round:
         search, siblings = self._search, tuple(self._candidates)
         candidate = build(self._runtime, search.journal, blank, proposal)
         self._candidates.append(candidate)
-        racing, evidence = search.config.racing, _most_telling(proposal.request, brief)
+        racing, finding = search.config.racing, weakness_of(proposal.request, brief)
         if not candidate.valid or (racing and self._out(already_judged(search, self._standing, candidate, siblings))):
             return
-        prompts = [(rollout.task, rollout.seed) for rollout in (evidence or brief.successes)[:_INVOCATION_TASKS]]
+        cited = finding.tasks if finding else ()
+        evidence = sorted(brief.failures or brief.successes, key=lambda rollout: rollout.task.id not in cited)
+        prompts = [(rollout.task, rollout.seed) for rollout in evidence[:_INVOCATION_TASKS]]
         self._candidates[-1] = candidate = vet(self._runtime, search.scorebook, candidate, prompts)
         if not candidate.valid:
             return
         free = has_free_slot(search, self._standing, candidate)
-        screened = racing and not free and blank.parent == brief.parent
-        if screened and self._out(mends_nothing(search, self._standing, candidate, evidence)):
+        screened = racing and not free and blank.parent == brief.parent and blank.author != "join"
+        if screened and self._out(mends_nothing(search, self._standing, candidate, brief, cited)):
             return
         self._standing = search.rescored(self._standing, candidate.category)
         mark = -math.inf if free else slot_mark(search, self._standing, candidate)
@@ -242,10 +243,3 @@ class Round:
 
     def _seed(self, purpose: object) -> int:
         return derive_seed("proposer", self._search.seed, self._number, purpose)
-
-
-def _most_telling(request: Request, brief: Brief) -> list[Rollout]:
-    """The parent's failures, first those that the request answers."""
-    finding = weakness_of(request, brief)
-    cited = finding.tasks if finding else ()
-    return sorted(brief.failures, key=lambda rollout: rollout.task.id not in cited)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from sgpo.history.records import Candidate, RoundPlayed, Standing
 from sgpo.replay.rollout import Rollout
+from sgpo.search.brief import Brief
 from sgpo.search.candidates import snapshot_of
 from sgpo.search.context import Search
-from sgpo.search.parents import mends_graph
+from sgpo.search.parents import lowest_parent_score, mends_graph
+from sgpo.search.proposers.evidence import telling_failures
 from sgpo_archive import TIE
 
-_FEWEST, _MOST = 3, 6
+_FEWEST, _HALF = 6, 4
 
 
 def already_judged(search: Search, standing: Standing, candidate: Candidate, siblings: Iterable[Candidate]) -> str:
@@ -25,25 +27,36 @@ def already_judged(search: Search, standing: Standing, candidate: Candidate, sib
     earlier = (
         other
         for other in search.journal.all(Candidate)
-        if other.round in rounds and other.status in ("rejected", "admitted")
-        if all(score is None or score <= bar for score in (other.score, other.estimate))
+        if other.round in rounds and any(score is not None and score <= bar for score in (other.score, other.estimate))
     )
     twin = next((other for other in (*earlier, *siblings) if other.valid and other.tree == candidate.tree), None)
     return f"It is the same snapshot as {twin.id}." if twin else ""
 
 
-def mends_nothing(search: Search, standing: Standing, candidate: Candidate, failures: Sequence[Rollout]) -> str:
-    """Why it is out, if it does no better on the first few of `failures`, which are its parent's."""
-    failures = failures[:_MOST]
-    # Worked examples quote these very tasks, so mending them would show nothing.
-    pointless = len(failures) < _FEWEST or candidate.operation == "examples" or candidate.author == "join"
-    if pointless or not search.fits(len(failures) + len(search.validation_plan(standing))):
+def mends_nothing(
+    search: Search, standing: Standing, candidate: Candidate, brief: Brief, cited: Collection[str]
+) -> str:
+    """Why it is out, if it does no better on a few of its parent's failures: half `cited`, and half of all sorts."""
+    failures = telling_failures(brief, None, search.seed)
+    aimed = [failure for failure in failures if failure.task.id in cited][:_HALF]
+    chosen = [*aimed, *(failure for failure in failures if failure not in aimed)][: 2 * _HALF]
+    thin = len(chosen) < _FEWEST or 0 < len(aimed) < _HALF
+    # Worked examples quote these very tasks, and an edit that is proposed again has met them already.
+    pointless = candidate.operation == "examples" or any(
+        c.tree == candidate.tree for c in search.journal.all(Candidate)
+    )
+    if thin or pointless or not search.fits(len(chosen) + len(search.validation_plan(standing))):
         return ""
-    plan = [(failure.task, failure.seed) for failure in failures]
-    again = search.scorebook.scores(snapshot_of(candidate), plan, f"{candidate.id} on its parent's failures")
-    if any(again[failure.task.id][0] > failure.grade.score + TIE for failure in failures):
-        return ""
-    return f"It did no better on any of {len(failures)} optimization tasks that its parent failed."
+    for before in (chosen[:_HALF], chosen[_HALF:]):
+        plan, label = [(failure.task, failure.seed) for failure in before], f"{candidate.id} on its parent's failures"
+        if any(map(_better, search.scorebook.rollouts(snapshot_of(candidate), plan, label), before)):
+            return ""
+    return f"It did no better on any of {len(chosen)} optimization tasks that its parent failed."
+
+
+def _better(after: Rollout, before: Rollout) -> bool:
+    mended = any(after.checks.get(name) for name, passed in before.checks.items() if not passed)
+    return mended or after.grade.score > before.grade.score + TIE
 
 
 def has_free_slot(search: Search, standing: Standing, candidate: Candidate) -> bool:
@@ -62,4 +75,6 @@ def has_free_slot(search: Search, standing: Standing, candidate: Candidate) -> b
 def slot_mark(search: Search, standing: Standing, candidate: Candidate) -> float:
     """The score of the elite whose place it could take, if the budget pays for such a contest."""
     holder = standing.elites.slots.get(candidate.category)
-    return math.inf if holder is None or holder.score is None or search.frugal else holder.score
+    if holder is None or holder.score is None or search.frugal:
+        return math.inf
+    return max(holder.score, lowest_parent_score(search, standing) - search.config.epsilon)

@@ -58,7 +58,6 @@ def test_the_branches_hold_what_the_ledger_says(make_repo):
         assert elite.branch == f"sgpo/elite/{elite.category}"
     assert {e.category for e in sgpo.elites(repo.path).elites} == {c.category for c in log.candidates if c.valid}
     assert {c.commit for c in log.candidates if c.commit} <= set(repo.git("rev-list", "sgpo/ledger").split())
-    assert [played.parent == "incumbent" for played in log.rounds] == [True, False, True, False]
 
 
 def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_task(make_repo):

@@ -28,8 +28,8 @@ def test_racing_admits_the_same_edit_for_fewer_rollouts(make_repo):
     assert raced.score == full.score == 1
     losers = [c for c in sgpo.log(repos[0].path).candidates if c.status == "rejected"]
     assert losers
-    assert all("no better on any of 6" in c.raced_out and c.score is None for c in losers)
-    assert full.rollouts - raced.rollouts == (30 - 6) * len(losers) - 6
+    assert all("no better on any of 8" in c.raced_out and c.score is None for c in losers)
+    assert full.rollouts - raced.rollouts == (30 - 8) * len(losers) - 4
 
 
 @pytest.mark.parametrize(("budget", "scored"), [(600, True), (599, False)])
