@@ -53,7 +53,7 @@ class Judge:
         return labels
 
     def _ask_all(self, questions: Sequence[_Question]) -> list[dict[tuple[str, str], Label]]:
-        """The first goes alone: it finds what the endpoint accepts, and fills the server's prefix cache."""
+        """The first goes alone, to find what the endpoint accepts."""
         answers = [self._ask(question) for question in questions[:1]]
         rest = questions[1:]
         if not rest or not self._asker.affords(len(rest)):
