@@ -11,6 +11,7 @@ from sgpo.history.records import Candidate, GateResult
 from sgpo.text import counted, inert
 from sgpo_compiler import Request
 
+_LONGEST = 100
 _SUMMARIES = {
     "rewrite": "Rewrite the instruction of {all}",
     "add-rule": "Add a rule to {first}",
@@ -34,14 +35,15 @@ _SUMMARIES = {
 
 def summarize(request: Request) -> str:
     """An edit in a few words, fit for a commit's subject."""
-    return inert(_summary(request.operation, request.targets, request.content), 100)
+    return inert(_summary(request.operation, request.targets, request.content), _LONGEST)
 
 
 def _summary(operation: str, targets: Sequence[str], content: Mapping[str, Any]) -> str:
     kind, _, name = targets[0].rpartition(":")
     if operation == "coordinated" and content.get("steps"):
         first, *rest = (_summary(s["operation"], s["targets"], s.get("content") or {}) for s in content["steps"])
-        return ", and ".join([first, *(part[0].lower() + part[1:] for part in rest)])
+        whole = ", and ".join([first, *(part[0].lower() + part[1:] for part in rest)])
+        return whole if len(whole) <= _LONGEST else f"Change {' and '.join(targets)} together"
     if operation == "tools" and bool(content.get("attach")) != bool(content.get("detach")):
         tools = " and ".join(tool.removeprefix("tool:") for tool in content.get("attach") or content["detach"])
         return f"Attach {tools} to {targets[0]}" if content.get("attach") else f"Detach {tools} from {targets[0]}"

@@ -17,6 +17,8 @@ from sgpo_compiler import Graph, Request
 
 _FLOOR = 0.05
 """What a request weighs when nothing speaks for it, so that exploration never stops."""
+_AGAIN = 0.1
+"""What is left of the floor for a category that the round already has."""
 _COMPELLING = 0.45
 _TAKEN = 0.65
 """What is left of a finding once a request answers it, so that a wrong finding does not cost the whole round."""
@@ -83,8 +85,9 @@ def _draw(
             categories = defaultdict(list)
             for option in pool:
                 categories[option.request.category].append(option)
+            floors = {name: _FLOOR * _AGAIN ** sum(r.category == name for r in chosen) for name in categories}
             weights = [
-                (_FLOOR + max(option.support for option in members)) * _record(name, earlier) if weighted else 1
+                (floors[name] + max(option.support for option in members)) * _record(name, earlier) if weighted else 1
                 for name, members in categories.items()
             ]
             (members,) = rng.choices(list(categories.values()), weights)
@@ -93,7 +96,9 @@ def _draw(
         chosen.append(pick.request)
         if pick.support:
             taken = pick.supports.index(pick.support)
-            for option in (option for option in pool if option.supports):
+            # A plan's edit of an object is worth trying alone too: if that is enough, the smaller edit wins.
+            alone = [step for step in pick.request.steps if not remedies.on_prompts(step)]
+            for option in (option for option in pool if option.supports and option.request not in alone):
                 option.supports[taken] *= _TAKEN
     return chosen
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 
 from sgpo.digests import digest
-from sgpo.history.records import Finding, FindingKind
+from sgpo.history.records import Candidate, Finding, FindingKind
 from sgpo.search.answers import labels
 from sgpo.search.brief import Brief
 from sgpo.search.signs import keywords, mentions
@@ -15,10 +15,16 @@ from sgpo_compiler import Coordinate, HarnessObject, Request
 
 _FADE = 0.7
 """What is left of a request's support after each try that was not admitted."""
+_OTHERWISE = 0.3
+"""What a try counts if it had another parent, or another weakness in view."""
 _ELSEWHERE = 0.4
 """Prose can make up for a fault in another coordinate, though it is not the cure."""
 _LABELS = 1.2
 """Where the answers are a few labels, examples teach them all and cost no tokens to write."""
+_UNREAD = 0.4
+"""Otherwise they answer a criterion only by chance, for they are chosen without reading it."""
+_PATIENCE, _ESCALATION = 4, 0.8
+"""After so many edits of a prompt have failed, what is missing may be a step, and `add-agent` is this good a remedy."""
 _ANSWERED = {"rewrite": 3, "skill": 3}
 """An edit that writes a whole text can take on several weaknesses."""
 
@@ -66,16 +72,37 @@ class Remedies:
             tries = [c for c in tries if c.content_digest == digest(request.content)]
 
         def used(finding: Finding) -> float:
-            # A try says less if it was on another parent, which may since be mended, or aimed at another weakness.
-            return sum(
-                (1 if c.parent.tree == self._brief.parent.tree else 0.3)
-                * (0.3 if finding.criterion and finding.criterion not in c.criteria else 1)
-                for c in tries
-            )
+            if not finding.criterion:
+                return sum(map(self._telling, tries))
+            aimed = sum(self._telling(c) for c in tries if finding.criterion in c.criteria)
+            elsewhere = _OTHERWISE * (sum(map(self._telling, tries)) - aimed)
+            return aimed + elsewhere + (self._wear[finding.criterion] if self.on_prompts(request) else 0)
 
         return [
             fit and fit * _FADE ** used(f) for f in self._brief.diagnosis.findings for fit in [self.fit(request, f)]
         ]
+
+    def _telling(self, attempt: Candidate) -> float:
+        """A try on another parent says less: what that lacked may since have been mended."""
+        return 1 if attempt.parent.tree == self._brief.parent.tree else _OTHERWISE
+
+    @cached_property
+    def _wear(self) -> defaultdict[str, float]:
+        """By criterion, the edits of any kind that have answered it: those that lost, and those that the parent has."""
+        wear: defaultdict[str, float] = defaultdict(float)
+        for c in self._brief.earlier:
+            lost = 0.5 * self._telling(c) * (c.status != "admitted")
+            for criterion in c.criteria:
+                wear[criterion] += 1 if c.id in self._brief.parent.edits else lost
+        return wear
+
+    @cached_property
+    def _stuck(self) -> set[str]:
+        """The agents on whose instructions several edits running have gained nothing."""
+        losses: Counter[str] = Counter()
+        for c in (c for c in self._brief.earlier if c.operation in _REMEDIES["requirement"] and c.valid):
+            losses[c.targets[0]] = 0 if c.status == "admitted" else losses[c.targets[0]] + 1
+        return {id for id, count in losses.items() if count >= _PATIENCE}
 
     def fit(self, request: Request, finding: Finding) -> float:
         if request.operation == "coordinated":
@@ -85,9 +112,16 @@ class Remedies:
         if request.operation in ("tools", "add-tool"):
             return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
-        remedy = _REMEDIES[finding.kind].get(request.operation, 0) * (1 if here else _ELSEWHERE)
-        remedy *= _LABELS if request.operation == "examples" and self._labelled else 1
+        remedy = self._remedy(request, finding) * (1 if here else _ELSEWHERE)
         return remedy and finding.weight * self._aim(request, finding) * remedy
+
+    def _remedy(self, request: Request, finding: Finding) -> float:
+        remedy = _REMEDIES[finding.kind].get(request.operation, 0)
+        if request.operation == "examples":
+            return remedy * (_LABELS if self._labelled else _UNREAD if finding.criterion else 1)
+        if request.operation == "add-agent" and finding.kind == "requirement" and not self._labelled:
+            return _ESCALATION * (request.content.get("after") in self._stuck)
+        return remedy
 
     def _aim(self, request: Request, finding: Finding) -> float:
         targets = (request.content.get("after"),) if request.operation == "add-agent" else request.targets

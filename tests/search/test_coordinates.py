@@ -11,7 +11,7 @@ from sgpo.search.controller import choose_requests
 from sgpo.search.diagnosis import diagnose
 from sgpo.search.permissions import enabled, permits
 from sgpo.search.proposers.offline import OfflineProposer
-from sgpo.search.remedies import criteria_of
+from sgpo.search.remedies import criteria_of, weakness_of
 from sgpo_compiler import Files, Request, compile_edit, coordinated, discover, feasible
 from tests.support.briefs import brief_of, failure, rejected
 from tests.support.repos import fixture_files
@@ -147,6 +147,26 @@ def test_a_weakness_that_an_edit_failed_on_gives_way_to_the_next():
     findings = weakness("a"), weakness("b", weight=0.8)
     assert criteria_of(RULE, brief_of(DESK, *findings)) == ("a",)
     assert criteria_of(RULE, brief_of(DESK, *findings, earlier=[rejected(RULE, criteria=("a",))])) == ("b",)
+
+
+def test_a_criterion_wears_out_across_operations_but_not_for_the_object_at_fault():
+    prose = [Request(operation=name, targets=("clerk",)) for name in ("rewrite", "prune", "examples")]
+    findings, earlier = (weakness("a"), weakness("b", weight=0.6)), [rejected(r, criteria=("a",)) for r in prose]
+    assert criteria_of(RULE, brief_of(DESK, *findings, earlier=earlier)) == ("b",)
+    worn = brief_of(DESK, weakness("a", "hook:clip_record"), weakness("b", tasks=("u",), weight=0.8), earlier=earlier)
+    assert draws(worn, count=1)[0][0] == HOOK
+
+
+def test_a_plan_s_object_is_also_tried_alone():
+    spread = weakness("a", "hook:clip_record").model_copy(update={"coordinates": ("observation", "instruction")})
+    assert all((plan.steps[0], alone) == (HOOK, HOOK) for plan, alone, _ in draws(brief_of(DESK, spread)))
+
+
+def test_a_failure_that_outlives_edits_of_the_prompt_suggests_a_new_agent():
+    added = Request(operation="add-agent", targets=("new",), content={"after": "clerk"})
+    finding = Finding(kind="requirement", agents=("clerk",), weight=0.4)
+    assert weakness_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 3)) is None
+    assert weakness_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
 
 
 def test_dozens_of_objects_do_not_drown_the_prompts():

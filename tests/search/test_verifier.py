@@ -9,11 +9,13 @@ import pytest
 import sgpo
 from sgpo.history.records import Finding, Version
 from sgpo.search.proposers.command import CommandProposer
+from sgpo.search.proposers.model import ModelProposer
 from sgpo_compiler import Request, coordinated
 from tests.support.briefs import brief_of
 from tests.support.model_server import asked_keys
 from tests.support.repos import shouting_files
 
+PLAN = coordinated([Request(operation="hook", targets=["hook:tidy"]), Request(operation="rewrite", targets=["echo"])])
 MENDED = "def tidy(text):\n    return text\n"
 REPLY = {
     "problem": "It shouts, and its end is cut off.",
@@ -30,6 +32,12 @@ pathlib.Path("hooks.py").write_text({MENDED!r})
 echo = pathlib.Path("agents/echo.md")
 echo.write_text(echo.read_text().replace("Always answer in capitals", "Keep the case"))
 """
+
+
+def at_base(runtime):
+    base, weakness = runtime.project.base, Finding(kind="requirement", agents=("echo",), text="It shouts.", weight=1)
+    brief = brief_of(runtime.project.graph(base.tree), weakness)
+    return replace(brief, parent=Version(commit=base.commit, tree=base.tree))
 
 
 def two_faults(make_repo, **tables):
@@ -70,18 +78,19 @@ def test_only_a_no_stops_a_plan_and_nobody_sees_a_held_out_task(make_repo, model
     assert not any(f"{split} sentence" in text.lower() for split in ("validation", "test") for text in sent)
 
 
+@pytest.mark.parametrize("source", [None, "def tidy(text):\n    return text[:-1]"])
+def test_a_step_that_comes_to_nothing_is_dropped(make_repo, model, source):
+    model.script(REPLY | {"source": source})
+    with two_faults(make_repo).runtime() as runtime:
+        proposal = ModelProposer(runtime).write(PLAN, at_base(runtime), 0)
+    assert (proposal.request.operation, proposal.verified) == ("rewrite", None)
+
+
 def test_a_command_gets_the_steps_and_its_patch_is_verified(make_repo, model, tmp_path):
     model.script({"addresses": "no"})
     repo = two_faults(make_repo, proposer={"kind": "command", "command": f"{sys.executable} propose.py"})
-    plan = coordinated(
-        [Request(operation="hook", targets=["hook:tidy"]), Request(operation="rewrite", targets=["echo"])]
-    )
-    weakness = Finding(kind="requirement", agents=("echo",), text="It shouts.", weight=1)
     with repo.runtime() as runtime:
-        base = runtime.project.base
-        brief = brief_of(runtime.project.graph(base.tree), weakness)
-        brief = replace(brief, parent=Version(commit=base.commit, tree=base.tree))
-        assert CommandProposer(runtime).write(plan, brief, 0).verified == "fail"
+        assert CommandProposer(runtime).write(PLAN, at_base(runtime), 0).verified == "fail"
     order = json.loads((tmp_path / "order").read_text())
     assert [step["operation"] for step in order["request"]["content"]["steps"]] == ["hook", "rewrite"]
     assert (order["objects"][0]["file"], order["weaknesses"][0]["text"]) == ("hooks.py", "It shouts.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -84,7 +85,8 @@ def experience(repository: Repository, brief: Brief, request: Request, limit: in
 def lessons(repository: Repository, brief: Brief, request: Request, limit: int) -> list[dict[str, Any]]:
     """The experience in short: a patch's changed lines alone, and no examples, which the model does not write."""
     found = []
-    for entry in experience(repository, brief, request, 3 * limit):
+    others = replace(brief, earlier=[c for c in brief.earlier if c.id not in brief.parent.edits])
+    for entry in experience(repository, others, request, 3 * limit):
         if entry["request"]["operation"] != "examples" or entry["veto"]:
             found.append(entry | {"patch": _changed(entry["patch"].partition("\n@@")[2].split("\n"))})
     return found[:limit]

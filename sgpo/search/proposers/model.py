@@ -81,12 +81,21 @@ class ModelProposer:
         if request.operation != "coordinated":
             return self._single(request, brief, seed, None)
         done: list[Request] = []
-        for step in request.steps:
-            done.append(self._single(step, brief, (seed, len(done)), done).request)
-        changes = [{"summary": summarize(step), "content": written(step, brief.graph)} for step in done]
-        return Proposal(
-            coordinated(done), "model", verified=verify(self._asker, answered(request, brief), changes, seed)
-        )
+        failure = NothingWritten("its steps change nothing")
+        for number, step in enumerate(request.steps):
+            # A step that comes to nothing is dropped, since the others are paid for and may do without it.
+            try:
+                step_written = self._single(step, brief, (seed, number), done).request
+            except NothingWritten as nothing:
+                failure = nothing
+            else:
+                done += [] if _says_nothing_new(step_written, brief) else [step_written]
+        if not done:
+            raise failure
+        if len(done) == 1:
+            return Proposal(done[0], "model")
+        plan = coordinated(done)
+        return Proposal(plan, "model", verified=verify(self._asker, answered(plan, brief), _shown(done, brief), seed))
 
     def _single(self, request: Request, brief: Brief, seed: object, done: Sequence[Request] | None) -> Proposal:
         """`done` holds the earlier steps, where this is one of a coordinated edit."""
@@ -114,6 +123,24 @@ class ModelProposer:
             failures=telling_failures(brief, request, seed)[:_FAILURES],
             findings=answered(request, brief) if request else (),
             experience=lessons(self._runtime.project.repository, brief, request, _EXPERIENCE) if request else (),
-            steps=[{"summary": summarize(step), "content": written(step, brief.graph)} for step in done],
+            steps=_shown(done, brief),
             limit=self._config.search.max_added_characters,
         )
+
+
+def _shown(steps: Sequence[Request], brief: Brief) -> list[dict[str, object]]:
+    return [{"summary": summarize(step), "content": written(step, brief.graph)} for step in steps]
+
+
+def _says_nothing_new(step: Request, brief: Brief) -> bool:
+    """Whether it gives back the text that is there, which the compiler would refuse."""
+    content, target = step.content, step.targets[0]
+    if step.operation == "add-rule":
+        return content["rule"] in (brief.graph.agent(target).instruction or "")
+    if step.operation == "rewrite":
+        return content["instructions"][target].split() == (brief.graph.agent(target).instruction or "").split()
+    if step.operation in ("hook", "tool-doc"):
+        return bool(
+            content.get("source", content.get("description")).split() == brief.graph.object(target).text.split()
+        )
+    return False
