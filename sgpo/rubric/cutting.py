@@ -32,7 +32,8 @@ class Conduct:
     @classmethod
     def of(cls, rollout: Rollout, graph: Graph) -> Conduct:
         given, output = as_text(rollout.task.input), as_text(rollout.outcome.answer.output)
-        steps = [_parts(step, graph, given) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")]
+        told = {line.strip() for agent in graph.agents for line in (agent.instruction or "").splitlines()}
+        steps = [_parts(step, graph, given, told) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")]
         steps = [step for step in steps if step.get("kind") != "input" or "input" in step]
         if len(steps) == 1 and not steps[0].keys() & {"input", "error"} and steps[0].get("output") == output:
             steps = []
@@ -63,18 +64,18 @@ def cut_trace(rollout: Rollout, graph: Graph, room: int, hint: str = "") -> str:
     return Conduct.of(rollout, graph).cut(room, hint)
 
 
-def _parts(step: Step, graph: Graph, given: str) -> _Parts:
+def _parts(step: Step, graph: Graph, given: str, told: Collection[str]) -> _Parts:
     """Keys of the runner's own are left out, but for `error`: any of them could hold the outcome."""
     parts = {
         "agent": step.agent or agent_of(step, graph),
         "kind": step.kind,
         "name": None if step.kind == "model" else step.name,
-        "input": _news(step.input),
+        "input": step.input if step.kind == "tool" else _untold(_news(step.input), told),
         "output": step.output,
         "error": (step.model_extra or {}).get("error"),
     }
     texts = {key: as_text(value) for key, value in parts.items() if value not in (None, "")}
-    return {key: text for key, text in texts.items() if (key, text) != ("input", given)}
+    return {key: text for key, text in texts.items() if (key, text.strip()) != ("input", given.strip())}
 
 
 def _news(sent: Any) -> Any:
@@ -88,8 +89,21 @@ def _news(sent: Any) -> Any:
         if item.get("role") == "assistant" or item.get("type") in ("function_call", "reasoning"):
             news = []
         elif item.get("role") not in ("system", "developer"):
-            news.append(as_text(item.get("content", item.get("output", ""))))
+            said = item.get("content", item.get("output", ""))
+            pieces = said if isinstance(said, list) else [said]
+            news += [as_text(piece.get("text", piece) if isinstance(piece, dict) else piece) for piece in pieces]
     return "\n".join(news)
+
+
+def _untold(sent: Any, told: Collection[str]) -> Any:
+    """Without the lines of instructions, wherever they were put: their worked examples hold expected answers."""
+    if isinstance(sent, dict):
+        return {key: _untold(item, told) for key, item in sent.items()}
+    if isinstance(sent, list):
+        return [_untold(item, told) for item in sent]
+    if isinstance(sent, str):
+        return "\n".join(line for line in sent.splitlines() if line.strip() not in told or not line.strip()).strip()
+    return sent
 
 
 def _most_telling(steps: Sequence[_Parts], hint: str) -> list[int]:

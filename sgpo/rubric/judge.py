@@ -34,6 +34,7 @@ class Judge:
         self._asker = asker
         self._config = runtime.project.config
         model = runtime.model(self._config.rubric.model).config
+        self._room = model.max_prompt_characters
         wording = render("rubric_judge", criteria=[], trace="")
         self._manner = digest(model.name, model.base_url, wording, self._config.rubric.max_trace_characters)
 
@@ -42,12 +43,12 @@ class Judge:
     ) -> dict[tuple[str, str], Label]:
         """By the trace's name and the criterion's text. Traces go in order of their names, which are digests."""
         labels, questions = {}, list[_Question]()
+        step = max(1, min(_CRITERIA_AT_ONCE, self._room // 2 // max(map(len, texts))))
         for name in sorted(conducts):
             known = {text: label for text in texts if (label := self._remembered(name, text))}
             labels.update({(name, text): label for text, label in known.items()})
             rest = [text for text in texts if text not in known] if ask else []
-            starts = range(0, len(rest), _CRITERIA_AT_ONCE)
-            questions += [(name, conducts[name], rest[start : start + _CRITERIA_AT_ONCE]) for start in starts]
+            questions += [(name, conducts[name], rest[start : start + step]) for start in range(0, len(rest), step)]
         for answer in self._ask_all(questions):
             labels.update(answer)
         return labels

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sgpo.tasks import Task
-from sgpo_compiler import Graph
+from sgpo_compiler import Graph, without_examples
 
 _RUN = 5
 """So many words in a row are a quotation."""
@@ -14,7 +14,9 @@ _RUN = 5
 
 def smuggles(text: str, tasks: Iterable[Task], graph: Graph) -> bool:
     """Whether it quotes a task or names its answer. Words of the harness itself, such as its labels, tell nothing."""
-    own = [part for agent in graph.agents for part in (agent.id, agent.instruction or "", *agent.tools)]
+    own = [
+        part for agent in graph.agents for part in (agent.id, without_examples(agent.instruction or ""), *agent.tools)
+    ]
     own += [part for item in graph.objects for part in (item.name, item.text)]
     said, public = _spaced(text), _spaced(" ".join(own))
     for task in tasks:

@@ -49,6 +49,8 @@ def test_a_captured_call_shows_what_is_new_and_not_the_instruction():
         {"agent": "desk", "kind": "model", "output": "[calls find]"},
         {"agent": "desk", "kind": "model", "input": "order 7"},
     ]
+    inline = [{"role": "user", "content": [{"type": "text", "text": f"{INSTRUCTION}\n\nsay a"}]}]
+    assert cut([calls[0] | {"input": inline}]) == cut(calls[:1])
     assert cut([calls[0] | {"output": "done"}]) == 'Input: "say a"\nOutput: "done"'
 
 
