@@ -5,7 +5,7 @@ from sgpo_archive.command import REPOSITORY_VARIABLES
 from sgpo_archive.elites import TIE, Elite, Elites, refit, retain
 from sgpo_archive.errors import RemoteError, RepositoryError
 from sgpo_archive.exports import capture, export, export_paths
-from sgpo_archive.ledger import append_ledger, read_ledger
+from sgpo_archive.ledger import append_ledger, read_ledger, stream_ledger
 from sgpo_archive.lock import locked
 from sgpo_archive.merging import Merged, carry_change
 from sgpo_archive.remotes import Remote, remote_url
@@ -36,6 +36,7 @@ __all__ = [
     "refs",
     "remote_url",
     "retain",
+    "stream_ledger",
     "visible_paths",
     "write_tree",
 ]

@@ -6,7 +6,7 @@ Each append is one commit and one new file, so that its cost does not grow with 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sgpo_archive import refs
@@ -23,22 +23,27 @@ def read_ledger(
     repository: Repository, revision: str | None = None, *, beyond: str | None = None
 ) -> list[dict[str, Any]]:
     """Every record, oldest first, of the local ledger or of another. With `beyond`, those that that ledger lacks."""
+    return list(stream_ledger(repository, revision, beyond=beyond))
+
+
+def stream_ledger(
+    repository: Repository, revision: str | None = None, *, beyond: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """The same records, without holding them all."""
     head, other = _head(repository, revision), _head(repository, beyond) if beyond else None
     if head is None:
-        return []
+        return
     entries = repository.entries(head.tree)
     shared = {entry.id for entry in repository.entries(other.tree).values()} if other else set()
-    records = []
     for path in (path for path in _record_files(repository, head) if entries[path].id not in shared):
         for number, line in enumerate(repository.blob(entries[path].id).splitlines(), 1):
             try:
-                records.append(dict(json.loads(line)))
+                yield dict(json.loads(line))
             except (ValueError, TypeError) as error:
                 raise RepositoryError(
                     f"{refs.LEDGER}:{path}:{number} is not a record ({error}). "
                     f"Move the branch back to a commit that sgpo made: see `git log {refs.LEDGER}`."
                 ) from error
-    return records
 
 
 def append_ledger(
