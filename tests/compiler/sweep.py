@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from sgpo_compiler import (
+    OPERATIONS,
     Files,
     Graph,
     HarnessObject,
@@ -27,6 +28,7 @@ from sgpo_compiler import (
     passages,
     placeholders,
 )
+from sgpo_compiler.operations.object_edit import Excerpted
 
 AWKWARD = 'Say "yes", \'no\' or """maybe""" \\n as {"a": 1}, café.'
 FIELD = {"name": "sweep_source", "type": "list[str]", "description": 'Where it is "from".'}
@@ -177,20 +179,24 @@ def failures(files: Files, graph: Graph, requests: Iterable[Request]) -> Iterato
             yield f"{request.operation} {request.targets} {request.content}: {error!r}"[:500]
 
 
-def sampled(requests: Sequence[Request], count: int | None) -> Sequence[Request]:
+def sampled(requests: Sequence[Request], count: int | None, *, objects: bool = False) -> Sequence[Request]:
+    """The edits of agents and routes, or with `objects` all others: those of tools, objects and groups."""
+    others = {name for name, operation in OPERATIONS.items() if isinstance(operation, Excerpted)}
+    requests = [found for found in requests if (found.operation in others or found.scope == "group") == objects]
     return requests if count is None or count >= len(requests) else random.Random(0).sample(requests, count)
 
 
-def report(root: Path, sample: int | None = None) -> int:
+def report(root: Path, sample: int | None = None, *, objects: bool = False) -> int:
     """Sweep a folder without stopping at failures. Returns their number."""
     files = read_folder(root)
     graph = discover(files, UNCAPPED)
-    requests, failed = sampled(feasible(graph), sample), 0
+    requests, failed = sampled(feasible(graph), sample, objects=objects), 0
     for line in failures(files, graph, requests):
         failed += 1
         print(f"  {line}")
     editable = sum(agent.editable for agent in graph.agents)
     print(f"{root}: {len(graph.agents)} agents ({editable} editable), {len(graph.edges)} routes,", end=" ")
+    print(f"{len(graph.objects)} objects ({sum(found.editable for found in graph.objects)} editable),", end=" ")
     print(f"{len(requests) - failed} of {len(requests)} requests pass")
     return failed
 
@@ -199,5 +205,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--sample", type=int, metavar="N", help="try only N requests of each folder")
+    parser.add_argument("--objects", action="store_true", help="try the edits of tools, objects and groups instead")
     options = parser.parse_args()
-    sys.exit(1 if sum(report(folder, options.sample) for folder in options.folders) else 0)
+    sys.exit(1 if sum(report(folder, options.sample, objects=options.objects) for folder in options.folders) else 0)

@@ -54,6 +54,13 @@ def test_align_needs_a_path_and_changes_all_of_it():
                 request("route", "billing", "triage", connect=True),
             ],
         ),
+        (
+            SHOP,
+            [
+                request("settings", "setting:triage.temperature", value=1),
+                request("add-agent", "audit", instruction="Check.", after="triage"),
+            ],
+        ),
         (LAB, [request("skill", "skill:write", body="Type."), request("remove-agent", "critic")]),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sgpo_compiler import Files, discover, feasible
+from sgpo_compiler import Constructor, Files, Settings, discover, feasible
 from tests.compiler.edits import edited, kinds, markdown, refused, replaced, request, source
 from tests.compiler.equipped import LAB, SHOP
 
@@ -135,6 +135,20 @@ def test_a_skills_bundle_is_its_allowed_tools():
     assert edited(files, attach("a", "Grep")) == replaced(files, ("Read", "Read, Grep"))
 
 
+def test_a_home_made_agent_takes_the_tools_of_its_kind_and_no_new_one():
+    files = {
+        "a.py": 'from kit import Bot\ndef t(): ...\na = Bot(brief="A.", tools=[t])\nb = Bot(brief="B.", tools=[])\n'
+    }
+    settings = Settings(constructors=(Constructor(("kit.Bot",), ("brief",)),))
+    assert discover(Files.of(edited(files, attach("b", "t"), settings)), settings).agent("b").tools == ("t",)
+    assert "no place" in str(refused(files, request("add-tool", "b", source=NEW), settings))
+
+
+def test_a_new_tool_below_one_that_is_only_a_docstring():
+    code = 'from agents import *\n@function_tool\ndef t():\n    "Doc."\ndef make():\n    return Agent("a", tools=[t])'
+    assert "tools=[t, double]" in edited({"a.py": code}, request("add-tool", "a", source=NEW))["a.py"]
+
+
 def test_a_new_tool_gets_the_decorator_and_its_imports():
     edit = request(
         "add-tool", "billing", source=f"import math\nfrom agents import function_tool\n@function_tool\n{NEW}"
@@ -157,6 +171,7 @@ def test_a_new_tool_gets_the_decorator_and_its_imports():
         (detach("billing", "lookup"), "missing-target"),
         (request("add-tool", "triage", source=NEW.replace("double", "trim")), "name-taken"),
         (request("add-tool", "triage", source=NEW.replace("double", "refund")), "name-taken"),
+        (request("add-tool", "triage", source="import trim\n" + NEW.replace("2 * n", "trim")), "name-taken"),
         (request("add-tool", "triage", source="def double(n):\n    return n"), "empty"),
         (request("add-tool", "triage", source=f"@cache\n{NEW}"), "operation"),
         (request("add-tool", "triage", source=f"print(1)\n{NEW}"), "operation"),

@@ -102,7 +102,11 @@ def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], tuple[st
         Violation("protected", f"{name} is protected. Leave it as it is.") for name in protected_objects(changes)
     ]
     violations += [*_placeholders(rest, aligning=any(operation.name == "align" for operation, _ in steps))]
-    violations += [*_new_agents(rest), *_load(changes), *_references(changes)]
+    violations += [
+        *_new_agents(rest, changes.head if excerpts.changed else rest.base),
+        *_load(changes),
+        *_references(changes),
+    ]
     return wanted, changed, list(dict.fromkeys(violations))
 
 
@@ -151,10 +155,12 @@ def _placeholders(changes: Changes, *, aligning: bool) -> Iterator[Violation]:
             yield Violation("not-editable", f"{name} cannot be edited. {old.reason}")
 
 
-def _new_agents(changes: Changes) -> Iterator[Violation]:
+def _new_agents(changes: Changes, copied: Harness) -> Iterator[Violation]:
+    """`copied` has the agents as a new one may copy them, which is after any step that changes their settings."""
     if not changes.added:
         return
-    known = {extra for agent in changes.base.agents.values() for extra in agent.extras()}
+    existing = {*changes.base.agents.values(), *(a for key, a in copied.agents.items() if key in changes.base.agents)}
+    known = {extra for agent in existing for extra in agent.extras()}
     known |= {route.detail for agent in changes.base.agents.values() for route in agent.routes}
     for key in changes.added:
         agent = changes.head.agents[key]

@@ -104,8 +104,8 @@ class Search:
                 # Which value it has depends on the run, so each of them may take effect.
                 self._seen.add((ref.place, site))
                 bindings = map(ref.at, ref.module.bindings(ref.node.id, ref.node))
-                for value in filter(None, map(assigned_value, bindings)):
-                    self._walk(value, place, site, own=own)
+                for assigned in filter(None, map(assigned_value, bindings)):
+                    self._walk(assigned, place, site, own=own)
                 self._grown(ref, place, site, own=own)
             return
         if (found.place, site) in self._seen:

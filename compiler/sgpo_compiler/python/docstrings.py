@@ -25,7 +25,8 @@ def docstring(function: Ref) -> tuple[str, Span, Writer] | None:
     if first.span.start < top or (raw is not None and first.lines is None):
         return None
     lines = first.lines if raw is not None and first.lines else Span(function.path, top, top)
-    blank = _BLANK_LINES.match(module.text, min(lines.end, len(module.text)))
+    # A first docstring may bring a blank line along, to set off the code below it.
+    blank = _BLANK_LINES.match(module.text, lines.end) if raw is None or len(node.body) > 1 else None
     span = Span(function.path, lines.start, blank.end() if blank else lines.end)
 
     def write(text: str) -> list[Splice]:

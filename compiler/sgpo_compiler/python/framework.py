@@ -19,6 +19,8 @@ class ToolStyle:
     """Their arguments that override the docstring."""
     decorator: str | None = None
     """The one that a new tool needs. None: a plain function is a tool."""
+    defines: bool = True
+    """Whether it is known what a new tool must look like."""
 
     @property
     def decorator_aliases(self) -> list[str]:

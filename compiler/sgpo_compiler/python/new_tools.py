@@ -37,8 +37,10 @@ def declared(tools: Tools, at: Ref, source: str) -> tuple[str, list[Splice]]:
             raise refusal("operation", f"A new tool takes no decorator. Drop @{ast.unparse(decorator)}.")
     code = function.module.text[function.span.start : whole(function).end]
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    imports = [line for line in written.new_imports(module) if line.split()[-1].partition(".")[0] in used]
-    splices = import_statements(top, imports)
+    imports = {line: line.split()[-1].partition(".")[0] for line in written.new_imports(module)}
+    if taken := min(used & module.names & set(imports.values()), default=None):
+        raise refusal("name-taken", f"{taken} already means something in {at.path}. Import it inside the function.")
+    splices = import_statements(top, [line for line, bound in imports.items() if bound in used])
     if style.decorator:
         spelled = spell_installed(tools.program, style.decorator, top, style.decorator_aliases)
         code, splices = f"@{spelled.text}\n{code}", [*splices, *spelled.splices()]

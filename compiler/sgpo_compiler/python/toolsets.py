@@ -144,7 +144,7 @@ class PythonToolset(Toolset):
         return lambda: self._project.spliced(without_element(self._reading, listed, element, keep_keyword=keep))
 
     def can_define(self) -> bool:
-        return self._opening is not None and new_tools.has_room(self._opening[0])
+        return self._tools.style.defines and self._opening is not None and new_tools.has_room(self._opening[0])
 
     def defining(self, source: str) -> Patch:
         assert self._opening

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...declaration import Declaration, Field, Layout, NewAgent, Part, Route, Side
 from ...errors import suggest
 from ...files import Patch
+from ...objects import Toolset
 from ...project import Project, Span
 from ..base import Dialect
 from .mapped import NAME, Mapped, declarations, tables
@@ -41,6 +42,9 @@ class Constructors(Dialect):
 
     def reference(self, project: Project, agent: Declaration) -> str | None:
         return _table(project, agent).reference(project, agent)
+
+    def toolset(self, project: Project, agent: Declaration) -> Toolset | None:
+        return _table(project, agent).toolset(project, agent)
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
         return _table(project, source).can_route(project, source, target)

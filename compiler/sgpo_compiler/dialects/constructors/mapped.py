@@ -15,7 +15,7 @@ from ...project import Project
 from ...python import syntax
 from ...python.dialect import PythonDialect
 from ...python.follow import NotFollowed
-from ...python.framework import Framework
+from ...python.framework import Framework, ToolStyle
 from ...python.module import DEFINITIONS
 from ...python.reading import Reading
 from ...python.ref import Ref
@@ -135,6 +135,7 @@ def _framework(table: Constructor, positional: tuple[str, ...]) -> Framework:
         input_key=table.input_type,
         model_keys=tuple(key for key in table.model if key not in named),
         tools_key=None if table.tools in named else table.tools,
+        tool_style=ToolStyle(defines=False),
         route_key=table.routes,
     )
 
