@@ -28,8 +28,7 @@ class Scorebook:
 
     def scores(self, snapshot: Snapshot, plan: Plan, label: str) -> Scores:
         key = self._key(snapshot, plan)
-        if not self._holds(key):
-            self.rollouts(snapshot, plan, label)
+        self.replay_together([(snapshot, plan)], label)
         scores = defaultdict(list)
         for row in self._journal.replays[key].rollouts:
             scores[row.task].append(row.score)
@@ -51,7 +50,8 @@ class Scorebook:
     def replay_together(self, batches: Sequence[tuple[Snapshot, Plan]], label: str) -> None:
         """Replay in one queue those that the ledger lacks, so that `scores` has them all."""
         lacking = [(snapshot, plan) for snapshot, plan in batches if plan and not self.holds(snapshot, plan)]
-        replayed = self._replayer.replay_many([(snapshot.tree, plan) for snapshot, plan in lacking], label)
+        trees = [(snapshot.tree, plan) for snapshot, plan in lacking]
+        replayed = self._replayer.replay_many(trees, label, traces=False)
         for (snapshot, plan), rollouts in zip(lacking, replayed, strict=True):
             self._record(snapshot, plan, rollouts)
 

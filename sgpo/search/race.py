@@ -102,7 +102,7 @@ class Race:
             for entrant, own in zip(entrants, places, strict=True)
         ]
         label = f"{', '.join(entrant.candidate.id for entrant in entrants)} on validation tasks"
-        replayed = self._search.runtime.replayer.replay_many(batches, label)
+        replayed = self._search.runtime.replayer.replay_many(batches, label, traces=False)
         for entrant, own, rollouts in zip(entrants, places, replayed, strict=True):
             self._note(entrant, own, [rollout.grade.score for rollout in rollouts])
 
