@@ -19,7 +19,10 @@ TRIED = 0.25
 """What is left of a suspicion once a rule for it stands in an instruction, or has been tried in vain."""
 
 _RUN = re.compile(r"(?m)^Input: .*(?:\n(?!Input: ).+)*")
-_PAST = re.compile(r"earlier (edit|plan|attempt)|already tried|was (tried|refused|rejected)", re.IGNORECASE)
+_KNOWN = re.compile(r"(?m)^Known: .*")
+_PAST = re.compile(r"(?m)^.*earlier edit.*")
+_ENDORSED = re.compile(r"(?m)^.*Keep its idea.*")
+_RULE = re.compile(r"(?:Always|Take care over) [^.]*\.")
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,12 @@ class Reading:
         self.prompt, self.rng = prompt, rng
         self._miss = MISS + MISS_PER_CHARACTER * len(prompt)
         self.runs = [self._run(text) for text in _RUN.findall(prompt)]
-        lines = prompt.splitlines()
-        self.known = [p for line in lines if line.startswith("Known") for p in named_in(line)]
-        self.tried = {p for line in lines if _PAST.search(line) for p in named_in(line)}
-        self.tried |= {p for p in PRACTICES if p.rule in prompt or p.vague_rule in prompt}
-        current = "\n".join(line for line in lines if not line.startswith("Known") and not _PAST.search(line))
-        self.advice = named_in(re.sub(r"(Always|Take care over) [^.]*\.", "", current))
-        """What diagnoses, criteria and plans in the prompt point to, in their order."""
+        known, endorsed, past = ("\n".join(kind.findall(prompt)) for kind in (_KNOWN, _ENDORSED, _PAST))
+        rest = _PAST.sub("", _ENDORSED.sub("", _KNOWN.sub("", prompt)))
+        self.known = named_in(known)
+        self.tried = {*named_in(past), *named_in(" ".join(_RULE.findall(rest)))}
+        self.advice = named_in(_RULE.sub("", rest) + endorsed)
+        """What the prompt's diagnoses, and the edits that it says to build on, point to, in their order."""
 
     def suspect(self, agent: str | None = None, *, besides: tuple[Practice, ...] = ()) -> Practice | None:
         """The practice to blame, if possible one of `agent`. A clear favourite is nearly always chosen."""
