@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import Row
-from benchmarks.common.provenance import ROOT
-from benchmarks.overhead.subjects import ENVIRONMENT, commit, git, sgpo
+from benchmarks.overhead.subjects import ENVIRONMENT, brainstorm, git, sgpo
 
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-_LOGGING = """
+_LOGGING = """\
+import os, time
+from evals.run import run
 
 def logged(task):
-    import os, time
     with open(os.environ["ROLLOUT_LOG"], "a") as log:
         log.write(os.environ.get("TMPDIR", "") + "\\n")
     time.sleep(0.01)
@@ -34,7 +34,7 @@ file = "evals/tasks.jsonl"
 [score]
 entrypoint = "evals.score:score"
 [replay]
-entrypoint = "evals.run:logged"
+entrypoint = "evals.logged:logged"
 env_file = ".env"
 repeats = 1
 concurrency = 4
@@ -81,11 +81,9 @@ def cluster(folder: Path, *environments: Mapping[str, str]) -> Iterator[Cluster]
 
 def same_decisions(folder: Path, rounds: int) -> Row:
     """Search the brainstorming fixture here, and then on two workers, of which one is killed halfway."""
-    repository, log = folder / "local", folder / "rollouts"
-    shutil.copytree(ROOT / "fixtures/brainstorm", repository, ignore=shutil.ignore_patterns("__pycache__"))
-    git(repository, "init", "--quiet", "--initial-branch=main")
-    runner = (repository / "evals/run.py").read_text(encoding="utf-8") + _LOGGING
-    commit(repository, {"evals/run.py": runner, "sgpo.toml": _CONFIG, ".env": f"ROLLOUT_LOG={log}\n"})
+    log = folder / "rollouts"
+    changes = {"evals/logged.py": _LOGGING, "sgpo.toml": _CONFIG, ".env": f"ROLLOUT_LOG={log}\n"}
+    repository = brainstorm(folder / "local", changes)
     remote = shutil.copytree(repository, folder / "remote")
     local = sgpo(repository, "run", "--rounds", str(rounds))
     log.write_text("")
@@ -115,7 +113,7 @@ def same_decisions(folder: Path, rounds: int) -> Row:
 def _decisions(repository: Path) -> dict[str, Any]:
     log = sgpo(repository, "log").result
     branches = git(
-        repository, "for-each-ref", "--format=%(refname) %(tree)", "refs/heads/sgpo/[ei]*", "refs/heads/sgpo/elite"
+        repository, "for-each-ref", "--format=%(refname) %(tree)", "refs/heads/sgpo/incumbent", "refs/heads/sgpo/elite"
     )
     return {
         "candidates": [[c[key] for key in ("id", "status", "tree", "score")] for c in log["candidates"]],

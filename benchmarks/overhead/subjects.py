@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ENVIRONMENT = os.environ | {
+from benchmarks.common.provenance import ROOT
+
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
@@ -27,7 +30,7 @@ def run(task):
     time.sleep({seconds})
     shouts = "capitals" in pathlib.Path("agents/echo.md").read_text()
     output = task["input"].upper() if shouts else task["input"]
-    step = {{"agent": "echo", "kind": "message", "input": task["input"], "output": output}}
+    step = {{"agent": "echo", "kind": "message", "input": "A long prompt. " * 270 + task["input"], "output": output}}
     return {{"output": output, "trace": [step], "tokens": 100}}
 """
 _MEASURED = """\
@@ -69,6 +72,13 @@ def commit(folder: Path, files: Mapping[str, str]) -> None:
         (folder / name).write_text(text, encoding="utf-8")
     git(folder, "add", "--all")
     git(folder, "commit", "--quiet", "--message", "Change")
+
+
+def brainstorm(folder: Path, changes: Mapping[str, str] | None = None) -> Path:
+    shutil.copytree(ROOT / "fixtures/brainstorm", folder, ignore=shutil.ignore_patterns("__pycache__"))
+    git(folder, "init", "--quiet", "--initial-branch=main")
+    commit(folder, changes or {})
+    return folder
 
 
 def echo(folder: Path, tasks: int, *, seconds: float = 0, imports: str = "", **replay: object) -> Path:
