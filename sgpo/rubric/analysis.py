@@ -13,7 +13,7 @@ from sgpo.model.prompts import render
 from sgpo.rubric.evidence import Trace, patterns
 from sgpo.rubric.pool import text_id
 from sgpo.text import as_text, one_line, shorten
-from sgpo_compiler import COORDINATES, Graph
+from sgpo_compiler import COORDINATES, Coordinate, Graph
 
 _SHOWN, _CONTRAST, _PARTS = 4, 2, 24
 _SMALLEST_TRACE = 400
@@ -61,19 +61,24 @@ def propose(
     text, culprit = one_line(reply["criterion"], 300), reply.get("culprit") or next(iter(parts), "")
     if not text:
         return None
-    objects = [item for item in graph.objects if item.id == culprit]
-    present = {"instruction", *(item.coordinate for item in graph.objects), *(["action"] * (len(graph.agents) > 1))}
-    # A fault can be mended only where the harness has something to edit, or a tool to add.
-    named = [reply["coordinate"]] if reply["coordinate"] in (*present, "resources") else []
-    return Criterion(
-        id=text_id(text),
-        origin="model",
-        text=text,
-        pattern=one_line(reply["pattern"], 300),
-        coordinates=tuple(dict.fromkeys([*(item.coordinate for item in objects), *named])) or ("instruction",),
-        agents=objects[0].agents if objects else (culprit,),
-        objects=tuple(item.id for item in objects),
-    )
+    proposed = Criterion(id=text_id(text), origin="model", text=text, pattern=one_line(reply["pattern"], 300))
+    return located(proposed, graph, culprit, reply["coordinate"])
+
+
+def located(criterion: Criterion, graph: Graph, culprit: str, coordinate: Coordinate) -> Criterion:
+    """With as much of the model's blame as the harness bears out. A weak model picks from a list at random."""
+    present = {"instruction", *(item.coordinate for item in graph.objects)}
+    present |= {"action"} if len(graph.agents) > 1 else set()
+    present |= {"resources"} if any(agent.tools for agent in graph.agents) else set()
+    coordinates: list[Coordinate] = [coordinate] if coordinate in present else []
+    agents, objects = (culprit,), []
+    for item in (item for item in graph.objects if item.id == culprit):
+        agents = item.agents
+        # Nearly every agent has settings, and no trace shows them, so blaming one takes a coordinate that agrees.
+        if item.kind != "setting" or item.coordinate == coordinate:
+            objects, coordinates = [item.id], list(dict.fromkeys([item.coordinate, *coordinates]))
+    place = {"coordinates": tuple(coordinates) or ("instruction",), "agents": agents, "objects": tuple(objects)}
+    return criterion.model_copy(update=place)
 
 
 def _parts(graph: Graph, shown: Sequence[Trace]) -> dict[str, str]:

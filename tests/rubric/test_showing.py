@@ -1,14 +1,18 @@
-"""What a model is shown of a trace, and what a criterion may say."""
+"""What a model is shown of a trace, what a criterion may say, and what it may blame."""
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
+from sgpo.history.records import Criterion
+from sgpo.rubric.analysis import located
 from sgpo.rubric.cutting import cut_trace
 from sgpo.rubric.smuggling import smuggles
 from sgpo.tasks import Task
 from sgpo_compiler import Files, Settings, discover
+from sgpo_compiler.graph import HarnessObject
 from tests.rubric.reviews import rollout
 
 INSTRUCTION = "Send each message to Billing or to Shipping."
@@ -72,3 +76,20 @@ def test_smuggling(text, expected, refused):
         smuggles(text, [Task("a", "Hello, where is my red parcel now?", "optimization", "a", expected)], GRAPH)
         is refused
     )
+
+
+@pytest.mark.parametrize(
+    ("culprit", "coordinate", "coordinates", "objects"),
+    [
+        ("desk", "resources", ("instruction",), ()),
+        ("desk", "context", ("context",), ()),
+        ("hook:trim", "instruction", ("context", "instruction"), ("hook:trim",)),
+        ("setting:turns", "completion", ("completion",), ("setting:turns",)),
+        ("setting:turns", "action", ("instruction",), ()),
+    ],
+)
+def test_blame_must_fit_the_harness(culprit, coordinate, coordinates, objects):
+    parts = [("hook", "trim", "context"), ("setting", "turns", "completion")]
+    items = [HarnessObject(f"{part[0]}:{part[1]}", *part, "app.py", ("desk",), "", True, None) for part in parts]
+    found = located(Criterion(id="c", origin="model"), replace(GRAPH, objects=tuple(items)), culprit, coordinate)
+    assert (found.coordinates, found.agents, found.objects) == (coordinates, ("desk",), objects)
