@@ -25,7 +25,7 @@ from sgpo.history.records import (
     Vetoed,
 )
 from sgpo.project import Workspace
-from sgpo_archive import Remote, Repository, append_ledger, read_ledger, refs
+from sgpo_archive import Remote, Repository, append_ledger, read_ledger, refs, stream_ledger
 
 R = TypeVar("R", bound=Record)
 _SEARCHING = ("run", "round", "end")
@@ -144,7 +144,7 @@ class Journal:
         self.milestone: RunStarted | RoundPlayed | RunEnded | None = None
         self._records: defaultdict[type[Record], list[Any]] = defaultdict(list)
         self._read_from = self._fetched_ahead()
-        for stored in read_ledger(self.repository, self._read_from):
+        for stored in stream_ledger(self.repository, self._read_from):
             # A kind that a later release added is left for that release to read.
             if kind := RECORDS.get(stored.get("kind", "")):
                 try:

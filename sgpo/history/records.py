@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -86,13 +87,16 @@ class Diagnosis(Frozen):
     findings: tuple[Finding, ...] = ()
 
 
-class RolloutRow(Frozen):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RolloutRow:
+    """Not a model, which is three times the size: a ledger holds hundreds of thousands."""
+
     task: str
     seed: int
     score: float
     trace: str
     crashed: bool = False
-    checks: dict[str, bool] = {}
+    checks: dict[str, bool] = field(default_factory=dict)
     prompt_hash: str | None = None
     family: str | None = None
 
