@@ -9,7 +9,7 @@ from benchmarks.ladder.proposer import Manner
 from benchmarks.ladder.searches import Arm
 
 SEEDS = range(5)
-NULL_SEEDS = range(60)
+NULL_SEEDS = range(30)
 
 _PAPER: dict[str, object] = {"preset": "paper"}
 _NO_ARCHIVE = _PAPER | {"archive": "none"}
