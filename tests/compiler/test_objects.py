@@ -182,6 +182,29 @@ def test_a_limit_that_the_scorer_reads_is_not_editable_and_one_that_the_runner_p
     assert "evals/score.py:3" in objects({**SHOP, "evals/score.py": scorer}, settings)["setting:max_turns"].reason
 
 
+@pytest.mark.parametrize(
+    ("use", "locked"),
+    [
+        ("Runner.run(store.triage, '', run_config=RunConfig(call_model_input_filter=store.trim))", []),
+        ("recorder = store.Audit()", ["hook:Audit.on_tool_end"]),
+        ("verdict = store.polite.guardrail_function(None, None, '')", ["hook:polite"]),
+    ],
+)
+def test_a_hook_that_the_evaluation_runs_itself_is_not_editable(use, locked):
+    files = {**SHOP, "evals/run.py": f"from agents import RunConfig, Runner\nimport store\n{use}\n"}
+    assert [id for id, found in objects(files, Settings(protected=("evals/",))).items() if not found.editable] == locked
+
+
+def test_code_outside_the_harness_is_editable_only_once_declared():
+    files = {
+        "app/a.py": AGENT.format("from lib import stop", "tool_use_behavior=stop", ""),
+        "lib.py": "def stop(): ...",
+    }
+    assert "outside harness.paths" in objects(files, Settings(paths=("app",)))["hook:stop"].reason
+    declared = Settings(paths=("app",), hooks=(Hook(("lib.py",), "stop", "completion"),))
+    assert objects(files, declared)["hook:stop"].editable
+
+
 def test_a_misspelt_protection_is_reported():
     [skipped] = discover(Files.of(SHOP), Settings(protected=("hook:polit", "tool:stock"))).skipped
     assert "Did you mean 'hook:polite'" in skipped.reason

@@ -43,7 +43,7 @@ class Hook(ObjectEdit[SourceContent]):
         for key, tool in before.objects.items():
             inside = tool.kind == "tool" and old.extent.holds(tool.extent)
             if inside and key in after.objects and after.objects[key].text != tool.text:
-                yield Violation("extra-target", f"The description of {before.ids[key]} changed. Use tool-doc for that.")
+                yield Violation("extra-target", f"Keep the docstring, which describes {before.ids[key]} to the model.")
 
 
 def _code(source: str) -> list[str]:

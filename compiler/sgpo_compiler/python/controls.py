@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ..coordinates import Coordinate
 from ..objects import ObjectDeclaration
 from .functions import Function
-from .hooks import hook
+from .hooks import found_hook
 from .knobs import Knob, Knobs
 from .module import bound_name
 from .program import assigned_value, entries
@@ -150,7 +150,7 @@ class Search:
     def _function(self, function: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
         assert isinstance(function.node, Function)
         if place := self._wrapper(function) or place:
-            self._add(hook(function, place(function.node) if callable(place) else place), site)
+            self._add(self._hook(function, place), site)
         for decorator in function.node.decorator_list:
             if isinstance(decorator, ast.Call):
                 self._call(function.at(decorator), site, own=own)
@@ -182,6 +182,10 @@ class Search:
             classes += filter(None, map(self.program.expression, bases))
         places = self.controls.methods
         return [(method, places[name]) for name, method in methods.items() if derived and name in places]
+
+    def _hook(self, function: Ref, place: Placement) -> ObjectDeclaration:
+        assert isinstance(function.node, Function)
+        return found_hook(self.program, function, place(function.node) if callable(place) else place)
 
     def _fixed(self, ref: Ref, name: str, place: Placement, site: Site | None, reason: str) -> None:
         key = f"hook::{ref.path}::{ast.unparse(ref.node)}"
@@ -230,8 +234,7 @@ class Search:
                     continue
                 place = self._wrapper(ref)
                 for function, placement in [(ref, place)] if place else self._methods(ref):
-                    assert isinstance(function.node, Function)
-                    found = hook(function, placement(function.node) if callable(placement) else placement)
+                    found = self._hook(function, placement)
                     if found.key not in self._hooks:
                         used = any(not isinstance(use.node, ast.alias) for use in self.program.references(ref))
                         self._add(found if used else replace(found, reason="Nothing uses it."), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from ..coordinates import Coordinate
 from ..errors import refusal, suggest
@@ -44,6 +45,21 @@ def hook(function: Ref, coordinate: Coordinate, name: str | None = None) -> Obje
         frame=signature(node),
         model=model_choices(node),
     )
+
+
+def found_hook(program: Program, function: Ref, coordinate: Coordinate) -> ObjectDeclaration:
+    """A hook that the config does not name. It is left alone where it may serve the evaluation and not the harness."""
+    found, settings = hook(function, coordinate), program.project.settings
+    fix = "To make it editable, declare it in [[harness.hooks]]."
+    if not settings.searches(function.path):
+        return replace(found, reason=f"It is outside harness.paths. {fix}")
+    is_method = isinstance(function.parent.node, ast.ClassDef)
+    for use in program.references(function.parent if is_method else function):
+        # A runner may hand a function on to the framework. An object of its own may be what records the trace.
+        runs = isinstance(use.parent.node, ast.Attribute) or getattr(use.parent.node, "func", None) is use.node
+        if runs and settings.protects_file(use.path) and not settings.is_test(use.path):
+            return replace(found, reason=f"{use.where}, which is protected, uses it too. {fix}")
+    return found
 
 
 def declared_hook(project: Project, declared: Hook) -> ObjectDeclaration | str:
