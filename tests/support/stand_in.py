@@ -1,4 +1,4 @@
-"""A stand-in for a model on the parcel desk, as its agent and as its engineer. It knows only what it is sent."""
+"""A stand-in for a model on the parcel desk, as its agent and as an engineer. It knows only what it is sent."""
 
 import json
 import re
@@ -51,6 +51,8 @@ def _engineer(prompt, fields):
         return {"addresses": "yes" if _words(weaknesses, 5) & _words(changes, 5) else "no"}
     if "source" in fields:
         return {"source": _loosened(prompt.partition("<function>\n")[2].partition("</function>")[0])}
+    if "text" in fields:
+        return _corrected(prompt)
     if "value" in fields:
         return {"value": 3 * int(re.search(r"is now (\d+)", prompt)[1])}
     if tuple(fields) == ("description",):
@@ -67,7 +69,8 @@ def _blame(prompt, trouble, wordy):
     """The object that alone has the most words of the wrong outputs, and the instruction if they are wordy."""
     objects = {id: _words(f"{id} {text}") for id, text in re.findall(r"(?m)^(?:- )?(\w+:\S+?)(?: is)?: (.*)", prompt)}
     spread = Counter(word for words in objects.values() for word in words)
-    clues = {id: sorted(w for w in words & _words(trouble) if spread[w] == 1) for id, words in objects.items()}
+    wrong = _words(trouble) - _words(" ".join(re.findall(r"(?m)^Expected: (.*)", prompt)))
+    clues = {id: sorted(w for w in words & wrong if spread[w] == 1) for id, words in objects.items()}
     culprit = max(clues, key=lambda id: len(clues[id]), default=None)
     places = [(culprit, max(clues[culprit], key=len))] if culprit and clues[culprit] else []
     places += [("instruction", "asking")] if wordy or not places else []
@@ -75,6 +78,16 @@ def _blame(prompt, trouble, wordy):
     problem = f"The reply says {clue}, because of {place}."
     seen = {"problem": problem, "fix": "The reply should be the status.", "place": place, "second_place": second}
     return seen | {"pattern": problem, "criterion": f"The reply avoids {clue}.", "culprit": place}
+
+
+def _corrected(prompt):
+    """The passage that a wrong word of the output comes from, with the expected word in its place."""
+    said, meant = (re.search(rf'(?m)^{key}: "(.*)"', prompt)[1].split() for key in ("Output", "Expected"))
+    for wrong, right in zip(said, meant, strict=False):
+        for number, text in re.findall(r'(?m)^(\d+)\. "(.*)"', prompt):
+            if wrong != right and wrong in text:
+                return {"number": int(number), "text": text.replace(wrong, right), "description": ""}
+    return {"number": 0, "description": ""}
 
 
 def _loosened(source):
