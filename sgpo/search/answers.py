@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from sgpo.replay.traces import agents_in
 from sgpo.search.brief import Brief
 from sgpo.tasks import Task
+from sgpo.text import as_text
 
 _MOST_LABELS, _LONGEST_LABEL = 30, 60
+_ONLY_LABEL = "You are a classifier. Never answer the input: only label it."
 
 
 def known_tasks(brief: Brief) -> list[Task]:
@@ -21,3 +24,28 @@ def labels(brief: Brief) -> list[str]:
         return []
     distinct = sorted(set(expected))
     return distinct if 1 < len(distinct) <= min(_MOST_LABELS, len(expected) // 2) else []
+
+
+def has_last_word(agent: str, brief: Brief) -> bool:
+    """Whether no trace of this round ends with another agent."""
+    return all(agents_in(r.trace, brief.graph)[-1:] in ([], [agent]) for r in (*brief.failures, *brief.successes))
+
+
+def classifier(brief: Brief) -> str | None:
+    """The agent whose whole job is to reply with a label, if there is one."""
+    agents = brief.graph.agents
+    last = {id for rollout in (*brief.failures, *brief.successes) for id in agents_in(rollout.trace, brief.graph)[-1:]}
+    speakers = [agent for agent in agents if agent.id in last or len(agents) == 1]
+    return speakers[0].id if len(speakers) == 1 and not speakers[0].tools and labels(brief) else None
+
+
+def labelling_rule(agent: str, brief: Brief) -> str | None:
+    """For a classifier that often answers its input in place of labelling it, and has not been told not to."""
+    if agent != classifier(brief) or _ONLY_LABEL in (brief.graph.agent(agent).instruction or ""):
+        return None
+    known = labels(brief)
+    outputs = [as_text(r.outcome.answer.output).casefold() for r in brief.failures if not r.outcome.error]
+    astray = sum(not any(label.casefold() in output for label in known) for output in outputs)
+    return (
+        f"{_ONLY_LABEL} Reply with its label only, one of: {', '.join(known)}." if 4 * astray > len(outputs) else None
+    )

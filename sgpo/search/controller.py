@@ -38,9 +38,9 @@ class _Option:
 def choose_requests(
     options: Sequence[Request], brief: Brief, levels: Sequence[int], config: SearchConfig, rng: random.Random
 ) -> tuple[int, list[Request]]:
-    """The first of `levels` that permits any option, and up to `config.proposals` different requests within it.
+    """The first of `levels` that permits any option, and up to `config.proposals` requests within it.
 
-    They may include coordinated requests, which the planner makes of the options.
+    They differ, but for two draws of a classifier's examples, and may include plans made of the options.
     """
     remedies = Remedies(brief)
     # The coordinated requests on offer pair objects with prompts blindly, so only exploration leads to them.
@@ -92,7 +92,8 @@ def _draw(
             ]
             (members,) = rng.choices(list(categories.values()), weights)
             (pick,) = rng.choices(members, [_FLOOR + option.support if weighted else 1 for option in members])
-        pool.remove(pick)
+        if not (weighted and remedies.is_draw(pick.request) and pick.request not in chosen and config.proposals > 2):
+            pool.remove(pick)
         chosen.append(pick.request)
         if pick.support:
             taken = pick.supports.index(pick.support)

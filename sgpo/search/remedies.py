@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sgpo.digests import digest
 from sgpo.history.records import Candidate, Finding, FindingKind
-from sgpo.search.answers import labels
+from sgpo.search.answers import classifier, labelling_rule
 from sgpo.search.brief import Brief
 from sgpo.search.signs import keywords, mentions
 from sgpo.search.tools import known_tools, tool_name
@@ -19,8 +19,10 @@ _OTHERWISE = 0.3
 """What a try counts if it had another parent, or another weakness in view."""
 _ELSEWHERE = 0.4
 """Prose can make up for a fault in another coordinate, though it is not the cure."""
-_LABELS = 1.2
-"""Where the answers are a few labels, examples teach them all and cost no tokens to write."""
+_LABELS = 0.85
+"""Where the answers are a few labels, examples teach them all."""
+_ASTRAY = 0.9
+"""A classifier that answers its input must first be told not to."""
 _UNREAD = 0.4
 """Otherwise they answer a criterion only by chance, for they are chosen without reading it."""
 _PATIENCE, _ESCALATION = 4, 0.8
@@ -50,8 +52,18 @@ class Remedies:
         self._peers = Counter(item.coordinate for item in brief.graph.objects if item.editable)
 
     @cached_property
-    def _labelled(self) -> bool:
-        return bool(labels(self._brief))
+    def _classifier(self) -> str | None:
+        return classifier(self._brief)
+
+    @cached_property
+    def _free_cures(self) -> dict[str, float]:
+        """What helps a classifier whatever a finding weighs, and costs no tokens to write."""
+        astray = self._classifier is not None and labelling_rule(self._classifier, self._brief)
+        return {"examples": _LABELS} | ({"add-rule": _ASTRAY} if astray else {})
+
+    def is_draw(self, request: Request) -> bool:
+        """Whether each try is another draw of examples, so that one says little about the next."""
+        return request.operation == "examples" and request.targets == (self._classifier,)
 
     def coordinate(self, request: Request) -> Coordinate:
         if item := self._objects.get(request.targets[0]):
@@ -72,6 +84,8 @@ class Remedies:
             tries = [c for c in tries if c.content_digest == digest(request.content)]
 
         def used(finding: Finding) -> float:
+            if self.is_draw(request):
+                return _OTHERWISE * sum(map(self._telling, tries))
             if not finding.criterion:
                 return sum(map(self._telling, tries))
             aimed = sum(self._telling(c) for c in tries if finding.criterion in c.criteria)
@@ -111,6 +125,9 @@ class Remedies:
             return finding.weight * self._object_aim(item, finding)
         if request.operation in ("tools", "add-tool"):
             return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
+        own = finding.kind == "requirement" and not finding.objects and request.targets == (self._classifier,)
+        if own and (free := self._free_cures.get(request.operation)):
+            return max(free, finding.weight) * self._aim(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
         remedy = self._remedy(request, finding) * (1 if here else _ELSEWHERE)
         return remedy and finding.weight * self._aim(request, finding) * remedy
@@ -118,8 +135,8 @@ class Remedies:
     def _remedy(self, request: Request, finding: Finding) -> float:
         remedy = _REMEDIES[finding.kind].get(request.operation, 0)
         if request.operation == "examples":
-            return remedy * (_LABELS if self._labelled else _UNREAD if finding.criterion else 1)
-        if request.operation == "add-agent" and finding.kind == "requirement" and not self._labelled:
+            return remedy * (_UNREAD if finding.criterion else 1)
+        if request.operation == "add-agent" and finding.kind == "requirement" and not self._classifier:
             return _ESCALATION * (request.content.get("after") in self._stuck)
         return remedy
 

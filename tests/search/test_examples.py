@@ -1,10 +1,13 @@
 import random
 
+import pytest
+
 from sgpo.config import Config
 from sgpo.config.schema import SearchConfig
 from sgpo.history.records import Finding
 from sgpo.search.controller import choose_requests
 from sgpo.search.proposers.examples import example_sets
+from sgpo.search.proposers.offline import OfflineProposer
 from sgpo_compiler import Files, Request, compile_edit, discover, feasible
 from tests.support.briefs import brief_of, failure, task
 
@@ -21,7 +24,7 @@ def tasks(labels):
 
 
 def brief(files, known, failing, *steps):
-    failures = [failure("", *steps, id=t.id, input=t.input, expected=t.expected) for t in failing]
+    failures = [failure("", *steps, output="label1", id=t.id, input=t.input, expected=t.expected) for t in failing]
     blame = Finding(kind="requirement", agents=("sorter",), weight=0.7)
     return brief_of(discover(Files.of(files)), blame, failures=failures, tasks=known)
 
@@ -38,13 +41,14 @@ def test_every_label_is_covered_though_the_batch_shows_one():
         assert len(with_examples(FILES, chosen)["app.py"].splitlines()) < CONFIG.search.max_changed_lines
 
 
-def test_a_second_edit_keeps_the_examples_and_adds_what_still_fails():
+def test_a_second_edit_adds_what_still_fails_or_draws_anew():
     known = tasks(3)
-    first = next(example_sets(EXAMPLES, brief(FILES, known, known[:1]), CONFIG))
+    first = next(example_sets(EXAMPLES, brief(FILES, known[:6], known[:1]), CONFIG))
     assert known[0].input in [example["input"] for example in first]
-    failing = [task for task in known if task.input not in [example["input"] for example in first]][:2]
-    second = next(example_sets(EXAMPLES, brief(with_examples(FILES, first), known, [known[0], *failing]), CONFIG))
-    assert second == [*first, *({"input": task.input, "output": task.expected} for task in failing)]
+    later = brief(with_examples(FILES, first), known, [known[0], known[10]])
+    seconds = [next(example_sets(EXAMPLES, later, CONFIG, seed)) for seed in range(20)]
+    fresh = [second for second in seconds if second != [*first, {"input": "Message 10", "output": "label1"}]]
+    assert 5 <= len({frozenset(example["input"] for example in second) for second in fresh}) == len(fresh) <= 15
 
 
 def test_an_agent_that_hands_over_is_not_taught_the_final_answers():
@@ -55,10 +59,20 @@ def test_an_agent_that_hands_over_is_not_taught_the_final_answers():
     )
 
 
-def test_where_answers_are_labels_examples_are_tried_first():
-    def first(known):
+def test_a_classifier_first_gets_two_draws_of_examples():
+    def drawn(known):
         told = brief(FILES, known, known[:1])
-        return choose_requests(feasible(told.graph), told, [1], SearchConfig(), random.Random(0))[1][0].operation
+        return [
+            r.operation for r in choose_requests(feasible(told.graph), told, [1], SearchConfig(), random.Random(0))[1]
+        ]
 
-    assert first(tasks(3)) == "examples"
-    assert first([task(f"t{n}", "Hello", f"Answer {n}") for n in range(9)]) == "rewrite"
+    assert [operation == "examples" for operation in drawn(tasks(3))] == [True, True, False]
+    assert drawn([task(f"t{n}", "Hello", f"Answer {n}") for n in range(9)])[:2] == ["rewrite", "add-rule"]
+
+
+@pytest.mark.parametrize(("output", "told"), [("Sorry to hear that!", True), ("label2", False)])
+def test_a_classifier_that_answers_its_input_is_told_to_label_it(output, told):
+    answered = brief_of(discover(Files.of(FILES)), failures=[failure(output=output, expected="label0")], tasks=tasks(3))
+    content = OfflineProposer(CONFIG).content(Request(operation="add-rule", targets=("sorter",)), answered)
+    assert bool(content) == told
+    assert not told or content["rule"].endswith("one of: label0, label1, label2.")

@@ -83,12 +83,15 @@ def experience(repository: Repository, brief: Brief, request: Request, limit: in
 
 
 def lessons(repository: Repository, brief: Brief, request: Request, limit: int) -> list[dict[str, Any]]:
-    """The experience in short: a patch's changed lines alone, and no examples, which the model does not write."""
-    found = []
+    """The experience in short: changed lines alone, without examples or what the parent has already."""
+    found, prompts = [], "\n".join(agent.instruction or "" for agent in brief.graph.agents)
     others = replace(brief, earlier=[c for c in brief.earlier if c.id not in brief.parent.edits])
     for entry in experience(repository, others, request, 3 * limit):
-        if entry["request"]["operation"] != "examples" or entry["veto"]:
-            found.append(entry | {"patch": _changed(entry["patch"].partition("\n@@")[2].split("\n"))})
+        patch = _changed(entry["patch"].partition("\n@@")[2].split("\n"))
+        added = [line[1:].strip() for line in patch.split("\n") if line.startswith("+")]
+        held = bool(added) and all(line in prompts for line in added)
+        if entry["veto"] or not (held or entry["request"]["operation"] == "examples"):
+            found.append(entry | {"patch": patch})
     return found[:limit]
 
 

@@ -9,7 +9,7 @@ from sgpo.config import Config
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
-from sgpo.search.answers import known_tasks
+from sgpo.search.answers import has_last_word, known_tasks
 from sgpo.search.brief import Brief
 from sgpo.search.proposers.evidence import in_turns
 from sgpo.tasks import Task
@@ -19,34 +19,40 @@ from sgpo_compiler import Request, without_examples
 Example = dict[str, str]
 
 _SETS = 6
+"""The selections that are tried on one parent."""
 _FREE_FORM = 4
 """How many examples to show when the answers are not a small set of labels."""
 _GROWTH = 4
 """A block grows to this many for each label, or this many times the free-form number, and is then chosen anew."""
 
 
-def example_sets(request: Request, brief: Brief, config: Config) -> Iterator[list[Example]]:
-    """Different selections that fit the caps. Each covers as many different answers as it can, failures first.
+def example_sets(request: Request, brief: Brief, config: Config, seed: object = 0) -> Iterator[list[Example]]:
+    """Different selections that fit the caps. Each covers as many different answers as it can.
 
-    For an agent that has examples, the first selection keeps them and adds the cases that still fail.
+    For an agent that has examples, the first keeps them and adds cases that still fail. Where the answers are labels
+    it does so for half of the seeds only, since another draw of examples often gains more.
     """
+    if sum(c.parent.tree == brief.parent.tree for c in brief.attempts(request)) >= _SETS:
+        return
     known = _examples(request.targets[0], brief, config)
     failing = [known[rollout.task.id] for rollout in brief.failures if rollout.task.id in known]
     examples = list(known.values())
     kinds = len({example["output"] for example in examples})
     labelled = kinds * 2 <= len(examples)
     size = kinds if labelled else _FREE_FORM
-    if held := _held(brief.graph.agent(request.targets[0]).instruction or ""):
+    held, rng = _held(brief.graph.agent(request.targets[0]).instruction or ""), derive_random("examples", seed)
+    rng.shuffle(failing)
+    if held and (not labelled or rng.random() < 0.5):
         inputs, outputs = ({example[key] for example in held} for key in ("input", "output"))
         uncovered = {e["output"]: e for e in examples if labelled and e["output"] not in outputs}
         new = {e["input"]: e for e in (*uncovered.values(), *_varied(failing)) if e["input"] not in inputs}
         if added := _within_caps(list(new.values()), min(size, _GROWTH * size - len(held)), config):
             yield [*held, *added]
-    for number in range(_SETS):
-        rng = derive_random("examples", number)
+    for _ in range(_SETS):
         rng.shuffle(examples)
-        wanted = size * (2 - number % 2 if labelled else 1)
-        chosen = _within_caps(_varied(sorted(examples, key=lambda e: e not in failing)), wanted, config)
+        # With a batch's failures first, all draws for a few labels would be alike.
+        ordered = examples if labelled else sorted(examples, key=lambda example: example not in failing)
+        chosen = _within_caps(_varied(ordered), size * (2 if labelled else 1), config)
         if labelled and len({example["output"] for example in chosen}) < kinds:
             shortest = _varied(sorted(examples, key=lambda example: len(example["input"])))
             chosen = _within_caps(shortest, kinds, config, share=0.5 if held else 0.85)
@@ -60,11 +66,6 @@ def split_examples(instruction: str) -> tuple[str, str]:
     prose = without_examples(instruction)
     start = next((n for n, letter in enumerate(prose) if letter != instruction[n]), len(prose))
     return prose, instruction[start : start + len(instruction) - len(prose)]
-
-
-def has_last_word(agent: str, brief: Brief) -> bool:
-    """Whether no trace of this round ends with another agent."""
-    return all(agents_in(r.trace, brief.graph)[-1:] in ([], [agent]) for r in (*brief.failures, *brief.successes))
 
 
 def _held(instruction: str) -> list[Example]:

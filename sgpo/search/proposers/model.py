@@ -10,6 +10,7 @@ from sgpo.messages import summarize
 from sgpo.model.asker import Asker
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
+from sgpo.search.answers import classifier
 from sgpo.search.brief import Brief
 from sgpo.search.proposers import NothingWritten, Proposal, objects, prose
 from sgpo.search.proposers.asking import Ask
@@ -50,8 +51,8 @@ class ModelProposer:
 
     def diagnose(self, brief: Brief, seed: int) -> Diagnosis:
         suspects, known = places(brief, self._config.search), brief.diagnosis
-        # With one prompt to blame, the answer could only say what is wrong, and the frontier may say that already.
-        told = any(finding.criterion and finding.weight >= LIKELY for finding in known.findings)
+        # With one prompt to blame, the answer could only say what is wrong, which the frontier or the labels may say.
+        told = classifier(brief) or any(finding.criterion and finding.weight >= LIKELY for finding in known.findings)
         if not brief.failures or (len(brief.graph.agents) == 1 and not suspects and told):
             return known
         try:
@@ -103,8 +104,8 @@ class ModelProposer:
             return Proposal(request, "offline")
         finding = weakness_of(request, brief)
         evident = finding is not None and finding.kind in ("contract", "input") and finding.weight > POSSIBLE
-        if evident or request.operation == "settings" or request.operation not in _WRITERS:
-            content = self._offline.content(request, brief, again=done is not None)
+        if evident or request.operation in ("settings", "add-rule") or request.operation not in _WRITERS:
+            content = self._offline.content(request, brief, seed, again=done is not None)
             if content is not None:
                 return Proposal(request.model_copy(update={"content": content}), "offline")
         if request.operation not in _WRITERS:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from sgpo.config import Config
 from sgpo.digests import digest
 from sgpo.history.records import Diagnosis, Finding
+from sgpo.search.answers import labelling_rule
 from sgpo.search.brief import Brief
 from sgpo.search.malfunctions import limits_hit
 from sgpo.search.proposers import NothingWritten, Proposal
@@ -21,6 +23,7 @@ Content = dict[str, Any]
 
 class OfflineProposer:
     def __init__(self, config: Config) -> None:
+        self._config = config
         self._writers: dict[str, Callable[[Request, Brief], Iterator[Content]]] = {
             "align": _fields,
             "add-field": _fields,
@@ -31,9 +34,7 @@ class OfflineProposer:
             "tools": _called_for,
             "settings": _higher_limits,
             "coordinated": self._steps,
-            "examples": lambda request, brief: (
-                {"examples": chosen} for chosen in example_sets(request, brief, config)
-            ),
+            "add-rule": _labelling,
         }
 
     def diagnose(self, brief: Brief, seed: int) -> Diagnosis:
@@ -43,14 +44,16 @@ class OfflineProposer:
         return self.content(request, brief) is not None
 
     def write(self, request: Request, brief: Brief, seed: int) -> Proposal:
-        content = self.content(request, brief)
+        content = self.content(request, brief, seed)
         if content is None:
             raise NothingWritten("everything that it could write has been tried on this parent")
         return Proposal(request.model_copy(update={"content": content}), "offline")
 
-    def content(self, request: Request, brief: Brief, *, again: bool = False) -> Content | None:
+    def content(self, request: Request, brief: Brief, seed: object = 0, *, again: bool = False) -> Content | None:
         """The most promising content that has not been tried on this parent. `again` is for a step among others."""
-        writer = self._writers.get(request.operation)
+        writer = (
+            partial(self._examples, seed) if request.operation == "examples" else self._writers.get(request.operation)
+        )
         if writer is None:
             return None
         # It cannot read a veto's reason, so it avoids near repeats too: other examples, or the same field by `align`.
@@ -60,6 +63,9 @@ class OfflineProposer:
             return None
         tried = {c.content_digest for c in vetoed} | (set() if again else _tried(request, brief))
         return next((content for content in writer(request, brief) if digest(content) not in tried), None)
+
+    def _examples(self, seed: object, request: Request, brief: Brief) -> Iterator[Content]:
+        return ({"examples": chosen} for chosen in example_sets(request, brief, self._config, seed))
 
     def _steps(self, request: Request, brief: Brief) -> Iterator[Content]:
         steps = request.steps
@@ -81,6 +87,11 @@ def _tried(request: Request, brief: Brief) -> set[str]:
 
 def _as_offered(request: Request, brief: Brief) -> Iterator[Content]:
     yield request.content
+
+
+def _labelling(request: Request, brief: Brief) -> Iterator[Content]:
+    if rule := labelling_rule(request.targets[0], brief):
+        yield {"rule": rule}
 
 
 def _called_for(request: Request, brief: Brief) -> Iterator[Content]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from sgpo.search.answers import labels
+from sgpo.search.answers import has_last_word, labels
 from sgpo.search.brief import Brief
 from sgpo.search.proposers.asking import Ask, Words, one_of
-from sgpo.search.proposers.examples import has_last_word, split_examples
+from sgpo.search.proposers.examples import split_examples
 from sgpo.text import one_line
 from sgpo_compiler import Request, normalize_name, passages
 
