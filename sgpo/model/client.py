@@ -19,6 +19,7 @@ from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
 from sgpo.project import Project
 from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
+from sgpo.replay.worker.failures import retry_after
 from sgpo.text import one_line
 
 __all__ = ["ModelClient", "PromptTooLong", "Reply", "UnusableReply"]
@@ -215,7 +216,4 @@ class ModelClient:
         said = f"{self._where} answered {error.status_code}: {one_line(message, 300)}"
         if not passing and error.status_code < 500 and error.status_code not in (408, 409, 429):
             return UnusableReply(said)
-        try:
-            return Unavailable(said, float(error.response.headers["retry-after"]))
-        except (KeyError, ValueError):
-            return Unavailable(said)
+        return Unavailable(said, retry_after(error))

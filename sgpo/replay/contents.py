@@ -50,8 +50,18 @@ class GitContents:
             return {path: written[path, entry] for path, entry in entries.items()}
 
     def complete(self, tree: str) -> Originals:
-        tracked = self._project.repository.entries(tree)
-        return {**self.committed(tree), **{path: file for path, file in self._copies.items() if path not in tracked}}
+        repository, originals = self._project.repository, dict(self.committed(tree))
+        tracked = repository.entries(tree)
+        for path, file in self._copies.items():
+            place = repository.follow(tree, path)
+            if path in tracked or place in tracked:
+                continue
+            if place.startswith(("/", "../")):  # A folder of copies takes the place of a link out of the repository.
+                place = path
+                for parent in PurePosixPath(path).parents:
+                    originals.pop(str(parent), None)
+            originals[place] = file
+        return originals
 
     def setup_key(self, tree: str) -> str:
         project, patterns = self._project, self._project.config.replay.setup_inputs

@@ -20,6 +20,7 @@ from sgpo.replay.site import Site
 _SPARE_WORKERS = 32
 _CALLS_PER_START = 10
 _QUICK_SECONDS = 0.01
+_WAITED_SECONDS = 1
 
 
 class WorkerPool:
@@ -49,6 +50,7 @@ class WorkerPool:
         """The snapshot last used comes last."""
         self._busy: Counter[str] = Counter()
         self._calling: dict[Worker, float] = {}
+        self._waited: defaultdict[str, float] = defaultdict(float)
         self._starting = 0
         self._start_seconds = self._call_seconds = 0.0
 
@@ -66,6 +68,7 @@ class WorkerPool:
         """End a snapshot's idle workers."""
         with self._lock:
             workers = self._idle.pop(tree, [])
+            self._turns.pop(tree, None)
         for worker in workers:
             self._dismiss(worker)
 
@@ -91,11 +94,14 @@ class WorkerPool:
     def _take(self, tree: str) -> Worker:
         with self._lock:
             while not (worker := self._any_idle(tree)) and not self._should_start(tree):
+                began = time.monotonic()
                 self._turns[tree].wait(0.05)
+                self._waited[tree] += time.monotonic() - began
             self._busy[tree] += 1
             if worker:
                 return worker
             self._starting += 1
+            self._waited[tree] = 0
             self._make_room()
         try:
             return self._start(tree)
@@ -118,10 +124,14 @@ class WorkerPool:
         return None
 
     def _should_start(self, tree: str) -> bool:
-        """Another starts only if calls are slow, or else the present workers would finish many in the meantime."""
+        """The present workers could finish many quick calls while another starts.
+
+        So it starts only if calls are slow, or once the waiting has cost as much as a start would.
+        """
         running = time.monotonic() - next(iter(self._calling.values())) if self._calling else 0
         slow = max(self._call_seconds, running) > max(self._start_seconds / _CALLS_PER_START, _QUICK_SECONDS)
-        return self._starting < self._cores and (self._isolated or not self._busy[tree] or slow)
+        waited = self._waited[tree] > max(self._start_seconds, _WAITED_SECONDS)
+        return self._starting < self._cores and (self._isolated or not self._busy[tree] or slow or waited)
 
     def _make_room(self) -> None:
         workers = self._busy.total() + sum(map(len, self._idle.values()))

@@ -40,3 +40,18 @@ def test_a_blob_is_checked_out_again_under_other_attributes(make_repo):
     with repo.runtime() as runtime:
         roots = [runtime.exports.shared(repo.rev(f"{name}^{{tree}}")).root for name in ("main", "windows")]
         assert [(root / "text").read_bytes() for root in roots] == [b"a\n", b"a\r\n"]
+
+
+def test_a_copied_file_may_lie_behind_a_committed_link(make_repo, tmp_path):
+    repo = make_repo(shouting_files(replay={"copy": ["inner", "outer"]}) | {"data/tracked": "1"})
+    (tmp_path / "outside").mkdir()
+    (repo.path / "inner").symlink_to("data")
+    (repo.path / "outer").symlink_to(tmp_path / "outside")
+    repo.commit({})
+    repo.write({"inner/untracked": "2", "outer/untracked": "3"})
+    with repo.runtime() as runtime:
+        root = runtime.exports.shared(runtime.project.base.tree).root
+        assert [(root / name).read_text() for name in ("inner/tracked", "inner/untracked", "outer/untracked")] == [
+            *"123"
+        ]
+        assert not (root / "outer").is_symlink()

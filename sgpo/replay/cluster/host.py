@@ -43,6 +43,8 @@ class Session:
     variables: Mapping[str, str]
     secret_variables: tuple[str, ...]
     """Those of `replay.env_file` that each worker must have for itself."""
+    task_words: tuple[str, ...]
+    """Secret variables whose value is a word of the tasks, and so is not hidden."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,8 @@ def _site(session: Session, address: str) -> Site:
             f"replay.env_file sets {', '.join(unset)}, and secrets are not sent to a cluster. Set that in the "
             f"environment of the Dask worker {address}, to nothing if the harness has no use for it."
         )
-    python, secrets = _python(session, address), Secrets.of(environment, session.secret_variables)
+    hidden = {name: value for name, value in environment.items() if name not in session.task_words}
+    python, secrets = _python(session, address), Secrets.of(hidden, session.secret_variables)
     return Site(source, session.repository, session.roots, environment, secrets, lambda: python)
 
 

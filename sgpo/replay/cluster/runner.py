@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import importlib.metadata
 import json
+import logging
 import threading
 import time
 import uuid
@@ -29,7 +30,8 @@ from sgpo.replay.retries import pause
 from sgpo.replay.rollout import Outcome, Unavailable
 from sgpo.secrets import FORGE_VARIABLES, is_secret
 
-_ANSWER_SECONDS = 10
+_CONNECT_SECONDS = 10
+_ANSWER_SECONDS = 30
 _TRANSFER_SECONDS = 600
 _LOOK_SECONDS = 2
 _PARCEL_BYTES = 16 * 2**20
@@ -59,7 +61,8 @@ class ClusterRunner:
     def run(self, tree: str, task: Mapping[str, Any]) -> Outcome:
         outcome = self._perform(tree, json.dumps(task))
         assert outcome is not None
-        return Outcome.model_validate(self._project.secrets.hide_in(outcome.model_dump(mode="json")))
+        plain = json.loads(json.dumps(outcome.model_dump(exclude_unset=True)))
+        return Outcome.model_validate(self._project.secrets.hide_in(plain))
 
     def rest(self, tree: str) -> None:
         with suppress(Lost), _losses():
@@ -172,7 +175,9 @@ class ClusterRunner:
         return answer
 
     def _connect(self) -> Any:
-        patience = min(_ANSWER_SECONDS, self._replay.timeout)
+        # It would print a traceback for each fault that is reported here in words.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        patience = min(_CONNECT_SECONDS, self._replay.timeout)
         try:
             return distributed.Client(self._replay.scheduler, timeout=patience, set_as_default=False, name="sgpo")
         except (ValueError, TypeError) as error:
@@ -211,7 +216,7 @@ class ClusterRunner:
             with suppress(Lost), _losses():
                 self._client.run(host.close, self._session.id, on_error="ignore", callback_timeout=_ANSWER_SECONDS)
         with suppress(Lost), _losses():
-            self._client.close(timeout=_ANSWER_SECONDS)
+            self._client.close(timeout=_CONNECT_SECONDS)
 
     def _outage(self, what: str) -> OutageError:
         return OutageError(
@@ -234,8 +239,10 @@ def _session(project: Project, exports: Exports) -> Session:
     key = config.model and config.model.api_key_env
     secret = tuple(name for name, value in given.items() if value and (is_secret(name) or name == key))
     variables = {name: value for name, value in given.items() if not (is_secret(name) or name == key)}
+    shown = (name for name, value in site.environment.items() if value.isalpha() and value not in site.secrets.values)
+    words = tuple(filter(is_secret, shown))
     source = ConfigFile(project.source.path, Config(replay=config.replay))
-    return Session(uuid.uuid4().hex, source, site.repository, site.roots, variables, secret)
+    return Session(uuid.uuid4().hex, source, site.repository, site.roots, variables, secret, words)
 
 
 def _parcels(originals: Collection[str]) -> Iterator[list[Blob]]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 _OUTAGE_STATUS = 75
@@ -34,7 +36,7 @@ def describe(error: BaseException, export: str) -> dict[str, Any]:
         text = text[:2000] + " …"
     for cause in _chain(error):
         if _is_outage(cause):
-            return {"outage": text, "wait": _retry_after(cause)}
+            return {"outage": text, "wait": retry_after(cause)}
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(export + os.sep)]
     place = f" ({os.path.relpath(own[-1].filename, export)}:{own[-1].lineno})" if own else ""
     return {"error": text + place}
@@ -67,8 +69,16 @@ def _is_outage(error: BaseException) -> bool:
     return any(isinstance(code, int) and (code in _OUTAGE_CODES or 500 <= code < 600) for code in codes)
 
 
-def _retry_after(error: Any) -> float | None:
-    try:
-        return float(getattr(error, "response", error).headers["retry-after"])
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return None
+def retry_after(error: Any) -> float | None:
+    """The seconds that a refusal asks to wait. It may name seconds or a date, and at Azure milliseconds."""
+    from email.utils import parsedate_to_datetime
+
+    readers: tuple[tuple[str, Callable[[str], float]], ...] = (
+        ("retry-after-ms", lambda text: float(text) / 1000),
+        ("retry-after", float),
+        ("retry-after", lambda text: parsedate_to_datetime(text).timestamp() - time.time()),
+    )
+    for name, read in readers:
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            return max(0.0, read(getattr(error, "response", error).headers[name]))
+    return None

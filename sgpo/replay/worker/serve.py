@@ -23,6 +23,7 @@ class _Pipes:
         self.requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         nothing = os.open(os.devnull, os.O_RDWR)
         os.dup2(nothing, 0)
+        os.close(nothing)
         os.dup2(2, 1)
         self.order: dict[str, Any] = json.loads(self.requests.readline())
 
