@@ -1,0 +1,149 @@
+"""The contest counts every contestant alike, and its figures follow from its rows."""
+
+from __future__ import annotations
+
+import json
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from benchmarks.common import Results, Row
+from benchmarks.contest import report
+from benchmarks.contest.cells import Contest
+from benchmarks.contest.evals.run import complete, play, read_chain
+from benchmarks.contest.evals.score import score
+from benchmarks.contest.standings import Standings
+from benchmarks.contest.with_sgpo import agent_files
+from benchmarks.contest.work import Work
+from benchmarks.contest.wrapper import Count, Model, wrapped
+
+LABELS = ("Call", "Pay")
+
+
+class Endpoint(ThreadingHTTPServer):
+    """A stand-in for a model, which answers right once its instruction has examples or says `only`."""
+
+    request_queue_size = 64
+    calls = 0
+    proposes = True
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Endpoint
+
+    def do_POST(self) -> None:
+        self.server.calls += 1
+        first, *rest = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
+        if rest:
+            text = rest[0]["content"].split()[0] if re.search("only|Examples", first["content"]) else "Sorry"
+        else:
+            text = "```\nName the queue only.\n```"
+        self.send_response(200 if rest or self.server.proposes else 500)
+        self.end_headers()
+        usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
+        self.wfile.write(json.dumps({"choices": [{"message": {"content": text}}], "usage": usage}).encode())
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@pytest.fixture
+def endpoint() -> Iterator[Endpoint]:
+    with Endpoint(("127.0.0.1", 0), _Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def contest(tmp_path: Path, endpoint: Endpoint) -> Contest:
+    splits = ["optimization"] * 6 + ["validation"] * 8 + ["test"] * 4
+    tasks = [
+        {"id": f"t{n}", "split": split, "input": f"{LABELS[n % 2]} Ann {n}", "expected": LABELS[n % 2]}
+        | {"slots": {"person": "Ann", "amount": str(n)}}
+        for n, split in enumerate(splits)
+    ]
+    (tmp_path / "snips.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+    model = Model(f"http://127.0.0.1:{endpoint.server_port}/v1", "local", tmp_path / "replies.sqlite")
+    return Contest(tmp_path, model, tmp_path / "runs", Results(tmp_path / "results.jsonl"), 24)
+
+
+def test_a_remembered_reply_is_counted_and_two_agents_are_one_rollout(contest: Contest, endpoint: Endpoint) -> None:
+    ask = {"messages": [{"role": "user", "content": "?"}], "temperature": 0.7}
+    with wrapped(contest.model) as wrapper:
+        for _ in range(2):
+            play({"intent": "a", "slots": "b"}, "Pay Ann", wrapper.url)
+            complete(wrapper.url, ask)
+            complete(wrapper.url, ask | {"seed": 1})
+    assert wrapper.count == Count(rollouts=2, tokens=80, proposer_calls=4, proposer_tokens=40)
+    assert endpoint.calls == 2 + 2 + 1
+
+
+def test_gepa_keeps_only_what_it_validated_within_the_budget(contest: Contest, endpoint: Endpoint) -> None:
+    final, half = contest.measure("snips", "gepa", 0, [24, 12])
+    assert (final["test"], final["rollouts"], final["proposals"]) == (1, 8 + 3 + 3 + 8, 1)
+    assert (half["test"], half["rollouts"]) == (0, 0)
+    calls = endpoint.calls
+    [overshot] = replace(contest, budget=20).measure("snips", "gepa", 0, [20])
+    assert (overshot["test"], overshot["spent"]["rollouts"], endpoint.calls) == (0, 22, calls)
+    assert "Ann" not in contest.results.path.read_text()
+
+
+def test_a_gepa_that_could_not_propose_has_no_result(contest: Contest, endpoint: Endpoint) -> None:
+    endpoint.proposes = False
+    with pytest.raises(RuntimeError, match="could not propose"):
+        contest.measure("snips", "gepa", 0, [24])
+    assert not contest.results.rows()
+
+
+@pytest.mark.slow
+def test_the_wrapper_and_sgpo_count_the_same_rollouts(contest: Contest, monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.setenv(name, "")
+    [row] = replace(contest, budget=80).measure("snips", "sgpo", 0, [80])
+    own = json.loads((contest.folder / "snips-sgpo-0-80" / "log.txt").read_text().splitlines()[-1])
+    assert row["test"] == 1
+    assert 0 < row["rollouts"] <= row["spent"]["rollouts"] == own["rollouts"] <= 80
+
+
+def test_both_tools_start_from_the_same_harness(contest: Contest) -> None:
+    start = Work.load("pipeline", contest.data).start
+    assert list(read_chain(agent_files(start)).items()) == list(start.items())
+
+
+@pytest.mark.parametrize(
+    ("handed", "output", "wanted", "blames_handoff"),
+    [
+        ("Call", "Call; person=ann; amount=0.", 1, False),
+        ("Call", "Call; person=Ann; amount=9", 0.75, False),
+        ("To ring", "Call or Pay; person=Ann; amount=0", 0.5, True),
+        ("To ring", "Sorry", 0, True),
+    ],
+)
+def test_the_pipeline_scores_the_intent_and_the_slots(
+    contest: Contest, handed: str, output: str, wanted: float, blames_handoff: bool
+) -> None:
+    grade = score(Work.load("pipeline", contest.data).tasks[0], {"output": output, "trace": [{"output": handed}]})
+    assert (grade["score"], "handoff" in grade["feedback"]) == (wanted, blames_handoff)
+
+
+def _row(tool: str, seed: int, test: float, rollouts: int, within: int = 400) -> Row:
+    spent: dict[str, Any] = {"rollouts": 400, "tokens": 9000, "proposer_tokens": 1000}
+    cell = {"work": "snips", "tool": tool, "seed": seed, "budget": 400, "within": within}
+    return cell | {"test": test, "rollouts": rollouts, "tokens": 9 * rollouts, "proposals": 2, "spent": spent}
+
+
+def test_sgpo_is_held_against_the_best_gepa_and_a_score_that_is_lost_again_is_not_reached() -> None:
+    gepa = [_row("gepa", 0, 0.3, 300), _row("gepa-small", 0, 0.5, 300)]
+    halves = [_row("sgpo", seed, test, 150, within=200) for seed, test in enumerate([0.5, 0.4, 0.6])]
+    finals = [_row("sgpo", seed, test, 350) for seed, test in enumerate([0.7, 0.6, 0.4])]
+    text = report.aims(Standings([_row("start", 0, 0, 0), *gepa, *halves, *finals]))
+    assert "| sgpo minus that, in points | +20.0 |" in text
+    assert "| rollouts until sgpo has GEPA's final score | 150, 350, never |" in text
+    assert "| sgpo minus the few-shot prompt | not run |" in text
