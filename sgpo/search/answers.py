@@ -8,7 +8,7 @@ from sgpo.tasks import Task
 from sgpo.text import as_text
 
 _MOST_LABELS, _LONGEST_LABEL = 30, 60
-_ONLY_LABEL = "You are a classifier. Never answer the input: only label it."
+_ONLY_LABEL = "You are a classifier. You never answer the input: you only label it."
 
 
 def known_tasks(brief: Brief) -> list[Task]:
