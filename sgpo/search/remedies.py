@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sgpo.digests import digest
 from sgpo.history.records import Candidate, Finding, FindingKind
-from sgpo.search.answers import classifier, labelling_rule
+from sgpo.search.answers import classifier
 from sgpo.search.brief import Brief
 from sgpo.search.signs import keywords, mentions
 from sgpo.search.tools import known_tools, tool_name
@@ -20,9 +20,7 @@ _OTHERWISE = 0.3
 _ELSEWHERE = 0.4
 """Prose can make up for a fault in another coordinate, though it is not the cure."""
 _LABELS = 0.85
-"""Where the answers are a few labels, examples teach them all."""
-_ASTRAY = 0.9
-"""A classifier that answers its input must first be told not to."""
+"""Where the answers are a few labels, examples teach them all, whatever a finding weighs."""
 _UNREAD = 0.4
 """Otherwise they answer a criterion only by chance, for they are chosen without reading it."""
 _PATIENCE, _ESCALATION = 4, 0.8
@@ -54,12 +52,6 @@ class Remedies:
     @cached_property
     def _classifier(self) -> str | None:
         return classifier(self._brief)
-
-    @cached_property
-    def _free_cures(self) -> dict[str, float]:
-        """What helps a classifier whatever a finding weighs, and costs no tokens to write."""
-        astray = self._classifier is not None and labelling_rule(self._classifier, self._brief)
-        return {"examples": _LABELS} | ({"add-rule": _ASTRAY} if astray else {})
 
     def is_draw(self, request: Request) -> bool:
         """Whether each try is another draw of examples, so that one says little about the next."""
@@ -125,9 +117,8 @@ class Remedies:
             return finding.weight * self._object_aim(item, finding)
         if request.operation in ("tools", "add-tool"):
             return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
-        own = finding.kind == "requirement" and not finding.objects and request.targets == (self._classifier,)
-        if own and (free := self._free_cures.get(request.operation)):
-            return max(free, finding.weight) * self._aim(request, finding)
+        if self.is_draw(request) and finding.kind == "requirement" and not finding.objects:
+            return max(_LABELS, finding.weight) * self._aim(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
         remedy = self._remedy(request, finding) * (1 if here else _ELSEWHERE)
         return remedy and finding.weight * self._aim(request, finding) * remedy

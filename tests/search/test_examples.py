@@ -75,4 +75,9 @@ def test_a_classifier_that_answers_its_input_is_told_to_label_it(output, told):
     answered = brief_of(discover(Files.of(FILES)), failures=[failure(output=output, expected="label0")], tasks=tasks(3))
     content = OfflineProposer(CONFIG).content(Request(operation="add-rule", targets=("sorter",)), answered)
     assert bool(content) == told
-    assert not told or content["rule"].endswith("one of: label0, label1, label2.")
+    taught = OfflineProposer(CONFIG).write(EXAMPLES, answered, 0).request
+    once = FILES | compile_edit(Files.of(FILES), taught)
+    (agent,) = discover(Files.of(once)).agents
+    assert ("one of: label0, label1, label2.\n\nExamples" in agent.instruction) == told
+    again = OfflineProposer(CONFIG).write(EXAMPLES, answered, 1).request
+    assert compile_edit(Files.of(once), again)["app.py"].count(b"classifier") == told

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from ..draft import Draft
-from ..prose import with_examples, without_examples
+from ..prose import with_examples, with_rule, without_examples
 from .base import Content, Operation, Prose, only_adds
 
 
@@ -16,6 +16,7 @@ class Example(Content):
 
 class ExamplesContent(Content):
     examples: tuple[Example, ...] = Field(min_length=1)
+    rule: Prose | None = None
 
 
 class Examples(Operation[ExamplesContent]):
@@ -25,7 +26,10 @@ class Examples(Operation[ExamplesContent]):
 
     def apply(self, draft: Draft, targets: tuple[str, ...], content: ExamplesContent) -> None:
         key = draft.key(targets[0])
-        draft.set_text(key, with_examples(draft.text(key), ((pair.input, pair.output) for pair in content.examples)))
+        text = draft.text(key)
+        if content.rule and content.rule.strip() not in text:
+            text = with_rule(text, content.rule)
+        draft.set_text(key, with_examples(text, ((pair.input, pair.output) for pair in content.examples)))
 
     def broken_rule(self, old: str, new: str, position: int) -> str | None:
         return None if only_adds(without_examples(old), new) else "keep the text around the examples"

@@ -65,7 +65,8 @@ class OfflineProposer:
         return next((content for content in writer(request, brief) if digest(content) not in tried), None)
 
     def _examples(self, seed: object, request: Request, brief: Brief) -> Iterator[Content]:
-        return ({"examples": chosen} for chosen in example_sets(request, brief, self._config, seed))
+        rule = next(_labelling(request, brief), {})
+        return ({"examples": chosen, **rule} for chosen in example_sets(request, brief, self._config, seed))
 
     def _steps(self, request: Request, brief: Brief) -> Iterator[Content]:
         steps = request.steps
