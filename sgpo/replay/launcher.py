@@ -96,7 +96,7 @@ class Launcher:
 
     def _fork(self, tree: str, folder: Folder) -> Worker | None:
         """None if only a fresh worker can be trusted. That goes for a failure to load, too."""
-        child = self._server and self._server.fork(self._patience)
+        child = self._server.fork(self._patience) if self._server else None
         if self._server is None or child is None:
             self.forking = False
             return None

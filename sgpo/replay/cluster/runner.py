@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -178,8 +178,9 @@ class ClusterRunner:
         # It would print a traceback for each fault that is reported here in words.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         patience = min(_CONNECT_SECONDS, self._replay.timeout)
+        connect: Callable[..., Any] = distributed.Client
         try:
-            return distributed.Client(self._replay.scheduler, timeout=patience, set_as_default=False, name="sgpo")
+            return connect(self._replay.scheduler, timeout=patience, set_as_default=False, name="sgpo")
         except (ValueError, TypeError) as error:
             raise self._project.source.error(
                 f"replay.scheduler is {self._replay.scheduler!r}, which Dask cannot use ({error}). "
