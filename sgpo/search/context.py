@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sgpo.budget import BudgetExhausted, Usage
@@ -66,6 +68,15 @@ class Search:
         except BudgetExhausted:
             return False
         return rollouts * spend.replay_seconds / max(1, spend.rollouts) < meter.seconds_left()
+
+    @contextmanager
+    def sparing(self, rollouts: int) -> Iterator[None]:
+        """Keep from the block the tokens, cost and time that so many rollouts will take."""
+        self.runtime.meter.reserved += rollouts
+        try:
+            yield
+        finally:
+            self.runtime.meter.reserved -= rollouts
 
     @property
     def frugal(self) -> bool:

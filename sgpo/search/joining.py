@@ -11,6 +11,7 @@ from sgpo.search.context import Search
 from sgpo.search.permissions import enabled, owners, permits
 from sgpo.search.proposers import Proposal
 from sgpo_archive import TIE, carry_change
+from sgpo_compiler import EditRefused, Request, RequestError, compile_edit
 
 _ADDITIVE = ("add-rule", "add-field", "align", "examples", "prune")
 """Operations that leave the rest of an instruction alone, and so may join another edit to the same agent."""
@@ -59,11 +60,16 @@ def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidat
     elites = {
         elite.candidate
         for elite in standing.elites.slots.values()
-        if elite.score is not None and (journal.candidates[elite.candidate].round in rounds or elite.score > main + TIE)
+        if elite.score is not None
+        and elite.candidate in elite.edits  # Otherwise main has it.
+        and (journal.candidates[elite.candidate].round in rounds or elite.score > main + TIE)
     }
+    # A veto may name a join alone, and on another host the same edit can change other lines.
+    vetoed = [journal.candidates[id] for id in journal.vetoes if id in journal.candidates]
     for candidate in journal.all(Candidate):
         held = candidate.id in elites or (candidate.round in recent and candidate.status == "rejected")
-        if held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits):
+        helped = held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits)
+        if helped and not any(same_edit(candidate, edit) for edit in vetoed):
             request, graph = request_of(candidate), search.runtime.project.graph(standing.incumbent.tree)
             designated = search.config.designated or owners(request.targets[0], graph)[0]
             if enabled(request, search.config) and permits(level, request, designated, graph):
@@ -76,8 +82,19 @@ def _proposal(search: Search, host: Version, donor: Candidate, own: Sequence[Can
     if rivals := [edit for edit in own if set(edit.changed) & set(donor.changed)]:
         # An instruction has one block of examples, so a second set would replace the host's.
         replaces = donor.operation == "examples" and any(edit.operation == "examples" for edit in rivals)
-        return Proposal(request, "join") if compilable and donor.operation in _ADDITIVE and not replaces else None
+        adds = donor.operation in _ADDITIVE and not replaces
+        return _recompiled(search, host, request) if compilable and adds else None
     merged = carry_change(search.runtime.project.repository, donor.parent.tree, donor.tree or "", host.tree)
     if merged.conflicts:
-        return Proposal(request, "join") if compilable else None
+        return _recompiled(search, host, request) if compilable else None
     return Proposal(request, "join", merged.tree) if merged.tree != host.tree else None
+
+
+def _recompiled(search: Search, host: Version, request: Request) -> Proposal | None:
+    """A round has one join, which is not spent on an edit that the host already has or cannot take."""
+    project = search.runtime.project
+    try:
+        compile_edit(project.files(host.tree), request, project.settings)
+    except (EditRefused, RequestError):
+        return None
+    return Proposal(request, "join")

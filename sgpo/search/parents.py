@@ -47,7 +47,8 @@ def _half_mended(search: Search, standing: Standing, round: int) -> list[str]:
     incumbent, graph = standing.incumbent, search.runtime.project.graph
     level = level_of(round, search.config, search.seed)
     levels = {played.round: played.level for played in search.journal.all(RoundPlayed)}
-    tried = {c.parent.tree for c in search.journal.all(Candidate) if levels.get(c.round, 0) >= level}
+    written = (candidate for candidate in search.journal.all(Candidate) if candidate.author != "join")
+    tried = {c.parent.tree for c in written if levels.get(c.round, 0) >= level}
 
     def promising(elite: Elite) -> bool:
         no_loss = elite.score is None or elite.score >= (incumbent.score or 0) - search.config.epsilon

@@ -42,7 +42,13 @@ class Race:
     @property
     def room_needed(self) -> int:
         """The rollouts that must fit for one more entrant to be worth writing."""
-        return len(self._plan) * (1 if self._search.config.racing else 1 + len(self._entrants))
+        return len(self._plan) + (0 if self._search.config.racing else self.owed)
+
+    @property
+    def owed(self) -> int:
+        """The rollouts that would finish those entered, or with racing the best of them."""
+        rests = [self._rest(entrant) for entrant in self._going()]
+        return sum(rests[:1] if self._search.config.racing else rests)
 
     def enter(self, candidate: Candidate, slot_mark: float, *, start: bool = False) -> None:
         """With `start`, its first batch runs now, and so beside whatever is still being written."""
@@ -56,9 +62,10 @@ class Race:
             self._advance([entrant])
 
     def run(self) -> None:
-        """Raises BudgetExhausted when not even the best can be finished. `results` holds what was settled by then."""
-        while going := sorted((e for e in self._entrants if len(e.seen) < self._goal(e)), key=self._rank, reverse=True):
-            finish = self._goal(going[0]) - len(going[0].seen)
+        """Raises BudgetExhausted when none of those left can be finished. `results` holds what was settled by then."""
+        while going := self._going():
+            going = [entrant for entrant in going if self._search.fits(self._rest(entrant))] or going[:1]
+            finish = self._rest(going[0])
             self._search.runtime.meter.approve_rollouts(finish)
             while len(going) > 1 and not self._search.fits(finish + sum(len(self._next(e)) for e in going[1:])):
                 going.pop()
@@ -71,6 +78,12 @@ class Race:
         """Those replayed on the whole plan. No other may be admitted."""
         return {entrant.candidate.id for entrant in self._entrants if len(entrant.seen) == len(self._plan)}
 
+    def _going(self) -> list[_Entrant]:
+        return sorted((entrant for entrant in self._entrants if self._rest(entrant) > 0), key=self._rank, reverse=True)
+
+    def _rest(self, entrant: _Entrant) -> int:
+        return self._goal(entrant) - len(entrant.seen)
+
     def _goal(self, entrant: _Entrant) -> int:
         """How many rollouts it deserves as things stand. One that was behind goes on if the leader falls back."""
         if not entrant.seen or not self._obstacle(entrant):
@@ -82,7 +95,8 @@ class Race:
         epsilon = self._search.config.epsilon
         if not entrant.odds.may_exceed(epsilon):
             return "it had no real chance of a gain above epsilon"
-        leader = max((other for other in self._entrants if other.seen), key=self._rank)
+        contenders = (other for other in self._entrants if other.seen and other.odds.may_exceed(epsilon))
+        leader = max(contenders, key=self._rank)
         if leader is not entrant and not entrant.odds.may_exceed(leader.odds.gain + epsilon, leader.odds.spread):
             return f"it had no real chance of a clear lead over {leader.candidate.id}"
         return ""

@@ -12,6 +12,7 @@ from sgpo.budget import BudgetExhausted
 from sgpo.digests import derive_random, derive_seed
 from sgpo.history.records import Candidate, Diagnosis, Reviewed, RoundPlayed, Standing, Version
 from sgpo.messages import admission_message
+from sgpo.replay.rollout import Rollout
 from sgpo.rubric.critic import Critic, Review
 from sgpo.search import determinism
 from sgpo.search.admission import admit
@@ -21,7 +22,7 @@ from sgpo.search.candidates import blank_candidate, build, judged, request_of, s
 from sgpo.search.context import Search
 from sgpo.search.controller import choose_requests
 from sgpo.search.diagnosis import diagnose
-from sgpo.search.joining import best_join, same_edit
+from sgpo.search.joining import Join, best_join, same_edit
 from sgpo.search.parents import choose_parent
 from sgpo.search.permissions import enabled, levels_from
 from sgpo.search.proposers import NothingWritten, Proposal
@@ -30,7 +31,7 @@ from sgpo.search.remedies import criteria_of, weakness_of
 from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
 from sgpo.search.writing import Writer, written_ahead
 from sgpo_archive import TIE, Elite, commit_tree, retain
-from sgpo_compiler import Request, Violation, coordinates_of, feasible
+from sgpo_compiler import Graph, Request, Violation, coordinates_of, feasible
 
 _INVOCATION_TASKS = 8
 
@@ -74,13 +75,22 @@ class Round:
         successes = [rollout for rollout in rollouts if rollout.grade.score >= project.config.score.passing]
         graph, earlier = project.graph(parent.tree), tuple(search.journal.all(Candidate))
         evidence, tasks = diagnose(graph, failures, len(rollouts)), project.tasks.split("optimization")
-        critic = Critic(self._runtime, search.journal)
-        self._review = critic.review(graph, rollouts, run=search.run, round=self._number, seed=search.seed)
+        self._review = self._reviewed(graph, rollouts)
         findings = sorted((*self._review.findings, *evidence.findings), key=lambda finding: -finding.weight)
         evidence = evidence.model_copy(update={"findings": tuple(findings)})
         brief = Brief(parent, graph, failures, successes, evidence, earlier, search.journal.vetoes, tasks)
         self._runtime.progress.working("diagnosing")
         return replace(brief, diagnosis=search.proposer.diagnose(brief, self._seed("diagnosis")))
+
+    def _reviewed(self, graph: Graph, rollouts: Sequence[Rollout]) -> Review:
+        """A review is wasted unless one candidate can be scored after it."""
+        search, critic = self._search, Critic(self._runtime, self._search.journal)
+        try:
+            with search.sparing(len(search.validation_plan(self._standing))):
+                return critic.review(graph, rollouts, run=search.run, round=self._number, seed=search.seed)
+        except BudgetExhausted as exhausted:
+            self._runtime.progress.note(f"search.{exhausted} leaves no room for the rubric in this round.")
+            return Review()
 
     def _choose_requests(self, brief: Brief) -> tuple[int, list[Request]]:
         search = self._search
@@ -119,29 +129,38 @@ class Round:
         self._runtime.meter.approve_rollouts(race.room_needed)
         self._runtime.progress.working(f"writing {request.category} for {', '.join(request.targets)}")
         try:
-            proposal = write()
+            proposal = self._written(write, race)
         except NothingWritten as nothing:
             blank = self._blank(Proposal(request, self._runtime.project.config.proposer_kind), brief.parent, brief)
             self._candidates.append(judged(blank, "write", [Violation("unwritten", str(nothing))], status="unwritten"))
         else:
             self._evaluate(self._blank(proposal, brief.parent, brief), proposal, brief, race)
 
+    def _written(self, write: Writer, race: Race) -> Proposal:
+        """If it would use up what those already entered need, they are validated first."""
+        try:
+            with self._search.sparing(race.owed):
+                return write()
+        except BudgetExhausted:
+            race.run()
+            self._runtime.meter.approve_rollouts(race.room_needed)
+            return write()
+
     def _join(self, level: int, brief: Brief, race: Race) -> None:
         search = self._search
         if search.config.join and (join := best_join(search, self._standing, level)):
             self._runtime.meter.approve_rollouts(race.room_needed)
-            blank = self._blank(join.proposal, join.host, brief)
-            inherited = {"reason": join.donor.reason, "criteria": join.donor.criteria}
-            self._evaluate(blank.model_copy(update=inherited), join.proposal, brief, race)
+            self._evaluate(self._joined(join), join.proposal, brief, race)
 
     def _evaluate(self, blank: Candidate, proposal: Proposal, brief: Brief, race: Race) -> None:
         """Compile, check, commit, vet, screen and enter. It is on the list before anything is spent on it."""
         search, siblings = self._search, tuple(self._candidates)
         candidate = build(self._runtime, search.journal, blank, proposal)
         self._candidates.append(candidate)
-        racing, finding = search.config.racing, weakness_of(proposal.request, brief)
+        racing, joined = search.config.racing, blank.author == "join"
         if not candidate.valid or (racing and self._out(already_judged(search, self._standing, candidate, siblings))):
             return
+        finding = None if joined else weakness_of(proposal.request, brief)
         cited = finding.tasks if finding else ()
         evidence = sorted(brief.failures or brief.successes, key=lambda rollout: rollout.task.id not in cited)
         prompts = [(rollout.task, rollout.seed) for rollout in evidence[:_INVOCATION_TASKS]]
@@ -149,7 +168,7 @@ class Round:
         if not candidate.valid:
             return
         free = has_free_slot(search, self._standing, candidate)
-        screened = racing and not free and blank.parent == brief.parent and blank.author != "join"
+        screened = racing and not free and blank.parent == brief.parent and not joined
         if screened and self._out(mends_nothing(search, self._standing, candidate, brief, cited)):
             return
         self._standing = search.rescored(self._standing, candidate.category)
@@ -240,6 +259,15 @@ class Round:
         )
         coordinates = coordinates_of(proposal.request, self._runtime.project.graph(parent.tree))
         return blank.model_copy(update={"criteria": criteria_of(proposal.request, brief), "coordinates": coordinates})
+
+    def _joined(self, join: Join) -> Candidate:
+        """It is known as its donor is, whose content a ledger without text has lost."""
+        place, run = len(self._candidates), self._search.run
+        blank = blank_candidate(
+            join.proposal.request, join.host, run=run, round=self._number, place=place, author="join", reason=""
+        )
+        inherited = ("content_digest", "summary", "reason", "criteria", "coordinates")
+        return blank.model_copy(update={name: getattr(join.donor, name) for name in inherited})
 
     def _seed(self, purpose: object) -> int:
         return derive_seed("proposer", self._search.seed, self._number, purpose)

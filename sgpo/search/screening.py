@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable
 
-from sgpo.history.records import Candidate, RoundPlayed, Standing
+from sgpo.history.records import Candidate, Replayed, RoundPlayed, Standing
 from sgpo.replay.rollout import Rollout
 from sgpo.search.brief import Brief
 from sgpo.search.candidates import snapshot_of
@@ -27,10 +27,19 @@ def already_judged(search: Search, standing: Standing, candidate: Candidate, sib
     earlier = (
         other
         for other in search.journal.all(Candidate)
-        if other.round in rounds and any(score is not None and score <= bar for score in (other.score, other.estimate))
+        if other.tree == candidate.tree
+        and other.round in rounds
+        and any(score is not None and score <= bar for score in (other.score, other.estimate))
+        and not _only_crashed(search, other)
     )
     twin = next((other for other in (*earlier, *siblings) if other.valid and other.tree == candidate.tree), None)
     return f"It is the same snapshot as {twin.id}." if twin else ""
+
+
+def _only_crashed(search: Search, candidate: Candidate) -> bool:
+    """That more often shows a broken machine than a bad edit."""
+    replays = (replay for replay in search.journal.all(Replayed) if replay.commit == candidate.commit)
+    return {row.crashed for replay in replays for row in replay.rollouts} == {True}
 
 
 def mends_nothing(

@@ -1,12 +1,21 @@
 """The arithmetic of a race."""
 
 import random
+from contextlib import suppress
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 
-from sgpo.config.schema import ScoreConfig
+from sgpo.budget import BudgetExhausted, Limits, Meter, Usage
+from sgpo.config.schema import ScoreConfig, SearchConfig
+from sgpo.digests import derive_random
+from sgpo.history.records import Version
+from sgpo.search.candidates import blank_candidate
+from sgpo.search.context import Search
 from sgpo.search.odds import checkpoints, forecast, running_order
+from sgpo.search.race import Race
+from sgpo_compiler import Request
 
 SCORE = ScoreConfig()
 
@@ -53,3 +62,45 @@ def test_idle_and_harmful_edits_stop_early_and_clear_gains_seldom_do():
     assert stopped_after(marks, [0.0] * 60, rng) == 8
     mended = [1.0] * 18 + marks[18:]
     assert sum(stopped_after(marks, mended, rng) is not None for _ in range(200)) < 20
+
+
+def race_of(scores, budget=None):
+    """The results of a race on made-up scores by tree and task. The incumbent is `main`."""
+    meter, main = Meter(Limits(max_rollouts=budget)), Version(commit="main", tree="main")
+
+    def replay_many(batches, label, traces):
+        meter.approve_rollouts(count := sum(len(plan) for _, plan in batches))
+        meter.charge_rollout("", Usage(), rollouts=count)
+        return [[SimpleNamespace(grade=SimpleNamespace(score=scores[t][n])) for n in plan] for t, plan in batches]
+
+    project = SimpleNamespace(config=SimpleNamespace(score=SCORE))
+    search = SimpleNamespace(
+        runtime=SimpleNamespace(project=project, meter=meter, replayer=SimpleNamespace(replay_many=replay_many)),
+        scorebook=SimpleNamespace(
+            holds=lambda snapshot, plan: snapshot.tree == "known",
+            scores=lambda snapshot, plan, label: {n: [scores[snapshot.tree][n]] for n in plan},
+        ),
+        config=SearchConfig(),
+        seed=0,
+        validation_plan=lambda standing: range(len(scores["main"])),
+        fits=lambda rollouts: Search.fits(search, rollouts),
+    )
+    race = Race(search, SimpleNamespace(incumbent=main), 0)
+    for tree in list(scores)[1:]:
+        request = Request(operation="prune", targets=(tree,))
+        blank = blank_candidate(request, main, run=1, round=1, place=0, author="", reason="")
+        race.enter(blank.model_copy(update={"commit": tree, "tree": tree, "status": "unscored"}), float("inf"))
+    with suppress(BudgetExhausted):
+        race.run()
+    return {candidate.tree: candidate for candidate in race.results()}
+
+
+def test_a_budget_for_one_validation_is_not_left_unused_for_a_rival_that_no_longer_fits():
+    results = race_of({"main": [0.5] * 12, "first": [0.49] * 12, "second": [1] * 12}, budget=12)
+    assert [candidate.status for candidate in results.values()] == ["rejected", "unscored"]
+
+
+def test_a_leader_that_cannot_be_admitted_stops_no_other():
+    last = running_order([0.5] * 30, 1, SCORE, derive_random("race", 0, 0))[24:]
+    slow = [1 if place in last else 0.548 for place in range(30)]
+    assert race_of({"main": [0.5] * 30, "known": [0.55] * 30, "slow": slow})["slow"].gain == pytest.approx(0.1384)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from sgpo.config.schema import SearchConfig
-from sgpo.history.records import Standing, Version
+from sgpo.history.records import Candidate, RoundPlayed, Standing, Version
 from sgpo.search.parents import choose_parent
 from sgpo_archive import Elite, Elites
 
@@ -17,7 +17,7 @@ ELITES = {
 }
 
 
-def parents(slots, frugal=False, **config):
+def parents(slots, frugal=False, earlier=(), **config):
     def graph(tree):
         return SimpleNamespace(edges=(), agents=(), faults=() if tree == "mender" else ("a broken contract",))
 
@@ -28,7 +28,9 @@ def parents(slots, frugal=False, **config):
         config=SearchConfig(**config),
         seed=0,
         frugal=frugal,
-        journal=SimpleNamespace(all=lambda kind: []),
+        journal=SimpleNamespace(
+            all=lambda kind: {Candidate: earlier, RoundPlayed: [SimpleNamespace(round=1, level=3)]}[kind]
+        ),
         runtime=SimpleNamespace(project=SimpleNamespace(graph=graph)),
     )
     assert {choose_parent(search, standing, round) for round in range(1, 20, 2)} == {None}
@@ -48,3 +50,9 @@ def test_an_elite_that_mends_the_graph_goes_first(frugal):
 
 def test_the_paper_draws_any_elite():
     assert parents(ELITES, preset="paper") == set(ELITES)
+
+
+@pytest.mark.parametrize(("author", "drawn"), [("join", {"mender"}), ("model", {"mender", "near"})])
+def test_a_mender_has_had_its_turn_only_once_edits_were_written_for_it(author, drawn):
+    child = SimpleNamespace(author=author, round=1, parent=SimpleNamespace(tree="mender"))
+    assert parents(["mender", "near"], earlier=[child]) == drawn

@@ -2,10 +2,16 @@
 
 import threading
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
 import sgpo
+from sgpo.history.journal import Journal
+from sgpo.history.records import Vetoed
+from sgpo.search.context import Search
+from sgpo.search.joining import best_join
+from sgpo.search.screening import already_judged
 from sgpo.search.writing import written_ahead
 from tests.support.repos import ECHO, echo_tasks, shouting_files
 
@@ -19,6 +25,25 @@ def paid(repo, split):
 def pruning(make_repo, extra="", tasks=30, replay=None, **search):
     search = {"operations": ["prune"], "rounds": 1} | search
     return make_repo(shouting_files(extra, echo_tasks(tasks), search=search, replay=replay or {}))
+
+
+@contextmanager
+def searching(repo):
+    """The first run's search as it ended, and its standing."""
+    with repo.runtime() as runtime:
+        journal = Journal(runtime.project.repository)
+        yield Search(runtime, journal, None, 1, 0), journal.standing
+
+
+def two_small_gains(make_repo, rounds, **tables):
+    runner = """
+    other = pathlib.Path("agents/other.md").read_text()
+    mended = {"0": "capitals" not in instruction, "1": "capitals" not in other}.get(task["id"][-1])
+    output = task["input"] if mended else "wrong: it is in capitals"
+    """
+    search = {"operations": ["prune"], "epsilon": 0.2, "schedule": "fixed", "proposals": 4, "rounds": rounds}
+    files = shouting_files(runner, search=search, **tables)
+    return make_repo(files | {"agents/other.md": ECHO.replace("echo", "other")})
 
 
 def test_racing_admits_the_same_edit_for_fewer_rollouts(make_repo):
@@ -64,14 +89,9 @@ def test_a_diagnosis_takes_more_tasks_while_few_fail(make_repo):
     assert (diagnosis.failed, diagnosis.replayed) == (1, 30)
 
 
-def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_twice(make_repo):
-    runner = """
-    other = pathlib.Path("agents/other.md").read_text()
-    mended = {"0": "capitals" not in instruction, "1": "capitals" not in other}.get(task["id"][-1])
-    output = task["input"] if mended else "wrong: it is in capitals"
-    """
-    search = {"operations": ["prune"], "epsilon": 0.2, "schedule": "fixed", "proposals": 4, "rounds": 3}
-    repo = make_repo(shouting_files(runner, search=search) | {"agents/other.md": ECHO.replace("echo", "other")})
+@pytest.mark.parametrize("text", [True, False])
+def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_twice(make_repo, text):
+    repo = two_small_gains(make_repo, 3, ledger={"text": text})
     result = sgpo.optimize(repo.path, merge=False)
     candidates = sgpo.log(repo.path).candidates
     (joined,) = (c for c in candidates if c.status == "admitted")
@@ -80,6 +100,33 @@ def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_
     scored = Counter(c.tree for c in candidates if c.score is not None)
     assert set(scored.values()) == {1}
     assert any(c.raced_out.startswith("It is the same snapshot") for c in candidates)
+    assert any((c.targets, c.content_digest) == (joined.targets, joined.content_digest) for c in candidates[:4])
+
+
+def test_a_join_is_not_spent_on_an_edit_that_is_refused_or_was_vetoed_under_another_id(make_repo):
+    repo = two_small_gains(make_repo, 1)
+    sgpo.optimize(repo.path)
+    with searching(repo) as (search, standing):
+        join = best_join(search, standing, 3)
+        journal, donor, (own,) = search.journal, join.donor, join.host.edits
+        held = journal.candidates[own]
+        # The host has made the donor's change already, by other means.
+        journal.candidates[own] = held.model_copy(update={"changed": donor.changed})
+        ahead = standing.incumbent.model_copy(update={"tree": donor.tree, "edits": (own,), "score": 0.1})
+        alone = standing.model_copy(update={"incumbent": ahead, "elites": type(standing.elites)()})
+        assert best_join(search, alone, 3) is None
+        journal.candidates[own] = held
+        journal.add(donor.model_copy(update={"id": "joined", "round": 0}), Vetoed(edits=("joined",), reason="No."))
+        assert best_join(search, standing, 3) is None
+
+
+@pytest.mark.parametrize(("extra", "known"), [("output = 'wrong'", True), ("os.environ['UNSET']", False)])
+def test_a_snapshot_that_only_ever_crashed_is_not_taken_as_judged(make_repo, extra, known):
+    repo = pruning(make_repo, extra, tasks=4, operations=["examples"])
+    sgpo.optimize(repo.path)
+    with searching(repo) as (search, standing):
+        (candidate,) = search.candidates()
+        assert (candidate.score, bool(already_judged(search, standing, candidate, ()))) == (0, known)
 
 
 @pytest.mark.parametrize(("concurrency", "ahead"), [(2, True), (1, False)])
