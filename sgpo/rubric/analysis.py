@@ -71,7 +71,8 @@ def located(criterion: Criterion, graph: Graph, culprit: str, coordinate: Coordi
     present |= {"action"} if len(graph.agents) > 1 else set()
     present |= {"resources"} if any(agent.tools for agent in graph.agents) else set()
     coordinates: list[Coordinate] = [coordinate] if coordinate in present else []
-    agents, objects = (culprit,), []
+    agents: tuple[str, ...] = (culprit,)
+    objects = []
     for item in (item for item in graph.objects if item.id == culprit):
         agents = item.agents
         # Nearly every agent has settings, and no trace shows them, so blaming one takes a coordinate that agrees.
