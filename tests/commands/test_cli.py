@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from sgpo.cli import cli, run
+from sgpo.cli import run
+from tests.support.commands import commands
 from tests.support.repos import ECHO, MENDED, Finished, fixture_files, shouting_files
 
 RULE = {"operation": "add-rule", "targets": ["echo"], "content": {"rule": "Keep [bold]calm[/bold] \x1b[2J :smile:."}}
@@ -30,7 +31,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_every_command_takes_json():
-    assert all("--json" in {o for p in command.params for o in p.opts} for command in cli.commands.values())
+    assert all("--json" in {o for p in command.params for o in p.opts} for command in commands().values())
 
 
 def test_inspect_needs_neither_config_nor_git_and_runs_nothing(call, tmp_path):

@@ -2,9 +2,9 @@
 
 import re
 
-from sgpo.cli import cli
 from sgpo.config.loading import _keys
 from sgpo.config.schema import Config
+from tests.support.commands import commands
 from tests.support.repos import ROOT
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
@@ -26,10 +26,10 @@ def test_every_config_key_is_documented():
 
 def test_every_command_and_option_is_documented():
     rows = {
-        row.split()[1].strip("`"): row
+        re.match(r"\| `([a-z]+(?: [a-z]+)?)", row)[1]: row
         for row in (ROOT / "docs/commands.md").read_text().splitlines()[::-1]
         if row.startswith("| `")
     }
-    for name, command in cli.commands.items():
+    for name, command in commands().items():
         options = {max(parameter.opts, key=len) for parameter in command.params if parameter.opts[0].startswith("-")}
         assert [option for option in options - {"--json"} if option not in rows[name]] == []

@@ -118,7 +118,7 @@ def test_a_revert_by_hand_is_noticed_after_a_later_change_beside_it(shouting):
 
 def test_a_veto_reaches_the_same_change_under_another_id(make_repo):
     proposer = {"command": "sed -i.bak /capitals/d agents/echo.md && rm agents/echo.md.bak"}
-    repo = make_repo(shouting_files(proposer=proposer, search={"operations": ["rewrite", "prune"]}))
+    repo = make_repo(shouting_files(proposer=proposer, search={"operations": ["rewrite", "prune"], "racing": False}))
     result = sgpo.optimize(repo.path)
     assert len(result.elites) == 2
     sgpo.reject(result.edits[0].id, repo.path, reason="No.")
