@@ -96,7 +96,7 @@ def race_of(scores, budget=None):
 
 
 def test_a_budget_for_one_validation_is_not_left_unused_for_a_rival_that_no_longer_fits():
-    results = race_of({"main": [0.5] * 12, "first": [0.49] * 12, "second": [1] * 12}, budget=12)
+    results = race_of({"main": [0.5] * 30, "first": [0.49] * 30, "second": [1] * 30}, budget=30)
     assert [candidate.status for candidate in results.values()] == ["rejected", "unscored"]
 
 

@@ -10,7 +10,7 @@ import sgpo
 from sgpo.history.journal import Journal
 from sgpo.history.records import Vetoed
 from sgpo.search.context import Search
-from sgpo.search.joining import best_join
+from sgpo.search.joining import best_join, same_edit
 from sgpo.search.screening import already_judged
 from sgpo.search.writing import written_ahead
 from tests.support.repos import ECHO, echo_tasks, shouting_files
@@ -100,7 +100,7 @@ def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_
     scored = Counter(c.tree for c in candidates if c.score is not None)
     assert set(scored.values()) == {1}
     assert any(c.raced_out.startswith("It is the same snapshot") for c in candidates)
-    assert any((c.targets, c.content_digest) == (joined.targets, joined.content_digest) for c in candidates[:4])
+    assert any(same_edit(c, joined) for c in candidates if c.author != "join")
 
 
 def test_a_join_is_not_spent_on_an_edit_that_is_refused_or_was_vetoed_under_another_id(make_repo):
