@@ -139,9 +139,9 @@ def _says_nothing_new(step: Request, brief: Brief) -> bool:
     if step.operation == "add-rule":
         return content["rule"] in (brief.graph.agent(target).instruction or "")
     if step.operation == "rewrite":
-        return content["instructions"][target].split() == (brief.graph.agent(target).instruction or "").split()
-    if step.operation in ("hook", "tool-doc"):
-        return bool(
-            content.get("source", content.get("description")).split() == brief.graph.object(target).text.split()
-        )
-    return False
+        new, old = content["instructions"][target], brief.graph.agent(target).instruction or ""
+    elif step.operation in ("hook", "tool-doc"):
+        new, old = content["source" if step.operation == "hook" else "description"], brief.graph.object(target).text
+    else:
+        return False
+    return str(new).split() == old.split()
