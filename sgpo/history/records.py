@@ -284,6 +284,11 @@ class Candidate(Record):
     def valid(self) -> bool:
         return self.status in ("unscored", "rejected", "admitted")
 
+    def repeats(self, other: Candidate) -> bool:
+        """Whether it was made from the same request and content, on whatever parent."""
+        same_request = (self.operation, self.targets) == (other.operation, other.targets)
+        return same_request and self.content_digest == other.content_digest
+
 
 class RoundPlayed(Record):
     kind: Literal["round"] = "round"

@@ -39,18 +39,24 @@ def _veto_twins(journal: Journal, standing: Standing, main: Snapshot) -> None:
     held = {*standing.incumbent.edits, *(id for elite in standing.elites.slots.values() for id in elite.edits)}
     for id in sorted(held - journal.vetoes.keys() - journal.delivered(held, main.commit)):
         edit = journal.candidates[id]
-        if edit.tree and (original := repeated_veto(journal, edit.parent.tree, edit.tree)):
+        # A join that was compiled anew may change other lines than the edit that it repeats.
+        donors = (other for other in _vetoed(journal) if edit.author == "join" and edit.repeats(other))
+        if edit.tree and (original := repeated_veto(journal, edit.parent.tree, edit.tree) or next(donors, None)):
             journal.add(Vetoed(edits=(id,), reason=journal.vetoes[original.id]))
 
 
 def repeated_veto(journal: Journal, parent: str, tree: str) -> Candidate | None:
     """The vetoed edit that the change from `parent` to `tree` makes again, alone or as a part of more."""
-    vetoed = [journal.candidates[id] for id in journal.vetoes if id in journal.candidates]
+    vetoed = _vetoed(journal)
     lines = _changed_lines(journal.repository, parent, tree) if vetoed else set()
     for candidate in vetoed:
         if candidate.tree and _changed_lines(journal.repository, candidate.parent.tree, candidate.tree) <= lines:
             return candidate
     return None
+
+
+def _vetoed(journal: Journal) -> list[Candidate]:
+    return [journal.candidates[id] for id in journal.vetoes if id in journal.candidates]
 
 
 def _changed_lines(repository: Repository, old: str, new: str) -> set[bytes]:

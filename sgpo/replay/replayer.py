@@ -12,6 +12,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from itertools import zip_longest
 from queue import Empty, SimpleQueue
+from uuid import uuid4
 
 from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
@@ -90,6 +91,8 @@ class Replayer:
         self._finished: Counter[str] = Counter()
         self._measured: set[str] = set()
         self._approved = 0
+        self._command = uuid4().hex
+        self._answering: set[str] = set()
         self.keys = Keys(project, exports)
 
     @cached_property
@@ -162,6 +165,8 @@ class Replayer:
         key = digest("outcome", self.keys.content(tree), self.keys.runner, task.for_harness(seed))
         grade_key = digest("grade", key, self._scoring, task.digest)
         outcome = self._cache.get(key)
+        if outcome and outcome.value.get("error") and self._doubtful(key):
+            outcome = None
         grade = self._cache.get(grade_key) if outcome else None
         answered = Outcome.model_validate(outcome.value) if outcome else None
         return _Job(
@@ -176,6 +181,19 @@ class Replayer:
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
             traces=traces,
         )
+
+    def _doubtful(self, crash: str) -> bool:
+        """Whether it comes from an earlier command in which its snapshot never answered, in whatever batches."""
+        witness = self._cache.get(digest("witness", crash))
+        return witness is not None and not self._meter.has_charged(crash) and self._cache.get(witness.value) is None
+
+    def _witness(self, job: _Job, outcome: Outcome) -> None:
+        answered = digest("answered", self._command, job.tree)
+        if outcome.error is not None:
+            self._cache.put(digest("witness", job.key), answered)
+        elif answered not in self._answering:
+            self._cache.put(answered, True)
+            self._answering.add(answered)
 
     def _run_together(self, jobs: Sequence[_Job], label: str) -> None:
         """After a failure nothing new starts, and what is in flight, being paid for, may finish into the cache."""
@@ -231,6 +249,7 @@ class Replayer:
             job.outcome = Outcome.model_validate(whole.value) if whole else None
         if job.outcome is None:
             job.outcome = self._attempts.outcome(job.tree, job.task, job.seed, self._control)
+            self._witness(job, job.outcome)
             self._cache.put(job.key, job.outcome.model_dump(exclude_defaults=True), self._meter.payer)
         if job.grade is None:
             job.grade = self._attempts.grade(job.task, job.outcome)

@@ -28,7 +28,7 @@ def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) ->
     least, passing = batch * (1 + _earlier_rounds(search, parent)), runtime.project.config.score.passing
     while True:
         failed = sum(rollout.grade.score < passing for rollout in runtime.replayer.replay(parent.tree, plan, _LABEL))
-        longer = _plan(search, least if len(plan) < least else len(plan) + max(batch, len(plan) // 2))
+        longer = _plan(search, len(plan) + max(batch, len(plan) // 2 if len(plan) >= least else 0))
         enough = len(plan) >= least and failed * 2 >= batch
         if enough or len(longer) == len(plan):
             break

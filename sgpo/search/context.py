@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sgpo.budget import BudgetExhausted, Usage
 from sgpo.config.schema import SearchConfig
-from sgpo.digests import digest
+from sgpo.digests import derive_seed, digest
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, RoundPlayed, Standing
 from sgpo.history.scorebook import Scorebook, mean_score
@@ -45,6 +45,9 @@ class Search:
 
     def candidates(self) -> list[Candidate]:
         return [candidate for candidate in self.journal.all(Candidate) if candidate.run == self.run]
+
+    def proposer_seed(self, round: int, purpose: object) -> int:
+        return derive_seed("proposer", self.seed, round, purpose)
 
     def validation_salt(self, standing: Standing) -> tuple[object, ...]:
         return "validation", self.seed, standing.epoch

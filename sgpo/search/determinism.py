@@ -19,8 +19,8 @@ def after_admission(search: Search, standing: Standing, winner: Snapshot) -> boo
     return repeats_itself(search, standing, winner) if untried or standing.deterministic else standing.deterministic
 
 
-def repeats_itself(search: Search, standing: Standing, snapshot: Snapshot) -> bool:
-    """Replay a few validation tasks on two seeds, which are those of their first two repeats."""
+def repeats_itself(search: Search, standing: Standing, snapshot: Snapshot) -> bool | None:
+    """Replay a few validation tasks on the seeds of their first two repeats. Nothing but crashes settles nothing."""
     most = _BATCH if standing.deterministic else FIRST_PROBE
     tasks = list(search.runtime.project.tasks.split("validation"))
     rng = derive_random("determinism", search.seed, len(search.journal.candidates))
@@ -32,7 +32,7 @@ def repeats_itself(search: Search, standing: Standing, snapshot: Snapshot) -> bo
         if [*map(_result, rollouts[::2])] != [*map(_result, rollouts[1::2])]:
             return False
         answered = answered or any(rollout.outcome.error is None for rollout in rollouts)
-    return answered
+    return answered or None
 
 
 def _result(rollout: Rollout) -> tuple[object, ...]:

@@ -40,15 +40,11 @@ def best_join(search: Search, standing: Standing, level: int) -> Join | None:
     tried = {(c.parent.tree, c.targets, c.content_digest) for c in journal.all(Candidate)}
     for host, donor in pairs:
         own = [journal.candidates[id] for id in host.edits if id not in donor.parent.edits]
-        if (host.tree, donor.targets, donor.content_digest) in tried or any(same_edit(c, donor) for c in own):
+        if (host.tree, donor.targets, donor.content_digest) in tried or any(map(donor.repeats, own)):
             continue
         if proposal := _proposal(search, host, donor, own):
             return Join(host, donor, proposal)
     return None
-
-
-def same_edit(one: Candidate, other: Candidate) -> bool:
-    return (one.operation, one.targets, one.content_digest) == (other.operation, other.targets, other.content_digest)
 
 
 def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidate]:
@@ -69,7 +65,7 @@ def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidat
     for candidate in journal.all(Candidate):
         held = candidate.id in elites or (candidate.round in recent and candidate.status == "rejected")
         helped = held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits)
-        if helped and not any(same_edit(candidate, edit) for edit in vetoed):
+        if helped and not any(map(candidate.repeats, vetoed)):
             request, graph = request_of(candidate), search.runtime.project.graph(standing.incumbent.tree)
             designated = search.config.designated or owners(request.targets[0], graph)[0]
             if enabled(request, search.config) and permits(level, request, designated, graph):

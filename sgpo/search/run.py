@@ -187,7 +187,7 @@ def _enough_budget(project: Project) -> Iterator[None]:
 def _proposer_failure(search: Search) -> OutageError | None:
     """A proposer that never delivered must not pass for a search that found no gain."""
     candidates = search.candidates()
-    asked = [candidate for candidate in candidates if candidate.author != "offline"]
+    asked = [candidate for candidate in candidates if candidate.author not in ("offline", "join")]
     if not asked or any(c.status != "unwritten" for c in asked) or any(c.status == "admitted" for c in candidates):
         return None
     return OutageError(

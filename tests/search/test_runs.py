@@ -214,6 +214,17 @@ def test_crashes_from_a_missing_variable_are_not_held_against_main_later(make_re
     assert (result.base_score, result.admitted) == (1, 0)
 
 
+def test_nor_do_they_reach_a_diagnosis_or_the_probe_which_replay_in_other_batches(make_repo, monkeypatch):
+    wrong = "os.environ['NEEDED']\nif 'val' in task['id']: output = 'wrong'"
+    tables = {"replay": {"repeats": 2}, "search": {"diagnosis_batch": 2, "operations": ["prune"], "proposals": 1}}
+    repo = make_repo(shouting_files(wrong, **tables) | MENDED)
+    sgpo.optimize(repo.path, rounds=3)
+    monkeypatch.setenv("NEEDED", "1")
+    sgpo.optimize(repo.path, rounds=1)
+    played = sgpo.log(repo.path).rounds[-1]
+    assert (played.diagnosis.failed, played.standing.deterministic) == (0, True)
+
+
 def test_a_cheap_first_rollout_does_not_open_the_token_budget(make_repo):
     uneven = "output = {'output': 'wrong', 'tokens': 20 if task['id'] == 'validation-0' else 400}"
     repo = make_repo(

@@ -9,10 +9,12 @@ import pytest
 import sgpo
 from sgpo.history.journal import Journal
 from sgpo.history.records import Vetoed
+from sgpo.history.vetoes import veto
 from sgpo.search.context import Search
-from sgpo.search.joining import best_join, same_edit
+from sgpo.search.joining import best_join
 from sgpo.search.screening import already_judged
 from sgpo.search.writing import written_ahead
+from sgpo_archive import Repository
 from tests.support.repos import ECHO, echo_tasks, shouting_files
 
 NOISE = "output = {'output': output, 'checks': {str(task['seed']): True}}"
@@ -100,7 +102,14 @@ def test_two_gains_too_small_to_admit_are_joined_and_the_result_is_not_replayed_
     scored = Counter(c.tree for c in candidates if c.score is not None)
     assert set(scored.values()) == {1}
     assert any(c.raced_out.startswith("It is the same snapshot") for c in candidates)
-    assert any(same_edit(c, joined) for c in candidates if c.author != "join")
+    assert any(c.repeats(joined) for c in candidates if c.author != "join")
+
+    # The veto of its donor reaches a join even where the two change different lines.
+    elsewhere = repo.rev(repo.branch("elsewhere", {"agents/echo.md": ECHO + "- Be quick.\n"}) + "^{tree}")
+    journal = Journal(Repository.discover(repo.path))
+    journal.add(joined.model_copy(update={"id": "donor", "author": "model", "tree": elsewhere}))
+    veto(journal, ["donor"], "No.", journal.standing.base.snapshot, sgpo.Progress())
+    assert joined.id not in journal.standing.incumbent.edits
 
 
 def test_a_join_is_not_spent_on_an_edit_that_is_refused_or_was_vetoed_under_another_id(make_repo):
