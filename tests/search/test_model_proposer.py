@@ -14,7 +14,8 @@ GOOD = {"problem": "It shouts.", "fix": "Keep the case.", "instruction": "Repeat
 
 
 def asking(make_repo, **model):
-    return make_repo(shouting_files(model={"name": "m", **model}, search={"operations": ["rewrite"], "rounds": 1}))
+    search = {"operations": ["rewrite"], "rounds": 1}
+    return make_repo(shouting_files(model={"name": "m", **model}, search=search, rubric={"mode": "off"}))
 
 
 def test_a_rewrite_is_diagnosed_written_and_admitted_with_no_held_out_task_sent(make_repo, model):
@@ -46,6 +47,7 @@ def test_every_category_gives_a_candidate_that_passes_the_checker(make_repo, mod
         "replay": {"entrypoint": "evals.run:run", "repeats": 1, "concurrency": 1},
         "score": {"entrypoint": "evals.score:score", "threshold": 0.5},
         "model": {"name": "m"},
+        "rubric": {"mode": "off"},
         "search": {"operations": [category], "proposals": 1, "rounds": 1},
     }
     repo = make_repo(fixture_files("brainstorm") | {"sgpo.toml": toml(config)})
