@@ -14,7 +14,7 @@ def test_a_search_runs_and_its_model_answers_from_the_request_alone(tmp_path, mo
     monkeypatch.setattr(trial, "SPLITS", {"optimization": 24, "validation": 12, "test": 12})
     monkeypatch.setattr(model, "answer", lambda request: heard.append((request, answer(request))) or heard[-1][1])
     row = trial.Trial("adaptive", seed=100, rounds=1).play_apart()
-    assert row["candidates"] and row["proposer_tokens"] and len(row["curve"]) == 2
+    assert row["candidates"] and row["proposer_tokens"] and row["rubric_tokens"] and len(row["curve"]) == 2
 
     # In another order, and in a process that has neither the harness nor sgpo, every answer is the same.
     (tmp_path / "alone").mkdir()
