@@ -16,7 +16,6 @@ from sgpo.replay.processes import Supervisor
 from sgpo.replay.replayer import Replayer
 from sgpo.replay.site import Site
 from sgpo.scoring import Scorer
-from sgpo.scoring.judge import JudgeScorer
 from sgpo.scoring.matching import ContainsScorer, ExactScorer, JsonScorer, RegexScorer
 from sgpo.scoring.python import PythonScorer
 
@@ -53,12 +52,18 @@ class Runtime:
             raise self.project.load_error(f"replay.{key} {getattr(replay, key)!r}", reason)
 
 
+def _judge(runtime: Runtime) -> Scorer:
+    from sgpo.scoring.judge import JudgeScorer  # With it comes the template engine, which a gate may do without.
+
+    return JudgeScorer(runtime.project, runtime.model(runtime.project.config.score.model))
+
+
 _SCORERS: dict[str, Callable[[Runtime], Scorer]] = {
     "exact": lambda runtime: ExactScorer(runtime.project),
     "contains": lambda runtime: ContainsScorer(runtime.project),
     "regex": lambda runtime: RegexScorer(runtime.project),
     "json": lambda runtime: JsonScorer(runtime.project),
-    "judge": lambda runtime: JudgeScorer(runtime.project, runtime.model(runtime.project.config.score.model)),
+    "judge": _judge,
     "python": lambda runtime: PythonScorer(runtime.project, runtime.exports, runtime.supervisor),
 }
 

@@ -20,7 +20,7 @@ MAX_ANSWER_BYTES = 32 * 2**20
 OUTAGE_STATUS = 75
 CANNOT_START = (126, 127)
 _STDERR_KEPT = 4000
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 0.25
 
 
 class Cancelled(Exception):
@@ -174,7 +174,7 @@ class Child:
     def exchange(self, data: bytes, timeout: float, *, until_line: bool) -> Exchange:
         """Send `data`, then read one line, or else close the input and read until the process ends."""
         stdin, stdout, stderr = (pipe.fileno() for pipe in self.process.pipes)
-        deadline = time.monotonic() + timeout
+        began = time.monotonic()
         received = {stdout: bytearray(), stderr: bytearray()}
         unsent, overflowed, status = memoryview(data), False, None
         poll, watched = select.poll(), {stdin, stdout, stderr}
@@ -198,13 +198,13 @@ class Child:
             del received[stdout][:-MAX_ANSWER_BYTES], received[stderr][:-_STDERR_KEPT]
             if (until_line and received[stdout].endswith(b"\n")) or (status is not None and not ready):
                 return Exchange(bytes(received[stdout]), _text(received[stderr]), status, overflowed=overflowed)
-            if time.monotonic() > deadline:
+            if (elapsed := time.monotonic() - began) > timeout:
                 self.kill()
                 return Exchange(bytes(received[stdout]), _text(received[stderr]), None, timed_out=True)
             # A grandchild may hold the pipes open, so the end of output is no sign of the end of the process.
             if status is None and (status := self.process.status(0 if watched else _POLL_SECONDS)) is not None:
                 self._signal()
-            patience = _POLL_SECONDS if watched and status is None else 0
+            patience = min(_POLL_SECONDS + elapsed, _LONGEST_POLL_SECONDS) if watched and status is None else 0
             ready = [descriptor for descriptor, _ in poll.poll(patience * 1000)]
 
     def _signal(self) -> None:
