@@ -21,16 +21,16 @@ _LADDER = {
     "default": ("the default search", ""),
     "free instructions": ("free edits of instructions alone", ""),
 }
-_AGAINST_PAPER = {"": "fixture", " noisy": "noisy", " deterministic": "deterministic", " offline": "offline proposer"}
+_AGAINST_PAPER = {"": "fixture", " noisy": "noisy", " offline": "offline proposer"}
+_SCHEDULES = {"paper": ("fixed", "periodic", "reverse", "shuffle"), "default": ("periodic", "fixed")}
+"""Each preset's own comes first."""
 _DEVICES = {
     "default": {
         "default no racing": "racing",
         "default no batches": "diagnosis batches",
         "default no joins": "joins",
-        "default uniform": "weighted requests",
         "default no archive": "the archive",
     },
-    "default noisy": {"default noisy no racing": "racing"},
     "default deterministic": {"default deterministic undetected": "detection of determinism"},
 }
 
@@ -82,18 +82,19 @@ class Tables:
 
     def _schedules(self) -> str:
         rows = []
-        for preset, own, cost in (("paper", "fixed", _EQUAL_COST), ("default", "periodic", _SMALL_COST)):
-            for schedule in ("fixed", "periodic", "reverse", "shuffle"):
-                arm = preset if schedule == own else f"{preset} {schedule}"
+        for preset, schedules in _SCHEDULES.items():
+            cost = _EQUAL_COST if preset == "paper" else _SMALL_COST
+            for schedule in schedules:
+                arm = preset if schedule == schedules[0] else f"{preset} {schedule}"
                 equal = self._compared(arm, preset, partial(at_cost, rollouts=cost))
                 rows.append([f"{preset}, {schedule}", *self._compared(arm, preset, _final), *equal, self._spent(arm)])
         return table(["preset, schedule", "round 30", "difference", "at equal cost", "difference", "rollouts"], rows)
 
     def _shift(self) -> str:
         rows = []
-        for preset, cost in (("paper", _EQUAL_COST / 3), ("default", _SMALL_COST / 3)):
-            for policy in ("category", "random", "none", *(["free"] if preset == "paper" else [])):
-                arm, base = "shift free" if policy == "free" else f"shift {preset} {policy}", f"shift {preset} category"
+        for preset, cost in (("paper", _EQUAL_COST / 2), ("default", _SMALL_COST / 2)):
+            for policy in ("category", "random", "none"):
+                arm, base = f"shift {preset} {policy}", f"shift {preset} category"
                 sources = [run["source"] for run in self._results.rows(arm=arm)]
                 rows.append(
                     [
