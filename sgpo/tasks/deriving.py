@@ -170,6 +170,10 @@ def _read(site: Site, logs: Sequence[Path], progress: Progress, *, strict: bool)
     said += [f"And {counted(len(logged.skipped) - 5, 'more record')}."] if len(logged.skipped) > 5 else []
     if not logged.conversations:
         first = f"There is no conversation in {', '.join(names[:3]) or 'the traces'}."
+        if logged.records and not said:
+            said = [
+                f"{counted(logged.records, 'record')} read: no user's message, as chat or in `gen_ai.*` attributes."
+            ]
         raise InputError("\n".join([first, *said, "Give OpenAI chat messages or OpenTelemetry GenAI spans, as JSON."]))
     if strict and said:
         raise InputError("\n".join([*said, "Mend or remove these records, or pass over them without --strict."]))

@@ -185,3 +185,9 @@ def test_folders_gzip_samples_and_bad_lines(tmp_path):
     assert (result.records, result.conversations, result.skipped[0].place) == (5, 3, "logs/b.log:3")
     with pytest.raises(sgpo.InputError, match=r"no conversation in log\.jsonl"):
         derive(tmp_path, [{"input": "a task"}], force=True)
+
+
+def test_spans_of_another_convention_are_refused_with_the_cause(tmp_path):
+    (tmp_path / "log.jsonl").write_text(json.dumps({"name": "chat", "attributes": {"llm.input": "Hello"}}))
+    with pytest.raises(sgpo.InputError, match=r"1 record read: .* `gen_ai\.\*` attributes"):
+        sgpo.derive_tasks("log.jsonl", tmp_path)

@@ -157,3 +157,21 @@ def test_a_bad_record_is_named_and_costs_no_other(bad, reason):
     [skipped] = logged.skipped
     assert skipped.place == "log:3"
     assert reason in skipped.reason
+
+
+SAID, ANSWERED = json.dumps(SECOND[:2]), json.dumps(SECOND[2:])
+EVENTS = [SECOND[1] | {"event.name": "gen_ai.user.message"}, {"event.name": "gen_ai.choice", "message": SECOND[2]}]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"level": "info", "message": "request completed", "messages": SECOND},
+        {"id": "c1", "conversation": SECOND},
+        {"name": "chat", "attributes": {"gen_ai": {"input": {"messages": SAID}, "output": {"messages": SECOND[2:]}}}},
+        {"name": "chat", "attributes": json.dumps({"gen_ai.input.messages": SAID, "gen_ai.output.messages": ANSWERED})},
+        {"name": "chat", "attributes": {"events": json.dumps(EVENTS)}},
+    ],
+)
+def test_records_as_loggers_and_trace_stores_write_them(record):
+    assert held(read([record])) == HELD[1:]

@@ -8,7 +8,7 @@ from typing import Any
 from sgpo.tasks.formats import Row
 from sgpo.tasks.logs.messages import BadRecord, Call, call_of, is_message, parsed
 
-_REQUESTS = ("request", "request_body", "body", "kwargs", "input", "inputs")
+_REQUESTS = ("request", "request_body", "body", "kwargs", "input", "inputs", "conversation")
 _RESPONSES = ("response", "response_body", "body", "output", "outputs", "completion", "message")
 _CONVERSATIONS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "threadId", "chat_id")
 _TRACES = ("trace_id", "traceId")
@@ -75,7 +75,9 @@ def _response(value: Any, depth: int = 6) -> list[Any]:
         return [{**value, "role": "assistant"}]
     if isinstance(value.get("choices"), list) and value["choices"]:
         return _response(value["choices"][0], depth - 1)
-    return next(filter(None, (_response(value.get(key), depth - 1) for key in _RESPONSES)), [])
+    # A `message` that is plain text is the logger's own, such as "request completed".
+    keys = [key for key in _RESPONSES if key != "message" or not isinstance(parsed(value.get(key)), str)]
+    return next(filter(None, (_response(value.get(key), depth - 1) for key in keys)), [])
 
 
 def _named(record: Any, keys: tuple[str, ...], depth: int = 3) -> str | None:

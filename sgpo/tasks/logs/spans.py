@@ -107,7 +107,9 @@ def _messages(span: _Span) -> list[Any]:
         return [{"role": "system", "content": system}, *_decoded(sent, "user"), *answers[:1]]
     if sent := attributes.get("gen_ai.prompt"):
         return [*_decoded(sent, "user"), *_decoded(attributes.get("gen_ai.completion") or [], "assistant")[:1]]
-    return _indexed(attributes) or _of_events(span.events)
+    listed = parsed(attributes.get("events"))  # Pydantic AI's first format has them in an attribute.
+    inline = [(str(e.get("event.name")), e) for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
+    return _indexed(attributes) or _of_events(span.events or inline)
 
 
 def _decoded(value: Any, role: str) -> list[Any]:
@@ -158,8 +160,19 @@ def _id(item: dict[str, Any], key: str) -> str:
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:
-    given = item.get("attributes") or {}
-    return given if isinstance(given, dict) else {pair["key"]: _value(pair.get("value")) for pair in given}
+    given = parsed(item.get("attributes")) or {}
+    if not isinstance(given, dict):
+        return {pair["key"]: _value(pair.get("value")) for pair in given}
+    return {name: leaf for key in ("gen_ai", "session") for name, leaf in _dotted(key, given.get(key))} | given
+
+
+def _dotted(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Trace stores nest attributes at the dots in their names."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _dotted(f"{name}.{key}", item)
+    elif value is not None:
+        yield name, value
 
 
 def _value(value: Any) -> Any:
