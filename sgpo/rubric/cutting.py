@@ -6,11 +6,13 @@ import json
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import groupby
 from typing import Any
 
 from sgpo.replay.rollout import Rollout, Step
 from sgpo.replay.traces import agent_of
+from sgpo.tasks.hiding import hide_keys
 from sgpo.text import as_text, counted, shorten
 from sgpo_compiler import Graph
 
@@ -21,6 +23,7 @@ _TROUBLE = re.compile(
 )
 _READABLE, _SHORTEST, _NAME = 240, 12, 80
 _Parts = dict[str, str]
+_Search = Callable[[str], re.Match[str] | None]
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,21 @@ class Conduct:
         steps = [step for step in steps if step.get("kind") != "input" or "input" in step]
         if len(steps) == 1 and not steps[0].keys() & {"input", "error"} and steps[0].get("output") == output:
             steps = []
-        return cls(given, tuple(steps), output)
+        # What a model is shown it may quote, and its words go into the ledger.
+        hidden = tuple({key: hide_keys(text) for key, text in step.items()} for step in steps)
+        return cls(hide_keys(given), hidden, hide_keys(output))
+
+    @cached_property
+    def _trouble(self) -> _Search:
+        """A cut tries some thirty widths, and a tool's output may have megabytes."""
+        return cache(_TROUBLE.search)
 
     def cut(self, room: int, hint: str = "") -> str:
         """Long texts are shortened first, and then the least telling steps are left out."""
         everything = range(len(self.steps))
         if len(whole := self._lines(everything, room)) <= room:
             return whole
-        order = _most_telling(self.steps, hint)
+        order = _most_telling(self.steps, hint, self._trouble)
         width = min(_READABLE, room // 8)
         kept = order[: _largest(0, len(order), lambda count: len(self._lines(set(order[:count]), width)) <= room)]
         return self._lines(set(kept), _largest(_SHORTEST, room, lambda w: len(self._lines(set(kept), w)) <= room))
@@ -53,7 +63,7 @@ class Conduct:
         lines = [f"Input: {_quoted(shorten(self.input, 2 * width))}"]
         for shown, numbers in groupby(range(len(self.steps)), kept.__contains__):
             if shown:
-                lines += [f"Step {n + 1}: {_quoted(_narrowed(self.steps[n], width))}" for n in numbers]
+                lines += [f"Step {n + 1}: {_quoted(_narrowed(self.steps[n], width, self._trouble))}" for n in numbers]
             else:
                 lines.append(f"({counted(len(list(numbers)), 'step')} left out)")
         return "\n".join([*lines, f"Output: {_quoted(shorten(self.output, 2 * width))}"])
@@ -106,29 +116,30 @@ def _untold(sent: Any, told: Collection[str]) -> Any:
     return sent
 
 
-def _most_telling(steps: Sequence[_Parts], hint: str) -> list[int]:
+def _most_telling(steps: Sequence[_Parts], hint: str, search: _Search) -> list[int]:
     """The first of each kind of trouble, then steps that the hint speaks of, then the rest from both ends inwards."""
     wanted, seen, ranks = _words(hint), set(), []
     for number, step in enumerate(steps):
-        sign = _TROUBLE.search(step.get("output", ""))
+        sign = search(step.get("output", ""))
         trouble = (step.get("name"), sign[0].lower() if sign else "error") if sign or "error" in step else None
         first = trouble is not None and trouble not in seen
         seen.add(trouble)
-        ranks.append([first, len(wanted & _words(" ".join(step.values()))), trouble is not None])
+        ranks.append([first, len(wanted and wanted & _words(" ".join(step.values()))), trouble is not None])
         if first and number:
             ranks[number - 1][2] = True  # The call that led to it.
     last = len(steps) - 1
     return sorted(range(len(steps)), key=lambda n: (*ranks[n], -min(2 * n + 1, last - n)), reverse=True)
 
 
-def _narrowed(step: _Parts, width: int) -> _Parts:
-    return {key: _excerpt(text, width if key in ("input", "output", "error") else _NAME) for key, text in step.items()}
+def _narrowed(step: _Parts, width: int, search: _Search) -> _Parts:
+    widths = dict.fromkeys(("input", "output", "error"), width)
+    return {key: _excerpt(text, widths.get(key, _NAME), search) for key, text in step.items()}
 
 
-def _excerpt(text: str, width: int) -> str:
+def _excerpt(text: str, width: int, search: _Search) -> str:
     """Both ends, unless that would cut out the only sign of trouble."""
     ends = shorten(text, width)
-    if ends == text or _TROUBLE.search(ends) or not (sign := _TROUBLE.search(text)):
+    if ends == text or _TROUBLE.search(ends) or not (sign := search(text)):
         return ends
     start = max(0, sign.start() - width // 4)
     return f"…{text[start : start + width - 2]}…"

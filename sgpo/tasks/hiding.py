@@ -21,6 +21,11 @@ _LABELLED = re.compile(
 )
 
 
+def hide_keys(text: str) -> str:
+    """Only those whose form leaves no doubt."""
+    return _FORMS.sub("[secret]", text)
+
+
 def hide_credentials(text: str, secrets: Secrets) -> str:
-    text = _FORMS.sub("[secret]", secrets.hide(text))
+    text = hide_keys(secrets.hide(text))
     return _LABELLED.sub(lambda match: f"{match[1] or match[2] or match[3]}[secret]", text)

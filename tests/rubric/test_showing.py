@@ -3,10 +3,12 @@
 import json
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from sgpo.history.records import Criterion
+from sgpo.rubric import cutting
 from sgpo.rubric.analysis import located
 from sgpo.rubric.cutting import cut_trace
 from sgpo.rubric.smuggling import smuggles
@@ -93,3 +95,16 @@ def test_blame_must_fit_the_harness(culprit, coordinate, coordinates, objects):
     items = [HarnessObject(f"{part[0]}:{part[1]}", *part, "app.py", ("desk",), "", True, None) for part in parts]
     found = located(Criterion(id="c", origin="model"), replace(GRAPH, objects=tuple(items)), culprit, coordinate)
     assert (found.coordinates, found.agents, found.objects) == (coordinates, ("desk",), objects)
+
+
+def test_a_key_that_a_tool_returned_is_not_shown():
+    key = "ghp_" + "Ab3" * 12
+    text = cut([{"kind": "tool", "name": "env", "output": {"token": key}}], output=f"It is {key}.")
+    assert ("Ab3" in text, text.count("[secret]")) == (False, 2)
+
+
+def test_a_long_text_is_searched_once_however_many_widths_are_tried(monkeypatch):
+    searched, pattern = [], cutting._TROUBLE
+    monkeypatch.setattr(cutting, "_TROUBLE", SimpleNamespace(search=lambda t: searched.append(t) or pattern.search(t)))
+    cut([{"kind": "tool", "name": "dump", "output": "row " * 5000}])
+    assert searched.count("row " * 5000) == 1
