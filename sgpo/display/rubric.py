@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sgpo.display.writing import listed, say, signed, table
-from sgpo.rubric.views import CriterionView, RubricView
+from sgpo.rubric.views import Answer, CriterionView, RubricView
 from sgpo.text import counted, one_line
 
 _RECENT = 8
 _NO_TEXT = "(its text is not in the ledger)"
+_CURATING = """`sgpo rubric ID` shows one criterion's history. To have your say, commit this to sgpo.toml:
+  [rubric]
+  seed = ["A sentence that a good trace satisfies."]  # needs a [model] to judge it
+  pin = ["ID"]     # keeps it at the top of the frontier
+  retire = ["ID"]  # takes it out"""
 
 
 def pool(result: RubricView) -> None:
@@ -17,6 +24,10 @@ def pool(result: RubricView) -> None:
         _criteria(result)
     elif result.mode != "off":
         say("There are no criteria yet. `sgpo run` finds them with a [model], or takes them from named checks.")
+    if result.outside and result.mode != "off":
+        say()
+        say("Named checks that an edit mended, though they never entered the pool:")
+        table([(id, note) for id, edits in result.outside.items() for note in _edits(edits)], header=False, indent="  ")
     if result.refused:
         say()
         say("Refused at birth" + (f" (the last {_RECENT}):" if len(result.refused) > _RECENT else ":"))
@@ -28,7 +39,10 @@ def pool(result: RubricView) -> None:
     if result.share:
         say(f"The rubric has used {counted(result.tokens, 'token')}, {result.share:.0%} of the search's.")
     for name in result.unknown:
-        say(f"[rubric] pins or retires {one_line(name)!r}, which is not in the pool.", "yellow")
+        say(f"[rubric] pins or retires {one_line(name)!r}, which is not in the pool so far.", "yellow")
+    if result.mode != "off":
+        say()
+        say(_CURATING, "dim")
 
 
 def one(result: RubricView) -> None:
@@ -60,7 +74,8 @@ def one(result: RubricView) -> None:
             table([("round", "state", "frontier", "utility", "violated"), *moments])
         if c.edits:
             say()
-            table([("edit", "status", "gain", ""), *((e.id, e.status, signed(e.gain), e.summary) for e in c.edits)])
+            edits = [(e.id, e.status, signed(e.gain), e.summary, _change(e)) for e in c.edits]
+            table([("edit", "status", "gain", "", ""), *edits])
 
 
 def _criteria(result: RubricView) -> None:
@@ -74,12 +89,25 @@ def _criteria(result: RubricView) -> None:
     say()
     lines = []
     for c in result.criteria:
-        edits = sorted(c.edits, key=lambda edit: edit.status != "admitted")
         notes = [] if c.origin == "check" else [c.text or _NO_TEXT]
-        notes += [f"answered by {listed((f'{e.id} ({e.status})' for e in edits), 4)}"] if edits else []
+        notes += [f"on probation: {c.reason}"] if c.steers else []
+        notes += _edits(c.edits)
         lines += [("" if number else c.id, note) for number, note in enumerate(notes)]
     table(lines, header=False)
-    say("`sgpo rubric ID` shows one criterion's history. Seed, pin and retire them under [rubric].", "dim")
+
+
+def _edits(edits: Sequence[Answer]) -> list[str]:
+    answers = [e for e in edits if e.status == "admitted" or (e.validation and e.validation.mended)]
+    tries = [e.id for e in edits if e not in answers]
+    answers.sort(key=lambda edit: edit.status != "admitted")
+    notes = [f"answered by {e.id} ({e.status}){': ' * bool(e.validation)}{_change(e)}" for e in answers[:4]]
+    notes += [f"and by {listed((e.id for e in answers[4:]), 4)}"] if answers[4:] else []
+    return notes + ([f"tried and not admitted: {listed(tries, 4)}"] if tries else [])
+
+
+def _change(edit: Answer) -> str:
+    change = edit.validation
+    return f"failing validation tasks went from {change.before} to {change.after}" if change else ""
 
 
 def _rounds(result: RubricView) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from sgpo.digests import derive_seed, digest
 from sgpo.history.journal import Journal
 from sgpo.history.records import Criterion, Entry, Finding, Life, Measure, Refusal, Reviewed, RoundPlayed
+from sgpo.history.weaknesses import check_criterion
 from sgpo.model.asker import Asker
 from sgpo.model.replies import UnusableReply
 from sgpo.replay.rollout import Rollout
@@ -20,7 +21,6 @@ from sgpo.rubric.lifecycle import advance, birth_refusal
 from sgpo.rubric.pacing import resting
 from sgpo.rubric.pool import (
     Member,
-    check_criterion,
     curated,
     frontier_of,
     named,

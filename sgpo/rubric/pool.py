@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from sgpo.config.rubric import RubricConfig
 from sgpo.digests import digest
 from sgpo.history.records import Criterion, Life, Measure, Reviewed
+from sgpo.history.weaknesses import check_criterion
 from sgpo.secrets import Secrets
 from sgpo.text import one_line
 
@@ -53,10 +54,6 @@ Pool = dict[str, Member]
 
 def text_id(text: str) -> str:
     return "c-" + digest(" ".join(text.casefold().split()).rstrip("."))[:6]
-
-
-def check_criterion(name: str) -> Criterion:
-    return Criterion(id=f"check:{name}", origin="check", text=name)
 
 
 def is_check(id: str) -> bool:

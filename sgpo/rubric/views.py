@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 
 from sgpo.cache import Cache
 from sgpo.errors import InputError
 from sgpo.history.journal import Journal, workspace_journal
+from sgpo.history.mending import Change
 from sgpo.history.records import Candidate, Criterion, CriterionState, Frozen, Reviewed, Table
+from sgpo.history.weaknesses import Weaknesses
 from sgpo.project import Directory, Workspace
 from sgpo.rubric import statistics, texts
 from sgpo.rubric.pool import Member, curated, frontier_of, named, ranked, read_pool, unknown_names
+from sgpo.text import one_line
 from sgpo_compiler import suggest
 
 _STATES = ("active", "probation", "dormant", "retired")
@@ -33,6 +37,7 @@ class Answer(Frozen):
     status: str
     round: int
     gain: float | None
+    validation: Change | None = None
 
 
 class CriterionView(Criterion):
@@ -40,6 +45,8 @@ class CriterionView(Criterion):
     reason: str
     pinned: bool
     frontier: bool
+    steers: bool
+    """Whether edits are aimed at it from outside the frontier."""
     rank: int | None
     born: int | None
     """The round in which it entered. None for a seed that has met none."""
@@ -55,7 +62,7 @@ class CriterionView(Criterion):
     trigger_rate: float | None = None
     history: tuple[Moment, ...]
     edits: tuple[Answer, ...]
-    """The valid candidates that answered it."""
+    """The valid candidates that were written against it, or mended it."""
 
 
 class RoundView(Frozen):
@@ -84,6 +91,8 @@ class RubricView(Frozen):
     tokens: int
     share: float | None
     """Of the tokens of all runs."""
+    outside: dict[str, tuple[Answer, ...]]
+    """Named checks that never entered the pool, with the edits that mended them."""
     mode: str | None = None
     unknown: tuple[str, ...] = ()
     """What `rubric.pin` and `rubric.retire` name that is not in the pool."""
@@ -103,8 +112,8 @@ def criteria(directory: Directory = ".", *, id: str | None = None) -> RubricView
     if id is not None:
         wanted = {key: member for key, member in pool.items() if named(key, [id])}
         if not wanted:
-            raise InputError(f"There is no criterion {id!r}. {suggest(id, pool)}")
-        pool = wanted
+            raise InputError(f"There is no criterion {id!r}. {suggest(id, [one_line(key) for key in pool])}")
+        pool, update = wanted, update | {"outside": {}}
     return _view(journal, pool, frontier).model_copy(update=update)
 
 
@@ -118,8 +127,10 @@ def _view(journal: Journal, pool: Mapping[str, Member], frontier: Sequence[str])
     reviews, spends = journal.all(Reviewed), journal.spends.values()
     members = sorted(ranked(pool.values()), key=lambda m: (m.id not in frontier, _STATES.index(m.life.state)))
     own, total = sum(spend.rubric_tokens for spend in spends), sum(spend.tokens for spend in spends)
+    answers = _answers(journal)
     return RubricView(
-        criteria=tuple(_criterion(member, frontier, reviews, journal.all(Candidate)) for member in members),
+        criteria=tuple(_criterion(member, frontier, reviews, answers.get(member.id, ())) for member in members),
+        outside={id: edits for id, edits in answers.items() if id not in pool},
         rounds=_rounds(reviews),
         refused=tuple(RefusedView(round=r.round, **dict(refusal)) for r in reviews for refusal in r.refused),
         tokens=own,
@@ -127,8 +138,30 @@ def _view(journal: Journal, pool: Mapping[str, Member], frontier: Sequence[str])
     )
 
 
+def _answers(journal: Journal) -> dict[str, tuple[Answer, ...]]:
+    answers, weaknesses = defaultdict(list), Weaknesses(journal)
+    for c in (candidate for candidate in journal.all(Candidate) if candidate.valid):
+        for weakness in weaknesses.of(c):
+            own = c.model_dump(include=set(Answer.model_fields))
+            answers[weakness.criterion].append(Answer(**own, validation=weakness.validation))
+    return {id: tuple(edits) for id, edits in answers.items()}
+
+
+def _steers(member: Member) -> bool:
+    table = member.measure.table if member.measure else Table()
+    return member.life.state == "probation" and table.a > 0 and statistics.one_sided(table)
+
+
+def _reason(member: Member) -> str:
+    if member.life.state != "probation":
+        return member.life.reason
+    if _steers(member):
+        return "every trace that it applies to failed, so P is 0; edits are aimed at it all the same"
+    return "it does not predict failure yet" if member.measure else "it has no label yet"
+
+
 def _criterion(
-    member: Member, frontier: Sequence[str], reviews: Sequence[Reviewed], candidates: Sequence[Candidate]
+    member: Member, frontier: Sequence[str], reviews: Sequence[Reviewed], edits: tuple[Answer, ...]
 ) -> CriterionView:
     history = tuple(
         Moment(
@@ -146,17 +179,14 @@ def _criterion(
     view = CriterionView(
         **dict(member.criterion),
         state=member.life.state,
-        reason=member.life.reason,
+        reason=_reason(member),
         pinned=member.pinned,
         frontier=member.id in frontier,
+        steers=_steers(member),
         rank=frontier.index(member.id) + 1 if member.id in frontier else None,
         born=history[0].round if history else None,
         history=history,
-        edits=tuple(
-            Answer(id=c.id, summary=c.summary, status=c.status, round=c.round, gain=c.gain)
-            for c in candidates
-            if member.id in c.criteria and c.valid
-        ),
+        edits=edits,
     )
     if member.measure is None:
         return view

@@ -5,8 +5,10 @@ import pytest
 import sgpo
 from sgpo.delivery.descriptions import describe_delivery
 from sgpo.display import ledger as display
+from sgpo.display import rubric as rubric_display
 from sgpo.history.journal import workspace_journal
-from sgpo.history.records import Criterion, Entry, Life, Measure, Refusal, Reviewed, Table
+from sgpo.history.records import Criterion, Entry, Life, Measure, Refusal, Replayed, Reviewed, RolloutRow, Table
+from sgpo.history.weaknesses import Weaknesses
 from sgpo.project import Project, Workspace
 from tests.report.pages import Ledger, read_report
 from tests.support.repos import MENDED, shouting_files
@@ -102,3 +104,48 @@ def test_a_pull_request_names_the_criterion_or_else_the_reason(repo):
     assert named() == "- r1-a: 12 of 20 failed traces violated the criterion `c-loud`: `It does not <b>shout</b>.`"
     journal.candidates["r1-a"] = journal.candidates["r1-a"].model_copy(update={"criteria": ()})
     assert named() == "- r1-a: `It shouts at Ann.`"
+
+
+def validated(commit, **failing):
+    """A replay of ten tasks, of which those with these numbers fail each check."""
+    rows = [
+        RolloutRow(task=str(n), seed=0, score=0, trace="", checks={name: n not in own for name, own in failing.items()})
+        for n in range(10)
+    ]
+    return Replayed(key=f"{commit} {failing}", commit=commit, split="validation", rollouts=rows)
+
+
+def play_edit(repo, before, after):
+    """One admitted edit, which was written against the check `short`."""
+    ledger = Ledger(repo).start()
+    ledger.add(reviewed(1, [], {"check:short": ("probation", Table(a=5, na_passed=5))}, born=[SHORT]))
+    edit = ledger.candidate("r1-a", files=MENDED, status="admitted", score=0.7, gain=0.5, criteria=("check:short",))
+    ledger.add(validated(edit.parent.commit, **before))
+    ledger.add(validated(edit.commit, **after))
+    ledger.play(edit)
+    return ledger.journal, edit
+
+
+def test_an_edit_is_credited_with_the_checks_that_validation_shows_it_to_mend(shouting):
+    before = {"four": range(4), "three": range(3), "moved": range(6), "short": range(5), "unasked": range(9)}
+    journal, edit = play_edit(shouting, before, {"four": (), "three": (), "moved": (8, 9), "short": range(5)})
+    journal.add(validated(edit.parent.commit, four=()))  # What is replayed later, on other seeds, changes nothing.
+    (weakness,) = Weaknesses(journal).of(edit)
+    assert (weakness.criterion, weakness.validation.before, weakness.validation.after) == ("check:four", 4, 0)
+
+
+def test_a_mended_check_is_named_in_the_pool_outside_it_and_in_the_pull_request(shouting, capsys):
+    play_edit(shouting, {"short": range(5), "@new": range(6)}, {"short": [0], "@new": ()})
+    rubric_display.pool(sgpo.criteria(shouting.path))
+    said = " ".join(capsys.readouterr().out.split())
+    for part in (
+        "check:short on probation: every trace that it applies to failed",
+        "answered by r1-a (admitted): failing validation tasks went from 5 to 1",
+        "never entered the pool: check:@new answered by r1-a",
+        '[rubric] seed = ["',
+    ):
+        assert part in said
+    delivery, workspace = sgpo.merge("r1-a", directory=shouting.path), Workspace.at(shouting.path)
+    body = describe_delivery(Project.on_main(workspace), workspace_journal(workspace), delivery, shared=False).body
+    assert "- r1-a: mends `check:@\u200bnew`, which 6 validation tasks failed before it and 0 after\n" in body
+    assert "The check @new passes." in read_report(shouting).one("#c-r1-a").text
