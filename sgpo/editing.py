@@ -19,6 +19,7 @@ from sgpo.tasks import Task, read_tasks
 from sgpo.text import decode, strings_in
 from sgpo_archive import Repository, Snapshot, commit_tree, write_tree
 from sgpo_compiler import (
+    OBJECT_PREFIXES,
     Agent,
     CheckResult,
     EditRefused,
@@ -66,7 +67,7 @@ def inspect(path: Directory = ".") -> Inspection:
     settings = compiler_settings(source, files.entries)
     alone = replace(settings, paths=(place.name,), prompts=(), hooks=())
     graph = discover(files, settings if place.is_dir() else alone)
-    require_hooks(source, graph)
+    require_hooks(source if place.is_dir() else None, graph)
     return Inspection(
         agents=graph.agents,
         edges=graph.edges,
@@ -151,7 +152,7 @@ def _rules(workspace: Workspace, base: Snapshot) -> tuple[Settings, Sequence[Tas
     read = workspace.reader(base)
     source = workspace.config(read)
     settings = compiler_settings(source, workspace.repository.entries(base.tree))
-    if settings.hooks:
+    if settings.hooks or any(pattern.startswith(OBJECT_PREFIXES) for pattern in settings.protected):
         require_hooks(source, discover(snapshot_files(workspace.repository, base.tree), settings))
     name = source and source.config.tasks.file and source.resolve(source.config.tasks.file)
     data = read(name) if name else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from sgpo.config import ConfigFile
 from sgpo.config.harness import ConstructorConfig, HookConfig, PromptsConfig
 from sgpo_archive import Repository, visible_paths
-from sgpo_compiler import OBJECT_PREFIXES, Constructor, Entry, Files, Graph, Hook, Prompts, Settings
+from sgpo_compiler import OBJECT_PREFIXES, Constructor, Entry, Files, Graph, Hook, Prompts, Scorer, Settings
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
@@ -61,6 +61,7 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
     config = source.config
     folders = [source.resolve(path) for path in config.harness.paths or ["."]]
     patterns = [rooted_pattern(source, pattern) for pattern in config.harness.protected]
+    scorer = config.score.entrypoint
     return Settings(
         paths=() if "." in folders else tuple(folders),
         protected=(*patterns, *("/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in judging_paths(source, paths))),
@@ -69,13 +70,16 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
         prompts=tuple(_prompts(source, table) for table in config.harness.prompts),
         constructors=tuple(map(_constructor, config.harness.constructors)),
         hooks=tuple(_hook(source, table) for table in config.harness.hooks),
+        scorer=Scorer(tuple(module_paths(source, scorer)), scorer.partition(":")[2]) if scorer else None,
     )
 
 
 def require_hooks(source: ConfigFile | None, graph: Graph) -> None:
-    """Refuse a `[[harness.hooks]]` table that names nothing."""
+    """Refuse a `[[harness.hooks]]` table, or an object in `harness.protected`, that names nothing."""
     if source and (mistakes := graph.harness.inventory.mistakes):
         raise source.error(f"[[harness.hooks]]: {' '.join(mistakes)}")
+    if source and (mistakes := list(graph.harness.inventory.idle_protections())):
+        raise source.error(f"harness.protected: {' '.join(mistakes)}")
 
 
 def _hook(source: ConfigFile, table: HookConfig) -> Hook:

@@ -14,7 +14,7 @@ from .names import normalize_name
 from .operations import CATEGORIES, OPERATIONS, Operation
 from .prose import passages, placeholders, without_examples
 from .request import Request, coordinated, parse_request
-from .settings import OBJECT_PREFIXES, Constructor, Hook, Prompts, Settings
+from .settings import OBJECT_PREFIXES, Constructor, Hook, Prompts, Scorer, Settings
 
 __all__ = [
     "CATEGORIES",
@@ -38,6 +38,7 @@ __all__ = [
     "Prompts",
     "Request",
     "RequestError",
+    "Scorer",
     "Settings",
     "Size",
     "Skipped",

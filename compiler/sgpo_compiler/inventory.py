@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from .declaration import Declaration, Part
 from .dialects import read_objects
 from .errors import Violation, refusal, suggest
 from .names import unique_ids
-from .objects import Kind, ObjectDeclaration
+from .objects import KINDS, Kind, ObjectDeclaration
+from .project import Span
 from .python.hooks import declared_hook
+from .python.trails import reached_by_code, reached_by_scorer
 
 if TYPE_CHECKING:
     from .harness import Harness
@@ -46,6 +50,17 @@ class Inventory:
             else:
                 yield replace(found, agents=tuple(agent.key for agent in agents.values() if agent))
 
+    def idle_protections(self) -> Iterator[str]:
+        """What is wrong with each object in `harness.protected` that the harness does not have."""
+        harness = self._harness
+        known = [(found.kind, found.name, found.file) for found in self.objects.values()]
+        known += [("tool", tool, "") for agent in harness.agents.values() for tool in agent.tools]
+        for pattern in harness.settings.protected:
+            alone = replace(harness.settings, protected=(pattern,))
+            if pattern.partition(":")[0] in KINDS and ":" in pattern and not any(starmap(alone.protects_object, known)):
+                ids = dict.fromkeys(f"{kind}:{name}" for kind, name, _ in known if pattern.startswith(kind))
+                yield f"There is no {pattern!r}, so it protects nothing. {suggest(pattern, ids)}"
+
     def find(self, target: str) -> ObjectDeclaration | None:
         for key, found in self.objects.items():
             if target in (self.ids[key], f"{found.kind}:{found.name}@{found.file}"):
@@ -54,6 +69,9 @@ class Inventory:
 
     def require(self, target: str, kinds: tuple[Kind, ...]) -> ObjectDeclaration:
         found = self.find(target)
+        alike = [self.ids[key] for key, other in self.objects.items() if f"{other.kind}:{other.name}" == target]
+        if found is None and alike:
+            raise refusal("missing-target", f"{target!r} names several objects. Choose from: {', '.join(alike)}.")
         if found is None or found.kind not in kinds:
             known = (self.ids[key] for key, other in self.objects.items() if other.kind in kinds)
             raise refusal("missing-target", f"There is no {' or '.join(kinds)} {target!r}. {suggest(target, known)}")
@@ -67,6 +85,25 @@ class Inventory:
             for agent in self._harness.claimants[span.file]
             if any(claim.part == Part.INSTRUCTION and claim.span.overlaps(span) for claim in agent.claims)
         ]
+
+    @cached_property
+    def _scoring(self) -> list[Span]:
+        scorer = self._harness.settings.scorer
+        return reached_by_scorer(self._harness.project, scorer) if scorer else []
+
+    def trespass(self, found: ObjectDeclaration) -> str | None:
+        """The protected agent or the scorer, if the object's code uses one, which an edit could alter or bypass."""
+        harness = self._harness
+        guarded = [
+            agent for agent in harness.agents.values() if harness.settings.protects_agent(agent.name, agent.file)
+        ]
+        for span in reached_by_code(harness.project, found.extent) if guarded or self._scoring else ():
+            if span in self._scoring[:1]:
+                return "the scorer"
+            for agent in guarded:
+                if any(claim.part == Part.DECLARATION and claim.span.overlaps(span) for claim in agent.claims):
+                    return f"agent:{agent.name}, which harness.protected names"
+        return None
 
     def lock(self, found: ObjectDeclaration) -> Violation | None:
         """Why the object cannot be edited, if it cannot."""
@@ -82,6 +119,10 @@ class Inventory:
         for agent in (*(harness.agents[key] for key in found.agents), *twins):
             if settings.protects_agent(agent.name, agent.file):
                 return Violation("protected", f"It serves agent:{agent.name}, which harness.protected names.")
+        if any(span.overlaps(found.extent) for span in self._scoring):
+            return Violation("protected", "The scorer depends on it. Give the scorer one of its own.")
+        if found.kind == "hook" and (cause := self.trespass(found)):
+            return Violation("protected", f"It uses {cause}.")
         if found.reason or found.write is None:
             return Violation("not-editable", found.reason or "It has no text.")
         if any(self._uses[span] > 1 for span in found.spans) or (twins and found.kind not in (*_FILES, "hook")):

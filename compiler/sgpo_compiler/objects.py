@@ -41,6 +41,8 @@ class ObjectDeclaration:
     description: str = ""
     describe: Writer | None = None
     values: Values | None = None
+    parameters: tuple[str, ...] | None = None
+    """Those of a tool that its docstring describes."""
 
     @property
     def file(self) -> str:
@@ -80,6 +82,18 @@ class Toolset(ABC):
 
         With `undefine` their functions go too, and `EditRefused` says what a new tool may not be.
         """
+
+    def called(self, tool: Tool) -> str:
+        """The name that the model calls a held or known tool by."""
+        return tool.name
+
+    def reserved(self) -> Collection[str]:
+        """The names of what else the model can call."""
+        return ()
+
+    def taken(self) -> list[str]:
+        """Each name that the model can call, as often as it is in use."""
+        return [*map(self.called, self.held), *self.reserved()]
 
     def can_define(self) -> bool:
         return False

@@ -91,6 +91,15 @@ class Hook:
 
 
 @dataclass(frozen=True)
+class Scorer:
+    """The function that scores a rollout. No object that it depends on may change."""
+
+    files: tuple[str, ...]
+    """Where its module may be. The first that exists holds it."""
+    function: str
+
+
+@dataclass(frozen=True)
 class Settings:
     paths: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
@@ -99,6 +108,7 @@ class Settings:
     prompts: tuple[Prompts, ...] = ()
     constructors: tuple[Constructor, ...] = ()
     hooks: tuple[Hook, ...] = ()
+    scorer: Scorer | None = None
 
     def searches(self, path: str) -> bool:
         """Whether agents declared in `path` are part of the harness."""
@@ -124,7 +134,9 @@ class Settings:
 
     def protects_object(self, kind: str, name: str, file: str) -> bool:
         named = {pattern.partition(":")[2].strip() for pattern in self.protected if pattern.startswith(f"{kind}:")}
-        return name in named or any(entry.partition("#")[0] == f"{name}@{file}" for entry in named)
+        # `tool:Bash` also covers `Bash(git:*)`.
+        plain = name.partition("(")[0] if kind == "tool" else name
+        return bool({name, plain} & named) or any(entry.partition("#")[0] == f"{name}@{file}" for entry in named)
 
 
 DEFAULT_SETTINGS = Settings()

@@ -64,3 +64,15 @@ def test_a_bad_table_says_how_to_mend_it(text, message):
 def test_the_size_of_an_edit():
     size = edit_size(Files.of({"a": "one\ntwo\n", "b": "x\n"}), Files.of({"a": "one\nthree\n", "b": "x\n"}), None)
     assert (size.lines, size.characters) == (2, 5)
+
+
+def test_a_protected_object_that_is_not_there_is_an_error(tmp_path):
+    (tmp_path / "a.md").write_text("---\nname: a\ndescription: A\ntools: [Read]\nmaxTurns: 3\n---\nWork.\n")
+    (tmp_path / "sgpo.toml").write_text('[harness]\nprotected = ["tool:Read", "setting:a.maxTurn"]\n')
+    with pytest.raises(InputError, match=r"protected: There is no 'setting:a\.maxTurn'.*'setting:a\.maxTurns'"):
+        sgpo.inspect(tmp_path)
+
+
+def test_the_compiler_is_told_which_function_scores():
+    scorer = settings_of('[score]\nkind = "python"\nentrypoint = "evals.score:grade"\n', "app").scorer
+    assert (scorer.files[0], scorer.function) == ("app/evals/score.py", "grade")

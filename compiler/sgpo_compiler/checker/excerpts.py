@@ -17,6 +17,8 @@ class Excerpts:
     def __init__(self, changes: Changes) -> None:
         self.base, self.head = changes.base, changes.head
         self._whole = changes
+        self.edited = changes.head
+        """The head with nothing taken out."""
         self.changed: list[str] = []
         """The objects whose changes were taken out."""
         self._retooled: set[str] = set()

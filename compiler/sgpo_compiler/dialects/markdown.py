@@ -90,10 +90,14 @@ class Markdown(Dialect):
         )
 
     def objects(self, project: Project) -> Iterator[ObjectDeclaration]:
-        for path, matter in project.shared(_agent_files).items():
+        files = project.shared(_agent_files)
+        users = [(item.name, _key(path, matter)) for path, matter in files.items() for item in matter.items("skills")]
+        for path, matter in files.items():
             key, name = _key(path, matter), _name(path, matter)
             if _is_skill(path):
-                yield skill(project, path, name, matter)
+                yield replace(
+                    skill(project, path, name, matter), agents=tuple(by for used, by in users if used == name)
+                )
             yield from (turn_limit(path, matter.entries[k], key, name) for k in TURN_KEYS if k in matter.entries)
             # Claude Code puts this file into the context of the agents below the folder beside it.
             root, below, _ = f"/{path}".partition("/.claude/agents/")

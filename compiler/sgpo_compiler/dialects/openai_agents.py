@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..project import Project
 from ..python.controls import Controls
 from ..python.dialect import PythonDialect
@@ -13,6 +15,15 @@ from ..values import LIMIT, SWITCH, Values
 _TOOL_MAKERS = {
     *(f"agents.{module}{name}" for module in ("", "tool.") for name in ("function_tool", "FunctionTool")),
     *("agents.decorators.function_tool", "agents.decorators.tool"),
+}
+_MODEL_SETTINGS = {
+    "tool_choice": Knob("action", Values(str, choices=("auto", "required", "none")), names_tools=True),
+    "parallel_tool_calls": Knob("action", SWITCH),
+    "temperature": Knob("action", Values(float, 0, 2)),
+    "top_p": Knob("action", Values(float, 0, 1)),
+    "truncation": Knob("context", Values(str, choices=("auto", "disabled"))),
+    "max_tokens": Knob("completion", LIMIT),
+    "verbosity": Knob("completion", Values(str, choices=("low", "medium", "high"))),
 }
 _CONTROLS = Controls(
     packages=("agents",),
@@ -32,7 +43,7 @@ _CONTROLS = Controls(
         **dict.fromkeys(("tool_output_guardrail", "ToolOutputGuardrail"), "observation"),
         **dict.fromkeys(("output_guardrail", "OutputGuardrail"), "completion"),
     },
-    bases=frozenset({"AgentHooks", "RunHooks", "AgentHooksBase", "RunHooksBase"}),
+    bases=("Hooks", "HooksBase"),
     methods={
         **dict.fromkeys(("on_start", "on_agent_start", "on_llm_start"), "context"),
         **dict.fromkeys(("on_llm_end", "on_handoff", "on_tool_start"), "action"),
@@ -45,13 +56,7 @@ _CONTROLS = Controls(
         "stop_at_tool_names": Knob("completion", Values(list), names_tools=True),
         "reset_tool_choice": Knob("action", SWITCH),
         "nest_handoff_history": Knob("context", SWITCH),
-        "tool_choice": Knob("action", Values(str, choices=("auto", "required", "none")), names_tools=True),
-        "parallel_tool_calls": Knob("action", SWITCH),
-        "temperature": Knob("action", Values(float, 0, 2)),
-        "top_p": Knob("action", Values(float, 0, 1)),
-        "truncation": Knob("context", Values(str, choices=("auto", "disabled"))),
-        "max_tokens": Knob("completion", LIMIT),
-        "verbosity": Knob("completion", Values(str, choices=("low", "medium", "high"))),
+        **{key: replace(knob, run_wins=True) for key, knob in _MODEL_SETTINGS.items()},
     },
 )
 

@@ -50,8 +50,11 @@ class AddTool(Excerpted[SourceContent]):
             found.append(Violation("empty", f"The new tool {tool.name} needs a docstring, which the model reads."))
         if made.model:
             found.append(Violation("protected", f"The new tool {tool.name} picks a model or endpoint. Leave that out."))
-        if any(other.name == tool.name for other in old.held) or base.inventory.find(label):
-            found.append(Violation("name-taken", f"There already is a tool named {tool.name}. Choose another name."))
+        if cause := head.inventory.trespass(made):
+            found.append(Violation("protected", f"The new tool {tool.name} uses {cause}. Leave that out."))
+        called = new.called(tool)
+        if called in old.taken() or any(other.name == tool.name for other in old.held) or base.inventory.find(label):
+            found.append(Violation("name-taken", f"There already is a tool named {called}. Choose another name."))
         undone = new.without([tool], base.project, undefine=True)
         found += excerpts.retool(agent.key, old.without([], head.project), undone)
         excerpts.changed += [name, label]

@@ -131,7 +131,8 @@ class Operation(ABC, Generic[C]):
             if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
                 problems.append(f"{place} is unknown. {suggest(str(error['loc'][0]), self.content.model_fields)}")
             else:
-                problems.append(f"{place}: {error['msg'].removeprefix('Value error, ')}.")
+                message = "Input should be a list" if error["type"] == "tuple_type" else error["msg"]
+                problems.append(f"{place}: {message.removeprefix('Value error, ')}.")
         return RequestError(f"{' '.join(problems)} The content of {self.name} looks like {self.example}")
 
 

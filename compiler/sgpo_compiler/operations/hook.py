@@ -40,6 +40,8 @@ class Hook(ObjectEdit[SourceContent]):
         if old.model != new.model:
             yield Violation("protected", f"The edit changes how {name} picks a model or endpoint. Leave that as it is.")
         before, after = excerpts.base.inventory, excerpts.head.inventory
+        if (cause := after.trespass(new)) and not before.trespass(old):
+            yield Violation("protected", f"The edit makes {name} use {cause}. Leave that out.")
         for key, tool in before.objects.items():
             inside = tool.kind == "tool" and old.extent.holds(tool.extent)
             if inside and key in after.objects and after.objects[key].text != tool.text:

@@ -8,7 +8,7 @@ from ..checker.excerpts import Excerpts
 from ..dialects import front_matter
 from ..dialects.markdown_objects import yaml_error
 from ..draft import Draft
-from ..errors import RequestError, Violation
+from ..errors import RequestError, Violation, refusal
 from ..objects import ObjectDeclaration
 from ..project import Project
 from .base import Content, Prose
@@ -35,6 +35,9 @@ class Skill(ObjectEdit[SkillContent]):
             raise RequestError(f"The content of skill needs a body, a description or both, like {self.example}")
         if content.description and found.describe is None:
             raise RequestError(f"{targets[0]} has no description. Give only content.body.")
+        pasted = front_matter.parse(content.body.strip() + "\n") if content.body and found.describe else None
+        if pasted and {"name", "description"} & pasted.entries.keys():
+            raise refusal("operation", "The body starts with front matter. Give only the text below it.")
         if content.body:
             draft.set_prose(found.key, content.body.strip())
         if content.description:

@@ -13,6 +13,7 @@ from .base import Content, Prose
 from .object_edit import ObjectEdit, prose_faults
 
 _SECTION = re.compile(r"^(?:(?:Args|Arguments|Parameters|Params):\s*$|Parameters\n-{3}|:param\b)", re.M)
+_ARGS = re.compile(r"^Args:[ \t]*\n((?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)", re.M)
 
 
 class ToolDocContent(Content):
@@ -42,3 +43,12 @@ class ToolDoc(ObjectEdit[ToolDocContent]):
         if not found and old.frame != new.frame:
             found = [Violation("placeholder", f"The code that fills the description of {name} changed. Restore it.")]
         yield from found
+        # LangChain refuses to load a tool whose docstring it parses and that describes any other.
+        unknown = _described(new.text) - _described(old.text) - set(new.parameters or ())
+        if unknown and new.parameters is not None:
+            yield Violation("reference", f"{name} has no parameter {min(unknown)}. Drop it from Args.")
+
+
+def _described(text: str) -> set[str]:
+    section = _ARGS.search(text)
+    return set(re.findall(rf"^{section['indent']}(\w+)(?: \(.*\))?:", section[1], re.M)) if section else set()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -37,12 +38,13 @@ class Tools(Excerpted[ToolsContent]):
 
     def offers(self, harness: Harness) -> Iterator[Offer]:
         for agent, tools in toolsets(harness):
-            taken = {tool.name for tool in tools.held}
-            fresh = (tool for tool in _first_of_each_name(tools.known()) if tool.name not in taken)
+            taken = {*tools.taken(), *(tool.name for tool in tools.held)}
+            fresh = (t for t in _first_of_each_name(tools.known()) if not {t.name, tools.called(t)} & taken)
             for tool in islice(_possible(harness, fresh, tools.attaching), _NEAREST):
                 yield (harness.id(agent),), {"attach": [tool.name]}
             for tool in _possible(harness, _first_of_each_name(tools.held), tools.detaching):
-                yield (harness.id(agent),), {"detach": [tool.name]}
+                if not _forced_by(harness, agent.key, tools.called(tool)):
+                    yield (harness.id(agent),), {"detach": [tool.name]}
 
     def apply(self, draft: Draft, targets: tuple[str, ...], content: ToolsContent) -> None:
         if not content.attach and not content.detach:
@@ -50,7 +52,7 @@ class Tools(Excerpted[ToolsContent]):
         key = draft.key(targets[0])
         for name, attach in (*((name, True) for name in content.attach), *((name, False) for name in content.detach)):
             tools = toolset_of(draft.harness, draft.agent(key))
-            tool = _named(draft.harness, tools.known() if attach else tools.held, name)
+            tool = _named(draft.harness, tools, tools.known() if attach else tools.held, name)
             if tool is None:
                 known = (tool.name for tool in _first_of_each_name(tools.known() if attach else tools.held))
                 owner = "There is" if attach else f"{targets[0]} has"
@@ -71,8 +73,8 @@ class Tools(Excerpted[ToolsContent]):
         found = []
         if request.content:
             wanted = [
-                {side: _named(base, listed, side) for side in request.content.get(key, ())}
-                for key, listed in (("attach", came), ("detach", went))
+                {side: _named(base, tools, listed, side) for side in request.content.get(key, ())}
+                for key, tools, listed in (("attach", new, came), ("detach", old, went))
             ]
             missed = [side for named in wanted for side, tool in named.items() if tool is None]
             found += [Violation("operation", f"The edit does not attach or detach {n}, as asked.") for n in missed]
@@ -80,8 +82,11 @@ class Tools(Excerpted[ToolsContent]):
         for tool in came:
             if tool not in old.known():
                 found.append(Violation("operation", f"{tool.name} is no tool of this harness. Use add-tool for that."))
-            elif sum(other.name == tool.name for other in new.held) > 1:
-                found.append(Violation("name-taken", f"{name} has two tools named {tool.name}. List it once."))
+            elif sum(other.name == tool.name for other in new.held) > 1 or _is_doubled(new, tool):
+                found.append(Violation("name-taken", f"{name} has two tools named {new.called(tool)}. Keep one."))
+        for called in (called for called in map(old.called, went) if called not in new.taken()):
+            if setting := _forced_by(excerpts.edited, agent.key, called):
+                found.append(Violation("reference", f"{setting} names {called}, which {name} would lack. Change both."))
         for tool in (*came, *went):
             if _is_protected(base, tool):
                 found.append(Violation("protected", f"tool:{tool.name} is protected. Leave it as it is."))
@@ -114,10 +119,23 @@ def both_toolsets(excerpts: Excerpts, agent: Declaration) -> tuple[Toolset, Tool
     return toolset_of(excerpts.base, agent), toolset_of(excerpts.head, excerpts.head.agents[agent.key])
 
 
-def _named(harness: Harness, tools: Sequence[Tool], name: str) -> Tool | None:
+def _named(harness: Harness, toolset: Toolset, tools: Sequence[Tool], name: str) -> Tool | None:
     listed = harness.inventory.find(f"tool:{name.removeprefix('tool:')}")
     exact = next((tool for tool in tools if listed and tool.key == listed.key), None)
-    return exact or next((tool for tool in tools if tool.name == name.removeprefix("tool:")), None)
+    plain = name.removeprefix("tool:")
+    named = [tool for tool in tools if tool.name == plain] or [t for t in tools if toolset.called(t) == plain]
+    return exact or next(iter(named), None)
+
+
+def _is_doubled(tools: Toolset, tool: Tool) -> bool:
+    return tools.taken().count(tools.called(tool)) > 1
+
+
+def _forced_by(harness: Harness, agent: str, called: str) -> str | None:
+    """The setting that makes the agent call this tool. Without the tool, every request to the model would fail."""
+    inventory = harness.inventory
+    settings = (found for found in inventory.objects.values() if found.kind == "setting" and agent in found.agents)
+    return next((inventory.ids[found.key] for found in settings if found.text == json.dumps(called)), None)
 
 
 def _first_of_each_name(tools: Sequence[Tool]) -> Iterable[Tool]:

@@ -13,11 +13,12 @@ from .functions import Function
 from .hooks import found_hook
 from .knobs import Knob, Knobs
 from .module import bound_name
-from .program import assigned_value, entries
+from .program import entries
 from .ref import Ref
 from .sites import Site
 from .sources import stem
 from .tools import Tools
+from .trails import given, trail
 
 Placement = Coordinate | Callable[[Function], Coordinate]
 """A hook's coordinate, or how to tell it from the function."""
@@ -36,7 +37,8 @@ class Controls:
     """Keywords that take a function, or several."""
     wrappers: Mapping[str, Placement] = field(default_factory=dict)
     """Decorators and classes that make a hook of a function."""
-    bases: frozenset[str] = frozenset()
+    bases: tuple[str, ...] = ()
+    """How the names of the classes end whose subclasses hold hooks."""
     methods: Mapping[str, Placement] = field(default_factory=dict)
     """The methods of subclasses of `bases` that the framework calls."""
     knobs: Mapping[str, Knob] = field(default_factory=dict)
@@ -96,6 +98,12 @@ class Search:
                 self._walk(value, controls.keywords.get(key), site, own=own)
 
     def _walk(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+        steps = trail(self.program, ref)
+        for step in steps:
+            if isinstance(step.node, ast.Name) and ("grown", step.place, site) not in self._seen:
+                self._seen.add(("grown", step.place, site))
+                self._grown(step, place, site, own=own)
+        ref = steps[-1]
         found = self.program.result(ref)
         if found is None:
             if place and (origin := self.program.origin(ref)):
@@ -104,9 +112,8 @@ class Search:
                 # Which value it has depends on the run, so each of them may take effect.
                 self._seen.add((ref.place, site))
                 bindings = map(ref.at, ref.module.bindings(ref.node.id, ref.node))
-                for assigned in filter(None, map(assigned_value, bindings)):
+                for assigned in filter(None, map(given, bindings)):
                     self._walk(assigned, place, site, own=own)
-                self._grown(ref, place, site, own=own)
             return
         if (found.place, site) in self._seen:
             return
@@ -114,11 +121,14 @@ class Search:
         inner: list[ast.expr] = []
         match found.node:
             case ast.List(elts=inner) | ast.Tuple(elts=inner):
-                self._grown(ref, place, site, own=own)
-            case ast.Dict(values=inner) if place:
                 pass
-            case ast.Dict():
-                self._arguments({str(key): value for key, value in entries(found).items()}, "", site, own=own)
+            case ast.Dict() | ast.Call() if (keyed := self._keyed(found)) is not None:
+                self._arguments(keyed, "", site, own=own)
+                # A dict of functions, as of error handlers by kind.
+                for value in keyed.values() if place else ():
+                    self._walk(value, place, site, own=own)
+            case ast.Call(args=[function, *_]) if self.program.callee(found) == "functools.partial":
+                inner = [function]
             case ast.Starred(value=value):
                 inner = [value]
             case ast.BinOp(left=left, right=right) | ast.IfExp(body=left, orelse=right):
@@ -133,14 +143,29 @@ class Search:
             self._walk(found.at(node), place, site, own=own)
 
     def _grown(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
-        """What is appended to a named list."""
+        """What is added to a named list."""
         module, name = ref.module, getattr(ref.node, "id", "")
+        for binding in module.bindings(name, ref.node):
+            if isinstance(statement := module.parent[binding], ast.AugAssign):
+                self._walk(ref.at(statement.value), place, site, own=own)
         for use in module.uses.get(name, ()):
             match module.parent[module.parent[use]]:
                 case ast.Call(func=ast.Attribute(attr="append" | "extend" | "insert") as method, args=[*_, added]):
                     same = module.bindings(name, use) == module.bindings(name, ref.node)
                     if method.value is use and same and added is not ref.node:
                         self._walk(ref.at(added), place, site, own=own)
+
+    def _keyed(self, ref: Ref) -> dict[str, Ref] | None:
+        """The entries of a dict, if it is one."""
+        if isinstance(ref.node, ast.Dict):
+            return {str(key): value for key, value in entries(ref).items()}
+        return _keywords(ref) if self.program.callee(ref) == "builtins.dict" else None
+
+    def _passed(self, call: Ref) -> dict[str, Ref]:
+        """A call's keywords, with those that it unpacks from a dict."""
+        unpacked = (call.at(passed.value) for passed in getattr(call.node, "keywords", ()) if passed.arg is None)
+        dicts = (self._keyed(trail(self.program, ref)[-1]) or {} for ref in unpacked)
+        return {key: value for keyed in dicts for key, value in keyed.items()} | _keywords(call)
 
     def _wrapper(self, function: Ref) -> Placement | None:
         decorators = map(function.at, getattr(function.node, "decorator_list", ()))
@@ -165,7 +190,7 @@ class Search:
                 self._walk(function, self.controls.wrappers[name], site, own=own)
         elif name or getattr(func, "attr", "") in self.reading.framework.route_methods:
             self.calls += [(site, call)] if site else []
-            self._arguments(_keywords(call), name, site, own=own)
+            self._arguments(self._passed(call), name, site, own=own)
         elif made := self.program.expression(call.at(func.value if isinstance(func, ast.Subscript) else func)):
             for method, place in self._methods(made):
                 self._function(method, place, site, own=own)
@@ -178,7 +203,7 @@ class Search:
                 continue
             methods = {n.name: current.at(n) for n in current.node.body if isinstance(n, Function)} | methods
             bases = [current.at(base.value if isinstance(base, ast.Subscript) else base) for base in current.node.bases]
-            derived |= any(self._name(self.program.origin(base)) in self.controls.bases for base in bases)
+            derived |= any(self._name(self.program.origin(base)).endswith(self.controls.bases) for base in bases)
             classes += filter(None, map(self.program.expression, bases))
         places = self.controls.methods
         return [(method, places[name]) for name, method in methods.items() if derived and name in places]
@@ -215,7 +240,7 @@ class Search:
                 site = self._runner(call.argument("starting_agent", 0) if static else call.at(node.func.value))
                 if site or (static and self.reading.project.settings.searches(root.path)):
                     config = None if static else call.argument("config", int(node.func.attr != "with_config"))
-                    self._arguments(_keywords(call) | ({"config": config} if config else {}), "", site, own=False)
+                    self._arguments(self._passed(call) | ({"config": config} if config else {}), "", site, own=False)
 
     def _runner(self, ref: Ref | None) -> Site | None:
         match (found := self.program.result(ref)) and found.node:

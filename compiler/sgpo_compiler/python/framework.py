@@ -21,6 +21,8 @@ class ToolStyle:
     """The one that a new tool needs. None: a plain function is a tool."""
     defines: bool = True
     """Whether it is known what a new tool must look like."""
+    built_in: tuple[str, ...] = ()
+    """The tools that every agent has."""
 
     @property
     def decorator_aliases(self) -> list[str]:

@@ -55,20 +55,51 @@ def signature(node: Function) -> str:
 
 
 def model_choices(node: ast.AST) -> str:
-    """Where the code picks a model or an endpoint, with the local values that it picks from."""
+    """Where the code picks a model or an endpoint, with the local values and conditions that it picks by."""
     picks = list(_picks(node))
-    names = {part.id for pick in picks for part in ast.walk(pick) if isinstance(part, ast.Name)}
-    for part in ast.walk(node):
-        if isinstance(part, ast.Assign) and any(getattr(target, "id", "") in names for target in part.targets):
-            picks.append(part)
+    for pick in picks:
+        names = {part.id for part in ast.walk(pick) if isinstance(part, ast.Name)}
+        picks += [part for part in _deciding(node, pick, names) if part not in picks]
     return "; ".join(sorted(set(map(ast.unparse, picks))))
+
+
+def _deciding(node: ast.AST, pick: ast.AST, names: set[str]) -> Iterator[ast.AST]:
+    for part in ast.walk(node):
+        if any(getattr(target, "id", "") in names for target in _targets(part)):
+            yield part
+        elif isinstance(part, ast.If | ast.IfExp) and pick in ast.walk(part):
+            yield part.test
+
+
+def _targets(node: ast.AST) -> list[ast.AST]:
+    if not isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        return []
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    return [part for target in targets for part in getattr(target, "elts", [target])]
+
+
+def _sets_model(target: ast.AST) -> bool:
+    match target:
+        case ast.Attribute(attr=name):
+            return bool(_MODEL.fullmatch(name))
+        case ast.Subscript(value=holder, slice=ast.Constant(value=str(name))):
+            return bool(_MODEL.search(name) if ast.unparse(holder).endswith("environ") else _MODEL.fullmatch(name))
+    return False
 
 
 def _picks(node: ast.AST) -> Iterator[ast.AST]:
     for part in ast.walk(node):
         match part:
-            case ast.keyword(arg=str(name)) | ast.Assign(targets=[ast.Attribute(attr=name)]) if _MODEL.fullmatch(name):
+            case _ if any(map(_sets_model, _targets(part))):
                 yield part
+            case ast.keyword(arg=str(name)) if _MODEL.fullmatch(name):
+                yield part
+            case ast.keyword(arg=None, value=ast.Dict(keys=keys)):
+                if any(_MODEL.fullmatch(str(getattr(key, "value", ""))) for key in keys):
+                    yield part
+            case ast.Call(func=ast.Name(id="setattr"), args=[_, ast.Constant(value=str(name)), _]):
+                if _MODEL.fullmatch(name):
+                    yield part
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if _MODEL_MAKER.fullmatch(name):
                 yield part
 
@@ -110,13 +141,15 @@ class Written:
     @classmethod
     def read(cls, source: str) -> Written:
         source = re.sub(r"\A(?:[ \t]*\n)+", "", source).rstrip() + "\n"
+        if source.lstrip().startswith("```"):
+            raise refusal("load", "The source is in a Markdown fence. Give the function alone.")
         module = parse(unindented(source, source[: len(source) - len(source.lstrip(" \t"))]))
         if isinstance(module, str):
             raise refusal("load", f"The function does not parse: {module}")
         *rest, last = module.tree.body or [ast.Pass()]
         imports = tuple(node for node in rest if isinstance(node, ast.Import | ast.ImportFrom))
         if not isinstance(last, Function) or len(imports) < len(rest):
-            raise refusal("operation", "The source must be one function. Put everything that it needs inside it.")
+            raise refusal("operation", "The source must be one whole function, from `def` on, with its helpers inside.")
         return cls(Ref("", module, last), last, imports)
 
     @property

@@ -17,6 +17,7 @@ from .overwrites import overwrite_of
 from .ref import Ref
 from .sites import Site
 from .tools import Tools
+from .trails import trail
 
 _MEASURES = {"tokens": LIMIT, "messages": LIMIT, "fraction": Values(float, 0.01, 1)}
 
@@ -29,6 +30,8 @@ class Knob:
     """Its name, where the keyword alone says too little."""
     names_tools: bool = False
     """The agent's tools are among the choices."""
+    run_wins: bool = False
+    """A value that is passed to the run replaces the agent's own."""
 
 
 @dataclass
@@ -49,7 +52,8 @@ class Knobs:
 
     def add(self, passed: Ref, key: str, knob: Knob, site: Site | None, *, own: bool) -> None:
         """`own`: it is passed to the agent's constructor, and not to a call that runs the agent."""
-        value, label = self._program.expression(passed) or passed, knob.label or key
+        steps = trail(self._program, passed)
+        value, label = steps[-1], knob.label or key
         match value.node:
             case ast.Constant(value=None):
                 return
@@ -62,12 +66,13 @@ class Knobs:
                     self.add(value.at(measure), key, knob, site, own=own)
                 return
         setting = self._found.setdefault(value.place, _Setting(value, label, knob))
-        setting.uses.append(passed)
+        setting.uses += steps
         setting.sites += [site] if site and site not in setting.sites else []
         setting.own &= own
+        overwrite = next(filter(None, (overwrite_of(self._program, step) for step in steps)), None)
         if setting.label != label:
             setting.reason = f"One constant sets both {setting.label} and {label} ({value.where}). Give each its own."
-        elif place := overwrite_of(self._program, passed) or (self._store(site, key, passed) if site and own else None):
+        elif place := overwrite or (self._store(site, key, passed) if site and own else None):
             setting.reason = f"It is overwritten at {place.where}, so an edit would do nothing. Set it once."
 
     def _store(self, site: Site, key: str, passed: Ref) -> Ref | None:
@@ -103,7 +108,7 @@ class Knobs:
             called = [[self._tools.called(found) for _, _, found in self._tools.held[site]] for site in setting.sites]
             common = (name for name in called[0] if all(name in names for names in called))
             values = replace(values, choices=(*values.choices, *common))
-        reason = setting.reason or self._judging(setting)
+        reason = setting.reason or self._overridden(setting) or self._judging(setting)
         if values.type in (str, list) and not set(values.choices) - {current if isinstance(current, str) else ""}:
             reason = reason or "sgpo knows no other value for it."
         return replace(
@@ -114,6 +119,13 @@ class Knobs:
             reason=reason,
             values=values,
         )
+
+    def _overridden(self, setting: _Setting) -> str | None:
+        runs = [other for other in self._found.values() if other.label == setting.label and not other.own]
+        winners = [next((run for run in runs if site in run.sites), None) for site in setting.sites]
+        if setting.knob.run_wins and setting.own and all(winners) and (winner := next(iter(winners), None)):
+            return f"The run's {setting.label} replaces it ({winner.value.where}), so an edit would do nothing."
+        return None
 
     def _judging(self, setting: _Setting) -> str | None:
         """A constant that the scorer reads, for one, is not a candidate's to change."""

@@ -144,6 +144,8 @@ class Tools:
     def _described(self, listed: ObjectDeclaration, found: Definition) -> ObjectDeclaration:
         maker, keys = found.maker, self.style.description_keys
         given = next(filter(None, map(maker.argument, keys)), None) if maker else None
+        if store := self._store(found):
+            return replace(listed, reason=f"Its description is overwritten at {store.where}. Set it once.")
         if given and getattr(given.node, "value", "") is not None:
             return self._followed(listed, given)
         if maker and any(passed.arg is None for passed in getattr(maker.node, "keywords", ())):
@@ -155,7 +157,19 @@ class Tools:
             return replace(listed, reason=f"Its docstring is not used ({switch.where}). Pass {keys[0]}= a string.")
         if (read := docstring(found.function)) is None:
             return replace(listed, reason=f"Its body is on one line ({found.function.where}). Spread it out.")
-        return replace(listed, text=read[0], spans=(read[1],), write=read[2])
+        assert isinstance(found.function.node, Function)
+        parameters = tuple(part.arg for part in ast.walk(found.function.node.args) if isinstance(part, ast.arg))
+        return replace(listed, text=read[0], spans=(read[1],), write=read[2], parameters=parameters)
+
+    def _store(self, found: Definition) -> Ref | None:
+        """As in `lookup.description = ...`. A tool that the framework has made no longer reads `__doc__`."""
+        name = "description" if found.maker else "__doc__"
+        for use in self.program.references(found.binding) if found.binding else ():
+            match use.parent.node:
+                case ast.Attribute(attr=attr, ctx=ast.Store()) if attr == name:
+                    if not self.reading.project.settings.is_test(use.path):
+                        return use
+        return None
 
     def _followed(self, listed: ObjectDeclaration, given: Ref) -> ObjectDeclaration:
         follower = Follower(self.program)

@@ -14,6 +14,7 @@ from ..files import Patch
 from ..objects import Tool, Toolset
 from ..project import Project, Span, Splice
 from . import new_tools, syntax
+from .constants import constant
 from .headers import is_hollow
 from .imports import Spelling, dropped, orphaned, spell_defined
 from .module import Module, parse
@@ -98,6 +99,15 @@ class PythonToolset(Toolset):
         tools = (found.tool for found in self._tools.all.values() if found.binding)
         return sorted(tools, key=lambda tool: -len(posixpath.commonpath([here, tool.file])))
 
+    def called(self, tool: Tool) -> str:
+        return self._tools.called(self._tools.all[tool.key])
+
+    def reserved(self) -> Collection[str]:
+        links = (link for link in self._reading.lists[self._site].links if link.holder.key == self._key)
+        calls = filter(None, (self._program.result(link.element) for link in links))
+        agents = (constant(self._program, call.argument("tool_name", 0)) for call in calls)
+        return [*filter(None, agents), *self._tools.style.built_in]
+
     @cached_property
     def _opening(self) -> tuple[Ref, Callable[[str], Splice]] | None:
         """Where one more tool would be written, and how."""
@@ -164,7 +174,8 @@ class PythonToolset(Toolset):
         gone = [*(ref.span for ref in (*elements, *statements)), *map(new_tools.lines, functions)]
         for root in {ref.path: ref.at(ref.module.tree) for ref in (*elements, *functions)}.values():
             kept = _imports(other.shared(Program).sources.module(root.path))
-            unused = (alias for alias in orphaned(self._program, root, gone) if _import(alias) not in kept)
+            outside = (a for a in orphaned(self._program, root, gone) if not any(s.holds(a.span) for s in gone))
+            unused = (alias for alias in outside if _import(alias) not in kept)
             shortened, imports = dropped(unused)
             splices += [*shortened, *deletions([*imports, *(ref for ref in statements if ref.path == root.path)])]
         patch = self._project.spliced(splices)

@@ -47,7 +47,7 @@ CONTROLS = Controls(
     runs=frozenset({"with_config", "invoke", "ainvoke", "stream", "astream", "astream_events"}),
     keywords={"on_error": "observation", "aon_error": "observation"},
     wrappers={**_STEPS, "dynamic_prompt": "instruction"},
-    bases=frozenset({"AgentMiddleware", "SummarizationMiddleware", "FilesystemMiddleware"}),
+    bases=("Middleware",),
     methods={prefix + name: place for name, place in _STEPS.items() for prefix in ("", "a")},
     knobs={
         "recursion_limit": Knob("completion", LIMIT),

@@ -31,7 +31,9 @@ FRAMEWORK = Framework(
     description_key="description",
     output_key="response_format",
     model_keys=("model", "model_settings", "url", "graph_id"),
-    tool_style=LANGCHAIN_TOOLS,
+    tool_style=replace(
+        LANGCHAIN_TOOLS, built_in=("ls", "read_file", "write_file", "edit_file", "glob", "grep", "write_todos", "task")
+    ),
     route_key="subagents",
 )
 GRAPH_KEYS = ("runnable", "graph", "graph_id")
