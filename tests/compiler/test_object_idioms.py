@@ -84,6 +84,14 @@ def test_what_is_replaced_later_is_not_editable(files, change, name):
     assert not listed(replaced(files, change), name).editable
 
 
+def test_two_spaces_become_one_tab():
+    files = {path: text.replace("    ", "\t") for path, text in SHOP.items()}
+    code = "async def on_tool_end(self, context, agent, tool, result):\n"
+    code += "  if result:\n    if tool:\n      pass\n  return 1"
+    head = edited(files, request("hook", "hook:Audit.on_tool_end", source=code))
+    assert "\n\t\tif result:\n\t\t\tif tool:\n\t\t\t\tpass\n\t\treturn 1\n" in head["store.py"]
+
+
 def test_a_new_tool_may_import_inside_its_body():
     head = edited(SHOP, request("add-tool", "triage", source=tool("now", "import time\n    return time.time()")))
     assert "    import time\n" in head["store.py"]

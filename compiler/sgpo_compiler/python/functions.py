@@ -119,11 +119,14 @@ def unindented(code: str, indent: str) -> str:
     return shifted(code, lambda line: line.removeprefix(indent))
 
 
-def indented(code: str, indent: str, module: Module) -> str:
+def indented(code: str, indent: str, module: Module, level: int) -> str:
+    """`level`: how many spaces of the code make one tab."""
+
     def change(line: str) -> str:
         body = line.lstrip(" ") if module.step == "\t" else line.lstrip("\t")
         width = len(line) - len(body)
-        return indent + ("\t" * (width // 4) + " " * (width % 4) if module.step == "\t" else module.step * width) + body
+        tabs, spaces = divmod(width, level)
+        return indent + ("\t" * tabs + " " * spaces if module.step == "\t" else module.step * width) + body
 
     # A file of spaces may still have this one function in tabs.
     mixed = "\t" in indent or module.step == "\t" or "\n\t" not in module.text
@@ -156,6 +159,11 @@ class Written:
     def body(self) -> str:
         """All that follows the signature's colon."""
         return self.function.module.text[header_end(self.function) : whole(self.function).end]
+
+    @property
+    def level(self) -> int:
+        """The spaces that its body is indented by."""
+        return self.function.module.indent(self.function.at(self.node.body[0]).span.start).count(" ") or 4
 
     def new_imports(self, module: Module) -> list[str]:
         """One statement for each imported name that the top of `module` does not import alike."""

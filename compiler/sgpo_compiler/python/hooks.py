@@ -90,7 +90,7 @@ def _rewritten(function: Ref, node: Function, written: Written) -> Splice:
     if imports := written.new_imports(module):
         raise refusal("extra-target", f"Nothing outside {node.name} may change. Move `{imports[0]}` into its body.")
     first, newline, rest = written.body.partition("\n")
-    body = first + newline + indented(rest, module.indent(function.span.start), module) if newline else first
+    body = first + newline + indented(rest, module.indent(function.span.start), module, written.level)
     if first.strip() and not first.lstrip().startswith("#"):
         body = written.body
     span = Span(function.path, header_end(function), whole(function).end)

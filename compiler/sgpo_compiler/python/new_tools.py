@@ -48,7 +48,7 @@ def declared(tools: Tools, at: Ref, source: str) -> tuple[str, list[Splice]]:
     before = module.text[: place.start]
     blank = before[len(before.rstrip()) :].count("\n") - 1 if before.lstrip("\ufeff").strip() else 2
     wide = 2 if any(isinstance(node, DEFINITIONS) for node in module.tree.body) or blank != 1 else 1
-    text = "\n" * max(0, wide - blank) + indented(code, "", module) + "\n" * (1 + wide)
+    text = "\n" * max(0, wide - blank) + indented(code, "", module, written.level) + "\n" * (1 + wide)
     return name, [*splices, (place, text.replace("\n", module.newline))]
 
 
