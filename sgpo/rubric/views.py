@@ -108,7 +108,7 @@ def criteria(directory: Directory = ".", *, id: str | None = None) -> RubricView
             pool = texts.restored(pool, cache)
     pool = curated(pool, config.rubric, workspace.secrets())
     frontier = [] if config.rubric_mode == "pool" else [member.id for member in frontier_of(pool)]
-    update = {"mode": config.rubric_mode, "unknown": tuple(unknown_names(config.rubric, pool))}
+    update: dict[str, object] = {"mode": config.rubric_mode, "unknown": tuple(unknown_names(config.rubric, pool))}
     if id is not None:
         wanted = {key: member for key, member in pool.items() if named(key, [id])}
         if not wanted:
