@@ -34,6 +34,8 @@ def read_reply(completion: dict[str, Any], shape: type[Shape]) -> Shape:
         raise UnusableReply(f"it is not JSON: {one_line(text, 80)!r}") from None
     if re.search(r"</?think>", text):
         raise UnusableReply("it mixes the model's thinking into the answer")
+    if not isinstance(data, dict):
+        raise UnusableReply(f"it is not a JSON object: {one_line(text, 80)!r}")
     try:
         return shape.model_validate(data)
     except ValidationError as error:
