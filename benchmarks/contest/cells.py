@@ -25,7 +25,7 @@ GEPAS: dict[str, Callable[[Entry], Trail]] = {
     "gepa-merge": partial(with_gepa.search, merge=True, small=False),
     "gepa-small-merge": partial(with_gepa.search, merge=True, small=True),
 }
-TOOLS = {
+TOOLS: dict[str, Callable[[Entry], Trail]] = {
     **PROMPTS,
     **GEPAS,
     "sgpo-paper": partial(with_sgpo.search, preset="paper"),

@@ -50,7 +50,7 @@ class Work:
             return cls(tasks, {"router": _ROUTER.format(labels=", ".join(labels))})
         for task, row in zip(tasks, rows, strict=True):
             pairs = (f"{slot}={value}" for slot, value in row["slots"].items())
-            task.update(slots=row["slots"], expected="; ".join([task["label"], *pairs]))
+            task.update(slots=row["slots"], expected="; ".join([row["expected"], *pairs]))
         slots = sorted({slot for task in tasks if task["split"] != "test" for slot in task["slots"]})
         start = {"intent": _INTENT.format(labels=", ".join(labels)), "slots": _SLOTS.format(slots=", ".join(slots))}
         return cls(tasks, start)
