@@ -38,7 +38,7 @@ class Worker:
 
 
 class Unfit(Exception):
-    """A forked worker met something that its server's snapshot left behind. No more are forked."""
+    """A forked worker could behave unlike a fresh one. The next one for its snapshot starts afresh."""
 
 
 class Launcher:
@@ -70,6 +70,7 @@ class Launcher:
             if worker := self._fork(tree, folder):
                 return worker
             self._unforkable.add(tree)
+            raise Unfit  # The fork may have written to the folder, so an isolated worker needs another.
         return self._start_afresh(folder)[0]
 
     def call(self, worker: Worker, arguments: object) -> dict[str, Any]:

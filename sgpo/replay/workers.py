@@ -104,7 +104,9 @@ class WorkerPool:
             self._waited[tree] = 0
             self._make_room()
         try:
-            return self._start(tree)
+            while True:
+                with suppress(Unfit):
+                    return self._start(tree)
         except BaseException:
             self._give_back(tree, None)
             raise

@@ -84,6 +84,32 @@ UNFORKABLE = {
         f"import colorsys\ncolorsys.hls_to_rgb = lambda: open('word').read()\n{USE}",
         None,
     ),
+    "takes up a setting": (
+        "from colorsys import ONE_THIRD\nword = lambda: ONE_THIRD",
+        f"import colorsys\ncolorsys.ONE_THIRD = open('word').read()\n{USE}",
+        None,
+    ),
+    "takes up a stand-in for a module": (
+        "import colorsys\nword = lambda: colorsys.word",
+        f"import sys, types\nsys.modules['colorsys'] = types.SimpleNamespace(word=open('word').read())\n{USE}",
+        None,
+    ),
+    "makes a folder on import": (
+        "os.makedirs('logs', exist_ok=True)\nword = lambda: os.path.isdir('logs') and open('word').read()",
+        USE,
+        None,
+    ),
+    "lists a folder on import": (
+        "NAMES = os.listdir('evals')\nword = lambda: 'new' in NAMES and 'candidate'",
+        USE,
+        {"evals/new": ""},
+    ),
+    "hands the folder to a program": (
+        "import subprocess\nHERE = os.getcwd()\n"
+        "word = lambda: subprocess.check_output(['cat', HERE + '/word'], text=True)",
+        USE,
+        None,
+    ),
     "is hidden by a module of the candidate": (
         "word = lambda: 'main'",
         USE,
@@ -95,6 +121,15 @@ UNFORKABLE = {
 @pytest.mark.parametrize("habit", UNFORKABLE)
 def test_a_library_that_a_fork_would_change_is_imported_afresh(replayed, habit):
     assert replayed(*UNFORKABLE[habit])[0] == "candidate"
+
+
+def test_an_isolated_worker_finds_nothing_of_the_fork_that_it_replaces(replayed):
+    runner = """
+        os.environ["DATA"] = os.path.abspath("data")
+        os.mkdir("data")
+        def run(task): return open("word").read()
+    """
+    assert replayed("", runner, isolation="rollout")[0] == "candidate"
 
 
 def test_a_forked_worker_has_its_own_exit_status(replayed):

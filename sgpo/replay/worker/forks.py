@@ -9,6 +9,7 @@ import gc
 import importlib
 import json
 import os
+import re
 import select
 import socket
 import sys
@@ -20,7 +21,8 @@ from typing import Any
 
 from . import UNFIT_STATUS, libraries
 
-_FILE_EVENTS = {"open", "os.chdir", "os.listdir", "os.mkdir", "os.scandir", "sqlite3.connect", "subprocess.Popen"}
+_FILE_EVENTS = {"open", "os.chdir", "os.listdir", "os.mkdir", "os.scandir", "sqlite3.connect"}
+_PROGRAM_EVENTS = {"os.exec", "os.posix_spawn", "os.system", "subprocess.Popen"}
 _POLL_SECONDS = 0.05
 
 
@@ -97,18 +99,18 @@ class Server:
         _set(self._own_variables)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """No import may read a snapshot's files, and no worker those of the server's snapshot by a remembered path."""
-        if event not in _FILE_EVENTS:
-            return
-        if self._importing:
-            path = None if event != "open" or isinstance(arguments[0], int) else os.fsdecode(arguments[0])
-            if path is not None and (self._at_home(path) or not os.path.isabs(path)) and _matters(path, arguments[2]):
+        """No import may use a snapshot's files, and no worker those of the server's snapshot by a remembered path."""
+        if event in _PROGRAM_EVENTS:
+            if self._export != self._home and re.search(re.escape(self._home) + r"\b", repr(arguments)):
+                os._exit(UNFIT_STATUS)
+        elif event in _FILE_EVENTS and isinstance(arguments[0], (str, bytes, os.PathLike, type(None))):
+            path = os.fsdecode(arguments[0] or ".")
+            if not self._importing:
+                if self._export != self._home and self._at_home(path):
+                    os._exit(UNFIT_STATUS)
+            elif (self._at_home(path) or not os.path.isabs(path)) and _matters(event, path, arguments):
                 self._spoiled = True
                 raise PermissionError(path)
-        elif self._export != self._home:
-            paths = [os.fsdecode(value) for value in arguments if isinstance(value, (str, bytes, os.PathLike))]
-            if any(map(self._at_home, paths)):
-                os._exit(UNFIT_STATUS)
 
     def _at_home(self, path: str) -> bool:
         return (path + os.sep).startswith(self._home + os.sep)
@@ -163,9 +165,11 @@ def _fork() -> int | None:
     return None
 
 
-def _matters(path: str, flags: int) -> bool:
-    """Looking for a file that is not there, as for a module's bytecode, does not."""
-    return bool(flags & os.O_CREAT) or os.path.exists(path)
+def _matters(event: str, path: str, arguments: tuple[Any, ...]) -> bool:
+    """Looking for a file that is not there, as for a module's bytecode, does not. Nor does looking for a module."""
+    if event == "open":
+        return bool(arguments[2] & os.O_CREAT) or os.path.exists(path)
+    return event != "os.listdir" or path not in sys.path
 
 
 def _set(variables: Mapping[str, str | None]) -> None:

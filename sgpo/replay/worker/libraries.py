@@ -94,12 +94,19 @@ class Reporter:
         return file.startswith(_STANDARD) or "/site-packages/" in file or "/dist-packages/" in file
 
     def _patched(self) -> bool:
-        """Whether a library's function, class or module has been replaced since the last import."""
+        """Whether a library's function, class, module or public setting has been replaced since the last import."""
         for space, copy in self._modules:
             with suppress(Exception):
                 if space == copy:
                     continue
-            replaced = (old for name, old in copy.items() if space.get(name, old) is not old)
-            if any(callable(old) or type(old) is ModuleType for old in replaced):
+            replaced = ((name, old) for name, old in copy.items() if space.get(name, old) is not old)
+            if any(callable(old) or type(old) is ModuleType or not name.startswith("_") for name, old in replaced):
+                return True
+            if space is sys.modules and any(_stands_in(name, space.get(name)) for name in set(space) - set(copy)):
                 return True
         return False
+
+
+def _stands_in(name: str, module: object) -> bool:
+    """Whether it was put into `sys.modules` under a name that no import gave it."""
+    return type(module) is not ModuleType or getattr(vars(module).get("__spec__"), "name", None) != name
