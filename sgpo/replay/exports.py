@@ -42,7 +42,7 @@ class Exports:
         self.site = site
         self.contents = contents
         self._supervisor = supervisor
-        self._folders = Folders(supervisor.folder)
+        self._folders = Folders(supervisor.folder, site.source.resolve(site.replay.cwd))
         self._lock = threading.RLock()
         self._prepared: dict[str, Originals | LoadFailure] = {}
         self._shared: dict[str, Folder] = {}

@@ -20,8 +20,9 @@ _BACKDATED_NS = 2 * 10**9
 
 
 class Folders:
-    def __init__(self, parent: Path) -> None:
+    def __init__(self, parent: Path, cwd: str = ".") -> None:
         self._parent = parent
+        self._cwd = cwd
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._stamps: dict[Path, dict[str, _Stamp]] = {}
@@ -43,9 +44,11 @@ class Folders:
             try:
                 # Under a new name, so that no cache keyed by path takes one snapshot's file for another's.
                 stamps = _prune(str(spare.rename(root)), originals, earlier)
+                for folder in {".", self._cwd} & {".", *_folders(stamps)}:
+                    _renew(root, folder, self._name(), stamps)
             except OSError:
                 shutil.rmtree(root, ignore_errors=True)
-                root = self._name()
+                root, stamps = self._name(), {}
         self._stamps[root] = _fill(root, originals, stamps)
         return root
 
@@ -76,6 +79,20 @@ def _prune(root: str, originals: Originals, stamps: Mapping[str, _Stamp]) -> dic
             else:
                 Path(entry.path).unlink()
     return kept
+
+
+def _renew(root: Path, folder: str, aside: Path, stamps: dict[str, _Stamp]) -> None:
+    """Move a folder's entries into a new one. A daemon or a container of its last user may still work in the old."""
+    place, prefix = root / folder, "" if folder == "." else f"{folder}/"
+    place.rename(aside)
+    place.mkdir()
+    for entry in list(os.scandir(aside)):
+        path = prefix + entry.name
+        if path in stamps or entry.is_dir(follow_symlinks=False):
+            moved = Path(entry.path).rename(place / entry.name)
+            if path in stamps:
+                stamps[path] = _stamp(stamps[path][0], moved.lstat())
+    shutil.rmtree(aside, ignore_errors=True)
 
 
 def _fill(root: Path, originals: Originals, stamps: dict[str, _Stamp]) -> dict[str, _Stamp]:

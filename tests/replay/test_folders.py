@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from sgpo.replay.folders import Folders
 from tests.support.repos import shouting_files
 
@@ -32,6 +34,22 @@ def test_a_folder_used_again_keeps_what_is_untouched_and_shows_no_trace_of_its_l
     assert not first.exists()
     assert not (second / "linked").is_symlink()
     assert (tmp_path / "elsewhere/file").read_text() == (tmp_path / "one").read_text() == "one"
+
+
+@pytest.mark.parametrize("cwd", [".", "backend"])
+def test_a_process_that_stays_behind_cannot_write_to_the_next_users_folder(tmp_path, cwd):
+    (tmp_path / "one").write_text("one")
+    originals, folders = dict.fromkeys(["top", "backend/file"], str(tmp_path / "one")), Folders(tmp_path, cwd)
+    root = folders.lend(originals)
+    held, inode = os.open(root / cwd, os.O_RDONLY), (root / "top").stat().st_ino
+    for _ in range(2):
+        folders.take_back(root)
+        root = folders.lend(originals)
+    with pytest.raises(FileNotFoundError):
+        os.open("late", os.O_CREAT, dir_fd=held)
+    os.close(held)
+    assert listing(root) == dict.fromkeys(originals, ("one", False))
+    assert (root / "top").stat().st_ino == inode
 
 
 def test_a_blob_is_checked_out_again_under_other_attributes(make_repo):
