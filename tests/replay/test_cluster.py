@@ -118,6 +118,13 @@ def test_what_a_worker_lacks_is_an_error_and_never_a_score(make_repo, dask):
 
 
 @pytest.mark.slow
+def test_a_program_that_one_worker_lacks_is_an_error_and_never_a_score(make_repo, dask):
+    command = 'sleep 0.1; test "$ONLY_FIRST" || no-such-program'
+    with pytest.raises(sgpo.InputError, match="starts elsewhere, but not on the Dask worker"):
+        make_repo(on(dask.address, entrypoint=None, command=command)).replay(count=6, repeats=3)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["worker", "scheduler"])
 def test_losing_the_whole_cluster_is_an_outage(make_repo, tmp_path, victim):
     extra = "pathlib.Path(os.environ['SCRATCH'], 'pid').write_text(str(os.getpid())); __import__('time').sleep(600)"

@@ -50,6 +50,8 @@ class ClusterRunner:
         self._deliveries: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._delivered: dict[tuple[str, str], float] = {}
         self._loaded: set[str] = set()
+        self._able: set[str] = set()
+        """The workers on which a rollout has started."""
         self._looked = self._staffed = time.monotonic()
         self._client = self._connect()
         supervisor.at_close.append(self._close)
@@ -78,8 +80,27 @@ class ClusterRunner:
             raise Unavailable(hide(str(result)), result.wait)
         if isinstance(result, Exception):
             raise result
+        if result is not None and not result.never_started:
+            self._able.add(address)
+        elif result is not None and address not in self._able:
+            self._require_program(address, tree, task, result)
         self._loaded.add(tree)
         return result
+
+    def _require_program(self, address: str, tree: str, task: str | None, failed: Outcome) -> None:
+        """A command has no load to try ahead, so the rollout itself shows whether only this worker lacks something."""
+        try:
+            with _losses():
+                others = set(self._client.nthreads(callback_timeout=_ANSWER_SECONDS)) - {address}
+        except Lost as lost:
+            raise self._outage(f"There is no answer from {self._where} ({lost})") from None
+        for other in sorted(others & self._able)[:1] or sorted(others):
+            _, result = self._patiently(tree, task, other)
+            if isinstance(result, Unavailable) or (isinstance(result, Outcome) and not result.never_started):
+                raise self._project.source.error(
+                    f"replay.command starts elsewhere, but not on the Dask worker {address}: "
+                    f"{self._project.secrets.hide(failed.error or '')}\nGive all workers the same programs."
+                )
 
     def _require_sound_worker(self, address: str, tree: str, failure: Result) -> None:
         """A worker that cannot load what another has loaded lacks something, and no candidate is to blame."""
