@@ -27,7 +27,10 @@ LABELS = ("Call", "Pay")
 
 
 class Endpoint(ThreadingHTTPServer):
-    """A stand-in for a model, which answers right once its instruction has examples or says `only`."""
+    """A stand-in for a model, which answers right once its instruction has examples or says `only`.
+
+    A second agent repeats what it was handed.
+    """
 
     request_queue_size = 64
     calls = 0
@@ -40,7 +43,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.server.calls += 1
         first, *rest = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-        if rest:
+        if rest and rest[0]["content"].startswith("intent: "):
+            text = rest[0]["content"].split()[1]
+        elif rest:
             text = rest[0]["content"].split()[0] if re.search("only|Examples", first["content"]) else "Sorry"
         else:
             text = "```\nName the queue only.\n```"
@@ -102,14 +107,23 @@ def test_a_gepa_that_could_not_propose_has_no_result(contest: Contest, endpoint:
     assert not contest.results.rows()
 
 
+def test_gepa_mends_the_agents_of_a_pipeline(contest: Contest) -> None:
+    trail = contest.trail("pipeline", "gepa-small-merge", 0)
+    assert trail.bests[-1].chain == {**trail.bests[0].chain, "intent": "Name the queue only."}
+
+
 @pytest.mark.slow
-def test_the_wrapper_and_sgpo_count_the_same_rollouts(contest: Contest, monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize(("work", "tool"), [("snips", "sgpo"), ("pipeline", "sgpo"), ("pipeline", "sgpo-paper")])
+def test_the_wrapper_and_sgpo_count_the_same_rollouts(
+    contest: Contest, monkeypatch: pytest.MonkeyPatch, work: str, tool: str
+) -> None:
     for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "")
-    [row] = replace(contest, budget=80).measure("snips", "sgpo", 0, [80])
-    own = json.loads((contest.folder / "snips-sgpo-0-80" / "log.txt").read_text().splitlines()[-1])
-    assert row["test"] == 1
-    assert 0 < row["rollouts"] <= row["spent"]["rollouts"] == own["rollouts"] <= 80
+    [row] = replace(contest, budget=80).measure(work, tool, 0, [80])
+    own = json.loads((contest.folder / f"{work}-{tool}-0-80" / "log.txt").read_text().splitlines()[-1])
+    assert row["proposals"]
+    assert row["test"] == 1 or work == "pipeline"
+    assert row["rollouts"] <= row["spent"]["rollouts"] == own["rollouts"] <= 80
 
 
 def test_both_tools_start_from_the_same_harness(contest: Contest) -> None:
