@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -122,8 +123,9 @@ class Repository:
         return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
     def diff(self, old: str, new: str) -> bytes:
-        """A unified diff between two ids, which no setting or attribute of the user's can colour, reroute or hide."""
-        return _diff(self.git, old, new)
+        """A unified diff that no setting or attribute of the user's can colour, reroute or hide."""
+        ids = all(re.fullmatch("[0-9a-f]{40,64}", side) for side in (old, new))
+        return (_diff if ids else _diff.__wrapped__)(self.git, old, new)  # A name may have moved.
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)

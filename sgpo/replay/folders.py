@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -112,9 +112,9 @@ def _fill(root: Path, originals: Originals, stamps: dict[str, _Stamp]) -> dict[s
     return stamps
 
 
-def _folders(originals: Originals) -> set[str]:
+def _folders(paths: Iterable[str]) -> set[str]:
     found: set[str] = set()
-    for path in originals:
+    for path in paths:
         folder = path.rpartition("/")[0]
         while folder and folder not in found:
             found.add(folder)

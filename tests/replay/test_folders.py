@@ -73,3 +73,12 @@ def test_a_copied_file_may_lie_behind_a_committed_link(make_repo, tmp_path):
             *"123"
         ]
         assert not (root / "outer").is_symlink()
+
+
+def test_a_diff_between_names_follows_them(make_repo):
+    repo = make_repo(shouting_files())
+    repo.branch("other", {"word": "one\n"})
+    with repo.runtime() as runtime:
+        assert b"+one" in runtime.project.repository.diff("main", "other")
+        repo.commit({"word": "one\n"})
+        assert runtime.project.repository.diff("main", "other") == b""

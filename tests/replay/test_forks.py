@@ -132,6 +132,16 @@ def test_an_isolated_worker_finds_nothing_of_the_fork_that_it_replaces(replayed)
     assert replayed("", runner, isolation="rollout")[0] == "candidate"
 
 
+def test_forked_workers_share_only_the_random_numbers_that_a_library_seeded(make_repo, tmp_path, monkeypatch):
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "dice.py").write_text("import random\nfree, fixed = random.Random(), random.Random(1)")
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    runner = "import dice, os\ndef run(task): return [dice.free.random(), dice.fixed.random(), os.getppid()]"
+    repo = make_repo(shouting_files(replay={"isolation": "rollout"}) | {"evals/run.py": runner})
+    free, fixed, parents = zip(*(rollout.outcome.answer.output for rollout in repo.replay(count=3)), strict=True)
+    assert (len(set(free)), len(set(fixed)), parents.count(os.getpid())) == (3, 1, 1)
+
+
 def test_a_forked_worker_has_its_own_exit_status(replayed):
     runner = "def run(task): open('word').read() == 'main' or os._exit(9)"
     assert replayed("", runner)[0] == "the worker exited with status 9"

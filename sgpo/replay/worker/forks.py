@@ -9,13 +9,14 @@ import gc
 import importlib
 import json
 import os
+import random
 import re
 import select
 import socket
 import sys
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -40,6 +41,7 @@ class Server:
         self._importing, self._unchecked = False, True
         files = [getattr(module, "__file__", None) or "" for module in list(sys.modules.values())]
         self._spoiled = any(file.startswith(export + os.sep) for file in files)
+        self._reseed = _follow_generators()
         sys.addaudithook(self._audit)
 
     def serve(self) -> None:
@@ -71,6 +73,7 @@ class Server:
             variables.update(PYTHONPATH=moved(variables.get("PYTHONPATH", "")), PWD=cwd)
         os.chdir(cwd)
         self._export = export
+        self._reseed()
         if numpy := sys.modules.get("numpy.random"):
             numpy.seed()  # Python's own generator is seeded again by the fork. This one would repeat in every worker.
 
@@ -163,6 +166,23 @@ def _fork() -> int | None:
         warnings.simplefilter("ignore", DeprecationWarning)  # About threads, which `_prepare` looks into.
         return os.fork()
     return None
+
+
+def _follow_generators() -> Callable[[], None]:
+    """Note the generators that libraries make without a seed. The result gives each a new one, in a new worker."""
+    seed, unseeded = random.Random.seed, {}
+
+    def noting(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        unseeded[id(generator)] = generator if a is None else None
+        seed(generator, a, version)
+
+    def reseed() -> None:
+        setattr(random.Random, "seed", seed)  # noqa: B010
+        for generator in filter(None, unseeded.values()):
+            seed(generator)
+
+    setattr(random.Random, "seed", noting)  # noqa: B010
+    return reseed
 
 
 def _matters(event: str, path: str, arguments: tuple[Any, ...]) -> bool:
