@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from sgpo.progress import Progress
     from sgpo.reporting.page import ReportResult, report
     from sgpo.rubric.views import RubricView, criteria
-    from sgpo.search.run import RunResult, optimize
+    from sgpo.search.result import RunResult
+    from sgpo.search.run import optimize
     from sgpo.tasks.checking import TaskCheck, check_tasks
     from sgpo.tasks.deriving import Derivation, derive_tasks
     from sgpo.tasks.splitting import TaskSplit, split_tasks
@@ -50,7 +51,8 @@ _HOMES = {
     "sgpo.onboarding.init": ("InitResult", "init"),
     "sgpo.progress": ("Progress",),
     "sgpo.reporting.page": ("ReportResult", "report"),
-    "sgpo.search.run": ("RunResult", "optimize"),
+    "sgpo.search.result": ("RunResult",),
+    "sgpo.search.run": ("optimize",),
     "sgpo.rubric.views": ("RubricView", "criteria"),
     "sgpo.tasks.checking": ("TaskCheck", "check_tasks"),
     "sgpo.tasks.deriving": ("Derivation", "derive_tasks"),

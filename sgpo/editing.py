@@ -136,7 +136,9 @@ def request_from(data: bytes, name: str) -> Request:
         return parse_request(json.loads(decode(data, name), strict=False))
     except json.JSONDecodeError as error:
         raise InputError(f"{name}:{error.lineno}: this is not valid JSON ({error.msg}). Mend that line.") from None
-    except RequestError as error:
+    except RecursionError:
+        raise InputError(f"{name}: values are nested too deeply to read. Flatten them.") from None
+    except (RequestError, ValueError) as error:
         raise InputError(f"{name}: {error}") from None
 
 

@@ -12,8 +12,20 @@ from pathlib import Path
 
 from sgpo.config import ConfigFile
 from sgpo.config.harness import ConstructorConfig, HookConfig, PromptsConfig
-from sgpo_archive import Repository, visible_paths
-from sgpo_compiler import OBJECT_PREFIXES, Constructor, Entry, Files, Graph, Hook, Prompts, Scorer, Settings
+from sgpo_archive import Repository, TooLarge, visible_paths
+from sgpo_compiler import (
+    MAX_SOURCE_BYTES,
+    OBJECT_PREFIXES,
+    OVERSIZED,
+    Constructor,
+    Entry,
+    Files,
+    Graph,
+    Hook,
+    Prompts,
+    Scorer,
+    Settings,
+)
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
@@ -21,15 +33,19 @@ _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
 
 def snapshot_files(repository: Repository, tree: str) -> Files:
     entries = repository.entries(tree)
-    return Files(
-        {path: Entry(entry.mode, entry.id) for path, entry in entries.items()},
-        lambda path: repository.blob(entries[path].id),
-    )
+
+    def read(path: str) -> bytes:
+        try:
+            return repository.blob(entries[path].id, MAX_SOURCE_BYTES)
+        except TooLarge:
+            return OVERSIZED + entries[path].id.encode()
+
+    return Files({path: Entry(entry.mode, entry.id) for path, entry in entries.items()}, read)
 
 
 def folder_files(folder: Path) -> Files:
     """The files below a folder as they are on disk, without what git ignores and without installed packages."""
-    entries = {}
+    entries, oversized = {}, set()
     for path in visible_paths(folder) or _walk(folder):
         try:
             status = os.lstat(f"{folder}/{path}")
@@ -38,7 +54,9 @@ def folder_files(folder: Path) -> Files:
         if status.st_mode >> 12 in (0o10, 0o12):
             mode = "120000" if status.st_mode >> 12 == 0o12 else "100644"
             entries[path] = Entry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
-    return Files(entries, lambda path: _read(f"{folder}/{path}"))
+            if status.st_size > MAX_SOURCE_BYTES:
+                oversized.add(path)
+    return Files(entries, lambda path: OVERSIZED if path in oversized else _read(f"{folder}/{path}"))
 
 
 def _read(path: str) -> bytes:
@@ -64,9 +82,10 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
     scorer = config.score.entrypoint
     return Settings(
         paths=() if "." in folders else tuple(folders),
-        protected=(*patterns, *("/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in judging_paths(source, paths))),
+        protected=(*patterns, *(exact_pattern(path) for path in judging_paths(source, paths))),
         max_changed_lines=config.search.max_changed_lines,
         max_added_characters=config.search.max_added_characters,
+        max_instruction_characters=config.search.max_instruction_characters,
         prompts=tuple(_prompts(source, table) for table in config.harness.prompts),
         constructors=tuple(map(_constructor, config.harness.constructors)),
         hooks=tuple(_hook(source, table) for table in config.harness.hooks),
@@ -105,7 +124,12 @@ def rooted_pattern(source: ConfigFile, pattern: str) -> str:
     if not source.folder:
         return negation + body
     anywhere = "" if "/" in body.rstrip("/") else "**/"
-    return f"{negation}/{source.folder}/{anywhere}{body.lstrip('/')}"
+    return f"{negation}{exact_pattern(source.folder)}/{anywhere}{body.lstrip('/')}"
+
+
+def exact_pattern(path: str) -> str:
+    """The pattern of one path, whatever brackets and stars its name holds."""
+    return "/" + re.sub(r"([][*?\\ ])", r"\\\1", path)
 
 
 def judging_paths(source: ConfigFile, paths: Collection[str]) -> list[str]:

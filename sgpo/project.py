@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import io
 import os
 import shutil
@@ -16,12 +15,13 @@ from dotenv import dotenv_values
 
 from sgpo.config import Config, ConfigFile, find_config
 from sgpo.errors import InputError
-from sgpo.harness import compiler_settings, snapshot_files
+from sgpo.harness import compiler_settings, exact_pattern, snapshot_files
+from sgpo.limits import MAX_FILE_BYTES, too_large
 from sgpo.secrets import Secrets
 from sgpo.tasks import TaskSet, load_tasks
 from sgpo.text import decode, strings_in
-from sgpo_archive import Repository, Snapshot, refs
-from sgpo_compiler import Files, Graph, Settings, discover, protected_changes, suggest
+from sgpo_archive import Repository, Snapshot, TooLarge, refs
+from sgpo_compiler import LFS_POINTER, Files, Graph, Settings, discover, protected_changes, suggest
 
 Directory = str | os.PathLike[str]
 Reader = Callable[[str], bytes | None]
@@ -51,8 +51,13 @@ class Workspace:
         """Reads a snapshot's files, and from disk those that it lacks, such as a config not committed yet."""
 
         def read(path: str) -> bytes | None:
-            content = self.repository.read(snapshot.tree, self.repository.follow(snapshot.tree, path))
-            missing = content is None or content.startswith(b"version https://git-lfs")
+            try:
+                content = self.repository.read(
+                    snapshot.tree, self.repository.follow(snapshot.tree, path), MAX_FILE_BYTES
+                )
+            except TooLarge:
+                raise too_large(path) from None
+            missing = content is None or content.startswith(LFS_POINTER)
             return (self.on_disk(path) or content) if missing else content
 
         return read
@@ -106,7 +111,11 @@ def _secrets(repository: Repository, source: ConfigFile | None) -> Secrets:
 
 def read_file(path: Path) -> bytes | None:
     try:
-        return path.read_bytes() if path.is_file() else None
+        if not path.is_file():
+            return None
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise too_large(path)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check its permissions.") from None
 
@@ -161,7 +170,7 @@ class Project:
     def settings(self) -> Settings:
         settings = compiler_settings(self.source, self.repository.entries(self.base.tree))
         linked = self.repository.follow(self.base.tree, self.tasks.file)
-        return replace(settings, protected=(*settings.protected, "/" + glob.escape(linked)))
+        return replace(settings, protected=(*settings.protected, exact_pattern(linked)))
 
     def protected(self, old: str, new: str) -> Sequence[str]:
         """The protected files and objects that differ between two trees."""
@@ -188,7 +197,8 @@ class Project:
         entries = self.repository.entries(tree)
         known = (entries, self.repository.entries(self.base.tree))
         contents = {listing[name].id for listing in known for name in names if name in listing}
-        return [path for path, entry in entries.items() if entry.id in contents]
+        # A name that the tree lacks may lie in a submodule.
+        return [*(path for path, entry in entries.items() if entry.id in contents), *sorted(names - entries.keys())]
 
     def load_error(self, what: str, reason: str) -> InputError:
         return self.source.error(

@@ -10,7 +10,7 @@ from sgpo.cache import Cache
 from sgpo.model.client import ModelClient
 from sgpo.progress import Progress
 from sgpo.project import Project
-from sgpo.replay.contents import GitContents
+from sgpo.replay.contents import GitContents, gaps
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.replayer import Replayer
@@ -47,6 +47,8 @@ class Runtime:
 
     def require_base_to_load(self) -> None:
         replay = self.project.config.replay
+        for gap in gaps(self.project, self.exports.contents):
+            self.progress.warn(gap)
         if reason := self.replayer.load_failure(self.project.base.tree):
             key = "entrypoint" if replay.entrypoint else "agent" if replay.agent else "command"
             raise self.project.load_error(f"replay.{key} {getattr(replay, key)!r}", reason)
@@ -71,4 +73,12 @@ _SCORERS: dict[str, Callable[[Runtime], Scorer]] = {
 @contextmanager
 def running(project: Project, progress: Progress | None, limits: Limits | None = None) -> Iterator[Runtime]:
     with closing(Supervisor()) as supervisor, closing(Cache(project.repository.local_dir)) as cache:
-        yield Runtime(project, limits or Limits(), progress or Progress(), supervisor, cache)
+        runtime = Runtime(project, limits or Limits(), progress or Progress(), supervisor, cache)
+        try:
+            yield runtime
+        finally:
+            if cache.failure:
+                runtime.progress.warn(
+                    f"The cache in {project.repository.local_dir} could not be written ({cache.failure}). Decisions "
+                    "are safe in the ledger, but a later command may pay for some rollouts again."
+                )

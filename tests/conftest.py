@@ -1,12 +1,25 @@
 """Every test runs with no git config or identity, no key, no telemetry, and no endpoint beyond this machine."""
 
 import os
+import sys
 import tempfile
 
 import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.repos import Repo, shouting_files
+
+MAIN = """
+if __name__ == "__main__":
+    print("noise")
+    print(json.dumps(run(json.loads(input()))))
+"""
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--kills", type=int, default=24, help="At how many seeded points tests/faults/test_kills.py kills."
+    )
 
 
 def pytest_configure():
@@ -36,6 +49,19 @@ def make_repo(tmp_path, monkeypatch):
 @pytest.fixture
 def shouting(make_repo):
     return make_repo(shouting_files())
+
+
+@pytest.fixture(params=["entrypoint", "command"])
+def harness(request, make_repo):
+    """The same code behind either kind of runner."""
+
+    def make(extra="", **replay):
+        if request.param == "command":
+            replay |= {"entrypoint": None, "command": f"{sys.executable} evals/run.py"}
+        files = shouting_files(extra, replay=replay)
+        return make_repo(files | {"evals/run.py": files["evals/run.py"] + MAIN})
+
+    return make
 
 
 @pytest.fixture

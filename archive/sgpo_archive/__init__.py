@@ -3,14 +3,14 @@
 from sgpo_archive import refs
 from sgpo_archive.command import REPOSITORY_VARIABLES
 from sgpo_archive.elites import TIE, Elite, Elites, refit, retain
-from sgpo_archive.errors import RemoteError, RepositoryError
+from sgpo_archive.errors import RemoteError, RepositoryError, TooLarge
 from sgpo_archive.exports import capture, export, export_paths
 from sgpo_archive.ledger import append_ledger, read_ledger, stream_ledger
 from sgpo_archive.lock import locked
 from sgpo_archive.merging import Merged, carry_change
 from sgpo_archive.remotes import Remote, remote_url
 from sgpo_archive.repository import Repository, Snapshot, TreeEntry, visible_paths
-from sgpo_archive.snapshots import commit_tree, write_tree
+from sgpo_archive.snapshots import commit_tree, write_entries, write_tree
 
 __all__ = [
     "REPOSITORY_VARIABLES",
@@ -23,6 +23,7 @@ __all__ = [
     "Repository",
     "RepositoryError",
     "Snapshot",
+    "TooLarge",
     "TreeEntry",
     "append_ledger",
     "capture",
@@ -38,5 +39,6 @@ __all__ = [
     "retain",
     "stream_ledger",
     "visible_paths",
+    "write_entries",
     "write_tree",
 ]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sgpo_archive.errors import RepositoryError
+from sgpo_archive.errors import RepositoryError, TooLarge
 
 REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -57,20 +57,31 @@ class Git:
 
     directory: Path
 
-    def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> Any:
+    def start(self, *arguments: str, env: Mapping[str, str] | None = None, apart: bool = False) -> Any:
         """GitPython's handle on a running git, which ends the process when it is dropped."""
         # GitPython can add variables but not drop them, hence `env -u`.
         added = {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
         dropped = [name for name in REPOSITORY_VARIABLES if name in os.environ and name not in added]
         command = ["env", *(word for name in dropped for word in ("-u", name))] if dropped else []
         command += ["git", "-C", str(self.directory), *(word for item in _SETTINGS for word in ("-c", item))]
-        return _wrapper().execute([*command, *arguments], istream=subprocess.PIPE, as_process=True, env=added)
+        return _wrapper().execute(
+            [*command, *arguments], istream=subprocess.PIPE, as_process=True, env=added, start_new_session=apart
+        )
 
     def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
         """Run git and report how it ended."""
         handle = self.start(*arguments, env=env)
-        stdout, stderr = handle.proc.communicate(stdin)
-        return Finished(handle.proc.returncode, stdout, stderr.decode(errors="replace").strip())
+        return _finished(handle.proc, stdin)
+
+    def see_through(self, *arguments: str, stdin: bytes = b"") -> Finished:
+        """For a step that would leave locks or half a checkout behind: it ends by itself, whatever happens to sgpo."""
+        handle = self.start(*arguments, apart=True)
+        try:
+            return _finished(handle.proc, stdin)
+        except KeyboardInterrupt:
+            handle.proc.stdin.close()
+            handle.proc.wait()
+            raise
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Git's exact output. A failure is a RepositoryError."""
@@ -97,7 +108,7 @@ class BlobReader:
         self._lock = threading.Lock()
         self._small: dict[str, bytes] = {}
 
-    def read(self, id: str) -> bytes:
+    def read(self, id: str, most: int | None = None) -> bytes:
         with self._lock:
             if id in self._small:
                 return self._small[id]
@@ -106,6 +117,8 @@ class BlobReader:
             handle.proc.stdin.write(f"{id}\n".encode())
             handle.proc.stdin.flush()
             size = handle.proc.stdout.readline().strip().rpartition(b" ")[2]
+            if most is not None and size.isdigit() and int(size) > most:
+                raise TooLarge(f"Object {id} is larger than {most:,} bytes.")
             content: bytes = handle.proc.stdout.read(int(size) + 1) if size.isdigit() else b""
             if not content or len(content) <= int(size):
                 raise RepositoryError(
@@ -117,6 +130,11 @@ class BlobReader:
                     self._small.clear()
                 self._small[id] = content[:-1]
             return content[:-1]
+
+
+def _finished(process: subprocess.Popen[bytes], stdin: bytes) -> Finished:
+    stdout, stderr = process.communicate(stdin)
+    return Finished(process.returncode, stdout, stderr.decode(errors="replace").strip())
 
 
 def _wrapper() -> Any:

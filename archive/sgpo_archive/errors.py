@@ -7,3 +7,7 @@ class RepositoryError(Exception):
 
 class RemoteError(RepositoryError):
     """A remote is down, or refuses."""
+
+
+class TooLarge(RepositoryError):
+    """A file is larger than its reader asked for, and was not read."""

@@ -13,6 +13,15 @@ from sgpo_archive.command import Git
 from sgpo_archive.repository import Repository
 from sgpo_archive.snapshots import private_index, stage
 
+_SETTINGS = (
+    # The user's sparse checkout says what they want to see, not what a snapshot holds.
+    "core.sparseCheckout=false",
+    # A large file that cannot be had stays a pointer, since most harnesses do not read it.
+    "filter.lfs.required=false",
+    "lfs.skipDownloadErrors=true",
+    "core.safecrlf=false",
+)
+
 
 def export(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> None:
     """Write a tree's files into `directory`, with no `.git` and without the paths in `omit`."""
@@ -20,12 +29,15 @@ def export(repository: Repository, tree: str, directory: Path, omit: Collection[
 
 
 def export_paths(repository: Repository, tree: str, directory: Path, paths: Collection[str]) -> None:
-    """Write some of a tree's files into `directory`, as a checkout would."""
+    """Write some of a tree's files into `directory`, as a checkout would. A submodule that is not here stays empty."""
     directory.mkdir(parents=True, exist_ok=True)
     listing = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
     with private_index(repository, tree) as index:
         env = index | _pointing(repository, directory)
         Git(directory).run("checkout-index", "--force", "-z", "--stdin", stdin=listing, env=env)
+    for path, entry in repository.entries(tree).items():
+        if entry.is_submodule and path in paths and (inner := repository.submodule(path, entry.id)):
+            export(inner, entry.id, directory / path)
 
 
 def capture(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> str:
@@ -43,6 +55,5 @@ def _pointing(repository: Repository, directory: Path) -> dict[str, str]:
     return {
         "GIT_DIR": str(repository.git_dir),
         "GIT_WORK_TREE": str(directory),
-        # The user's sparse checkout says what they want to see, not what a snapshot holds.
-        "GIT_CONFIG_PARAMETERS": "'core.sparseCheckout=false'",
+        "GIT_CONFIG_PARAMETERS": " ".join(f"'{setting}'" for setting in _SETTINGS),
     }

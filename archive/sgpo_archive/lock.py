@@ -1,4 +1,4 @@
-"""One search or delivery at a time in a repository."""
+"""One search or delivery at a time in a repository, and no lock that outlasts its holder."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from sgpo_archive.errors import RepositoryError
 from sgpo_archive.repository import Repository
+
+_STALE_SECONDS = 5
+"""Git holds a branch's lock for milliseconds."""
 
 
 @contextmanager
@@ -27,3 +31,21 @@ def locked(repository: Repository, purpose: str) -> Iterator[None]:
         file.write(f"`{purpose}` (process {os.getpid()}, since {time.strftime('%Y-%m-%d %H:%M:%S')})")
         file.flush()
         yield
+
+
+def clear_stale_locks(repository: Repository) -> None:
+    """Remove what a git that was killed left on sgpo's own branches. The locks of other branches are the user's."""
+    deadline = time.monotonic() + _STALE_SECONDS
+    for pattern in ("refs/heads/sgpo/**/*.lock", "refs/remotes/*/sgpo/**/*.lock"):
+        with suppress(FileNotFoundError):  # Another git may remove a folder meanwhile.
+            for lock in list(repository.git_dir.glob(pattern)):
+                _outwait(lock, deadline)
+
+
+def _outwait(lock: Path, deadline: float) -> None:
+    with suppress(FileNotFoundError):
+        made = lock.stat().st_mtime
+        while lock.stat().st_mtime == made:
+            if time.time() - made > _STALE_SECONDS or time.monotonic() > deadline:
+                lock.unlink()
+            time.sleep(0.02)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from sgpo_archive.command import Git
+from sgpo_archive.command import Finished, Git
 from sgpo_archive.errors import RepositoryError
+from sgpo_archive.lock import clear_stale_locks
 from sgpo_archive.repository import Repository
 
 INCUMBENT = "sgpo/incumbent"
@@ -77,10 +79,17 @@ def move_state(repository: Repository, moves: Mapping[str, str | None], expected
             lines.append(f"update refs/heads/{name} {commit} {expected[name] or '0' * len(commit)}\n")
         else:
             lines.append(f"update refs/heads/{name} {commit}\n")
-    finished = repository.git.attempt("update-ref", "-m", "sgpo", "--stdin", stdin="".join(lines).encode())
+    finished = transact(repository, lines)
     if finished.status and all(branches(repository, name).get(name) == old for name, old in expected.items()):
         raise RepositoryError(f"The sgpo/* branches could not be moved: {finished.stderr}")
     return not finished.status
+
+
+def transact(repository: Repository, lines: Iterable[str]) -> Finished:
+    """Run commands of `git update-ref --stdin`. Without the closing `commit`, a list that a kill cut would count."""
+    clear_stale_locks(repository)
+    script = "".join(["start\n", *lines, "commit\n"])
+    return repository.git.see_through("update-ref", "-m", "sgpo", "--stdin", stdin=os.fsencode(script))
 
 
 def ensure_can_advance(repository: Repository, branch: str, old: str, new: str) -> None:
@@ -112,10 +121,10 @@ def advance(repository: Repository, branch: str, old: str, new: str) -> None:
     folder = _checkouts(repository).get(branch)
     if folder is None:
         expected = old if branch in branches(repository, branch) else ""
-        finished = repository.git.attempt("update-ref", "-m", "sgpo", f"refs/heads/{branch}", new, expected)
+        finished = repository.git.see_through("update-ref", "-m", "sgpo", f"refs/heads/{branch}", new, expected)
     else:
         flags = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
-        finished = Git(folder).attempt("merge", "--quiet", *flags, new)
+        finished = Git(folder).see_through("merge", "--quiet", *flags, new)
     if finished.status:
         raise RepositoryError(f"git would not move {branch}: {finished.stderr}\nMend that, then try again.")
 

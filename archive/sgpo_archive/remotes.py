@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sgpo_archive import refs
 from sgpo_archive.command import Finished
 from sgpo_archive.errors import RemoteError, RepositoryError
+from sgpo_archive.lock import clear_stale_locks
 from sgpo_archive.repository import Repository, Snapshot
 
 _RACE = re.compile(r"stale info|fetch first|non-fast-forward|cannot lock ref|incorrect old value")
@@ -70,7 +71,8 @@ class Remote:
         # Git does this itself only for branches that the remote's refspec covers, which in CI is often main alone.
         tracking = {f"refs/remotes/{self.name}/{name}": commit for name, commit in moves.items()}
         lines = [f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref, commit in tracking.items()]
-        self.repository.git.run("update-ref", "--stdin", stdin="".join(lines).encode())
+        if (finished := refs.transact(self.repository, lines)).status:
+            raise RepositoryError(f"What was pushed to {self.name} could not be noted here: {finished.stderr}")
         return True
 
     def push_state(self) -> bool:
@@ -82,6 +84,7 @@ class Remote:
         return refs.listed(self.repository, f"refs/remotes/{self.name}/", "sgpo/")
 
     def _run(self, *arguments: str, required: bool = True) -> Finished:
+        clear_stale_locks(self.repository)
         finished = self.repository.git.attempt(*arguments, env={"GIT_TERMINAL_PROMPT": "0", **self.env})
         if finished.status and required:
             raise self._failure(arguments[0], finished)

@@ -27,6 +27,10 @@ class TreeEntry:
         """False for a symlink or a submodule."""
         return self.mode.startswith("100")
 
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == "160000"
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -93,17 +97,25 @@ class Repository:
         """Every path of a tree, given by its id."""
         return _entries(self.git, tree)
 
-    def blob(self, id: str) -> bytes:
-        return self._blobs.read(id)
+    def blob(self, id: str, most: int | None = None) -> bytes:
+        """Raises TooLarge if it has more than `most` bytes."""
+        return self._blobs.read(id, most)
 
     @cached_property
     def _blobs(self) -> BlobReader:
         return BlobReader(self.git)
 
-    def read(self, tree: str, path: str) -> bytes | None:
+    def read(self, tree: str, path: str, most: int | None = None) -> bytes | None:
         """A regular file's bytes, or None if the tree has no such file."""
         entry = self.entries(tree).get(path)
-        return self.blob(entry.id) if entry and entry.is_file else None
+        return self.blob(entry.id, most) if entry and entry.is_file else None
+
+    def submodule(self, path: str, commit: str) -> Repository | None:
+        """The submodule at `path`, if this working tree or the main one has it checked out and it holds `commit`."""
+        for folder in (self.root / path, self.git_dir.parent / path):
+            if (folder / ".git").exists() and Git(folder).answer("cat-file", "-e", commit) is not None:
+                return Repository.discover(folder)
+        return None
 
     def follow(self, tree: str, path: str) -> str:
         """Where a path leads through the tree's own symlinks."""

@@ -8,19 +8,23 @@ from .coordinates import COORDINATES, Coordinate
 from .dialects import Dialect
 from .discovery import discover
 from .errors import EditRefused, RequestError, Violation, suggest
-from .files import Entry, Files, Patch
+from .files import LFS_POINTER, MAX_SOURCE_BYTES, OVERSIZED, Entry, Files, Patch
 from .graph import Agent, Fault, Graph, HarnessObject, Skipped
 from .names import normalize_name
 from .operations import CATEGORIES, OPERATIONS, Operation
 from .prose import passages, placeholders, without_examples
 from .request import Request, coordinated, parse_request
 from .settings import OBJECT_PREFIXES, Constructor, Hook, Prompts, Scorer, Settings
+from .yaml_bounds import yaml_excess
 
 __all__ = [
     "CATEGORIES",
     "COORDINATES",
+    "LFS_POINTER",
+    "MAX_SOURCE_BYTES",
     "OBJECT_PREFIXES",
     "OPERATIONS",
+    "OVERSIZED",
     "Agent",
     "CheckResult",
     "Constructor",
@@ -58,4 +62,5 @@ __all__ = [
     "protected_changes",
     "suggest",
     "without_examples",
+    "yaml_excess",
 ]

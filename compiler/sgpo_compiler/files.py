@@ -10,6 +10,11 @@ REGULAR = "100644"
 EXECUTABLE = "100755"
 SYMLINK = "120000"
 
+MAX_SOURCE_BYTES = 32 * 2**20
+OVERSIZED = b"\0oversized "
+"""A reader gives this, and then the file's content id, in place of more than MAX_SOURCE_BYTES."""
+LFS_POINTER = b"version https://git-lfs"
+
 Patch = Mapping[str, bytes | None]
 """The new bytes of each changed path; None deletes the file."""
 

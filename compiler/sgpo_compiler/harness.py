@@ -87,6 +87,10 @@ class Harness:
         for piece in instruction.prose:
             if self.settings.protects_file(piece.span.file):
                 return Violation("protected", f"Its instruction is in {piece.span.file}, which is protected.")
+            if self.project.is_stand_in(piece.span.file):
+                return Violation(
+                    "not-editable", f"Its instruction is in {piece.span.file}, which is in LFS or too large."
+                )
         return None
 
     def protection(self, agent: Declaration) -> Violation | None:

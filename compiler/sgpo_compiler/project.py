@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
-from .files import EXECUTABLE, REGULAR, Files, Patch
+from .files import EXECUTABLE, LFS_POINTER, MAX_SOURCE_BYTES, OVERSIZED, REGULAR, Files, Patch
 from .settings import Settings
 
 T = TypeVar("T")
@@ -65,8 +65,19 @@ class Project:
 
     def text(self, path: str) -> str:
         if path not in self._texts:
-            self._texts[path] = decode(self.files.read(path))
+            self._texts[path] = self.read(path)
         return self._texts[path]
+
+    def read(self, path: str) -> str:
+        """Like `text`, and not kept."""
+        data = self.files.read(path)
+        if data.startswith(OVERSIZED):
+            self.skip(path, f"It is larger than {MAX_SOURCE_BYTES // 2**20} MiB.")
+        return decode(data)
+
+    def is_stand_in(self, path: str) -> bool:
+        """Whether what is read is not the file's own text."""
+        return self.has(path) and self.text(path).startswith((decode(OVERSIZED), decode(LFS_POINTER)))
 
     def source(self, span: Span) -> str:
         return self.text(span.file)[span.start : span.end]
@@ -110,7 +121,7 @@ class PerFile(Generic[T]):
             if content in self._results:
                 self._results.move_to_end(content)
                 return self._results[content]
-        result = self._compute(decode(project.files.read(path)))
+        result = self._compute(project.read(path))
         with self._lock:
             self._results[content] = result
             if len(self._results) > self._size:

@@ -109,6 +109,7 @@ class Settings:
     constructors: tuple[Constructor, ...] = ()
     hooks: tuple[Hook, ...] = ()
     scorer: Scorer | None = None
+    max_instruction_characters: int | None = None
 
     def searches(self, path: str) -> bool:
         """Whether agents declared in `path` are part of the harness."""

@@ -13,6 +13,7 @@ from .alignment import changes
 from .errors import refusal
 from .instruction import LITERAL_BRACE, Piece, plain_piece
 from .project import Project, Span, newline_of
+from .yaml_bounds import yaml_excess
 
 Keys = Sequence[str | int]
 _YAML_1_1_WORDS = ("yes", "no", "on", "off")
@@ -30,7 +31,8 @@ def compose(text: str) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return YAML(typ="safe", pure=True).compose(text)
+            root = YAML(typ="safe", pure=True).compose(text)
+        return yaml_excess([root]) or root
     except (YAMLError, RecursionError) as error:
         return " ".join(str(error).split())[:200]
 

@@ -71,6 +71,8 @@ def run(arguments: Sequence[str]) -> int:
         return _failed(arguments, str(error), error.status)
     except OSError as error:
         return _failed(arguments, f"{error}. Check that path, its permissions and the free disk space.", 2)
+    except MemoryError:
+        return _failed(arguments, "There is not enough memory. Give sgpo more, or use fewer or smaller tasks.", 2)
     except Exception as error:
         from sgpo_archive import RepositoryError
 

@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 
 from sgpo.config.schema import Config
 from sgpo.errors import InputError
+from sgpo.limits import MAX_CONFIG_BYTES, too_large
 from sgpo.text import decode
 from sgpo_compiler import suggest
 
@@ -55,10 +56,14 @@ def find_config(read: Callable[[str], bytes | None], start: str = ".") -> Config
 
 
 def _toml(data: bytes, path: str) -> dict[str, Any]:
+    if len(data) > MAX_CONFIG_BYTES:
+        raise too_large(path, MAX_CONFIG_BYTES)
     text = decode(data, path)
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise InputError(f"{path}: values are nested too deeply to read. Flatten them.") from None
+    except ValueError as error:
         fix = (
             "Replace the curly quotes with straight ones."
             if re.search("[\u201c\u201d\u2018\u2019]", text)

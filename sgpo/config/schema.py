@@ -168,6 +168,7 @@ class SearchConfig(Section):
     epsilon: Annotated[float, Field(ge=0)] = 0.05
     max_changed_lines: Count = 120
     max_added_characters: Count = 6000
+    max_instruction_characters: Count | None = None
     operations: Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], BeforeValidator(listed)] = ()
     schedule: Literal["periodic", "reverse", "shuffle", "fixed"] = "periodic"
     level: Literal[1, 2, 3] = 3

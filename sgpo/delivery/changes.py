@@ -6,7 +6,7 @@ Content is what all merge styles have in common: a squash can drop the trailers,
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sgpo.harness import snapshot_files
 from sgpo.history.journal import Journal
@@ -19,13 +19,18 @@ def deliveries_on(journal: Journal, branch: str, main: Snapshot) -> list[Deliver
     """Those in main's history, newest first: from the ledger, and from trailers for a clone that lacks it."""
     repository = journal.repository
     found = {d.commit: d for d in journal.deliveries if repository.is_ancestor(d.commit, main.commit)}
-    for snapshot, message in repository.history(main.commit, matching="^Sgpo-Delivery: "):
-        if snapshot.commit not in found and (parent := repository.find(f"{snapshot.commit}^")):
+    found |= {delivery.commit: delivery for delivery in by_trailers(repository, branch, main.commit, found)}
+    return [found[commit] for commit in repository.newest_first(found)]
+
+
+def by_trailers(repository: Repository, branch: str, span: str, known: Collection[str]) -> Iterator[Delivered]:
+    """The deliveries that commit messages show in a revision or a range, newest first, but for the `known` commits."""
+    for snapshot, message in repository.history(span, matching="^Sgpo-Delivery: "):
+        if snapshot.commit not in known and (parent := repository.find(f"{snapshot.commit}^")):
             edits = " ".join(re.findall(r"(?m)^Sgpo-Edits: (.*)", message)).split()
-            found[snapshot.commit] = Delivered(
+            yield Delivered(
                 branch=branch, base=parent.commit, head=snapshot.commit, commit=snapshot.commit, edits=tuple(edits)
             )
-    return [found[commit] for commit in repository.newest_first(found)]
 
 
 def holds(repository: Repository, before: str, after: str, tree: str) -> bool:

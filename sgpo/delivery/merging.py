@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from sgpo.budget import Limits, Spend
 from sgpo.delivery.gating import announce_power
-from sgpo.delivery.offers import Delivery, delivery_rule, on_main, weigh
+from sgpo.delivery.offers import Delivery, delivery_rule, described, on_main, weigh
 from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
-from sgpo.history.records import Delivered
+from sgpo.history.journal import Journal
+from sgpo.history.records import Delivered, Delivering, Gated, RunEnded
 from sgpo.messages import delivery_message
 from sgpo.progress import Progress
-from sgpo.project import Directory
+from sgpo.project import Directory, Project
 from sgpo.state import State, holding
 from sgpo_archive import commit_tree, refs
 
@@ -58,3 +61,19 @@ def merge_into_main(state: State, revision: str | None, limits: Limits) -> Deliv
     )
     journal.write(f"Deliver {commit[:8]} to {branch}")
     return delivery.model_copy(update={"commit": commit})
+
+
+def merged_but_unended(journal: Journal, project: Project) -> tuple[RunEnded, Delivery] | None:
+    """The end and the delivery of a run that was stopped when only its last record was left to write."""
+    since = list(takewhile(lambda record: record is not journal.milestone, reversed(journal.records)))
+    due = next((record for record in since if isinstance(record, Delivering)), None)
+    merged = next((record for record in since if isinstance(record, Delivered) and not record.pull), None)
+    if not (journal.unfinished and due and merged and journal.delivered(merged.edits, project.base.commit)):
+        return None
+    repository, tree = project.repository, project.repository.snapshot(merged.commit).tree
+    for gate in (gated.result for gated in reversed(journal.all(Gated))):
+        head = repository.find(gate.head) if gate.verdict == "pass" else None
+        if gate.base == merged.base and head and head.tree == tree:
+            delivery = described(journal, project, gate, merged.edits, merged.dropped)
+            return due.end, delivery.model_copy(update={"commit": merged.commit})
+    return None

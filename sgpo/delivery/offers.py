@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from sgpo.budget import Limits
 from sgpo.delivery.gating import default_split, run_gate
 from sgpo.errors import InputError
@@ -53,9 +55,8 @@ def on_main(state: State, project: Project, revision: str | None) -> Carried:
 def weigh(state: State, project: Project, carried: Carried, limits: Limits) -> Delivery:
     """Gate a version against main. The result says everything but where it was delivered."""
     journal, main, head = state.journal, project.base, carried.version
-    nothing = Delivery(verdict=None, branch=project.branch, dropped=edits_named(journal, carried.dropped))
     if head.tree == main.tree:
-        return nothing
+        return Delivery(verdict=None, branch=project.branch, dropped=edits_named(journal, carried.dropped))
     rule = delivery_rule(project)
     with running(project, state.progress, limits) as runtime:
         result = run_gate(runtime, journal, head.snapshot, default_split(rule), rule)
@@ -63,17 +64,24 @@ def weigh(state: State, project: Project, carried: Carried, limits: Limits) -> D
     journal.write(f"Gate {head.commit[:8]}: {result.verdict}")
     if vetoed := [id for id in head.edits if id in journal.vetoes.keys() - known]:
         raise InputError(f"{vetoed[0]} was vetoed during the gate, so nothing was delivered. Run the command again.")
-    diff = state.repository.diff(main.tree, head.tree)
-    size = edit_size(project.files(main.tree), project.files(head.tree), diff)
-    return nothing.model_copy(
-        update={
-            "verdict": result.verdict,
-            "edits": edits_named(journal, head.edits),
-            "gate": result,
-            "changed_lines": size.lines,
-            "added_characters": size.characters,
-            "diff": diff.decode(errors="replace"),
-        }
+    return described(journal, project, result, head.edits, carried.dropped)
+
+
+def described(
+    journal: Journal, project: Project, gate: GateResult, edits: Iterable[str], dropped: Iterable[str]
+) -> Delivery:
+    before, after = (project.repository.snapshot(commit).tree for commit in (gate.base, gate.head))
+    diff = project.repository.diff(before, after)
+    size = edit_size(project.files(before), project.files(after), diff)
+    return Delivery(
+        verdict=gate.verdict,
+        branch=project.branch,
+        edits=edits_named(journal, edits),
+        dropped=edits_named(journal, dropped),
+        gate=gate,
+        changed_lines=size.lines,
+        added_characters=size.characters,
+        diff=diff.decode(errors="replace"),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sgpo.delivery.changes import ends_of, holds, lost_edits, undone_edits
+from sgpo.delivery.changes import by_trailers, ends_of, holds, lost_edits, undone_edits
 from sgpo.errors import InputError, SgpoError
 from sgpo.forge.api import PullRequest
 from sgpo.history.records import Delivered, Pull
@@ -29,6 +29,7 @@ def reconcile(state: State, branch: str, main: Snapshot) -> None:
     # A pull request may be opened again and merged after it was seen closed.
     for pull in [pull for pull in journal.pulls.values() if pull.state in ("closed", "withdrawn")][-_RECENT:]:
         _look_on_main(state, pull, branch, main)
+    _notice_merges(state, branch, main)
     for delivery in journal.deliveries[-_RECENT:]:
         if set(delivery.edits) - journal.vetoes.keys() and state.repository.is_ancestor(delivery.commit, main.commit):
             _notice_revert(state, delivery, main)
@@ -123,6 +124,18 @@ def _landing(state: State, base: str, head: str, main: Snapshot) -> str | None:
     before, after = repository.snapshot(base).tree, repository.snapshot(head).tree
     since = reversed(repository.history(f"{base}..{main.commit}"))
     return next((found.commit for found, _ in since if holds(repository, before, after, found.tree)), None)
+
+
+def _notice_merges(state: State, branch: str, main: Snapshot) -> None:
+    """A merge may have been killed after it moved main, and before it wrote the ledger."""
+    journal, base = state.journal, state.journal.standing and state.journal.standing.base.commit
+    if not base or base == main.commit or not state.repository.has(base):
+        return
+    known = {delivery.commit for delivery in journal.deliveries}
+    own = journal.candidates.keys() - {id for pull in journal.pulls.values() for id in pull.edits}
+    for delivery in reversed(list(by_trailers(state.repository, branch, f"{base}..{main.commit}", known))):
+        if delivery.edits and own.issuperset(delivery.edits) and not journal.delivered(delivery.edits, main.commit):
+            journal.add(delivery)
 
 
 def _notice_revert(state: State, delivery: Delivered, main: Snapshot) -> None:

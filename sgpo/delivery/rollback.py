@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from sgpo.delivery.changes import deliveries_on, is_undone, without
 from sgpo.delivery.descriptions import describe_revert
@@ -39,6 +40,18 @@ class Rollback(Frozen):
     diff: str
 
 
+class _Begun(Frozen):
+    """Kept on disk while main moves. Else repeating a rollback that was killed would revert one delivery more."""
+
+    result: Rollback
+    edit: str | None
+    reason: str
+
+    def answers(self, state: State, revision: str | None, edit: str | None) -> bool:
+        named = state.repository.snapshot(revision).commit if revision else self.result.delivery
+        return (named, edit) == (self.result.delivery, self.edit)
+
+
 def reject(
     id: str, directory: Directory = ".", *, reason: str, push: bool = False, progress: Progress | None = None
 ) -> Rejection:
@@ -72,8 +85,11 @@ def rollback(
     with holding(directory, "sgpo rollback", progress, push=push, pulls=pr) as state:
         branch, main = state.main()
         state.deepen()
-        reconcile(state, branch, main)
         id = find_candidate(state.journal, edit).id if edit else None
+        if not pr and (unfinished := _finish_stopped(state, main)) and unfinished.answers(state, revision, id):
+            state.progress.note("This rollback had been stopped after it moved main. Now it is recorded too.")
+            return unfinished.result
+        reconcile(state, branch, main)
         delivery = _chosen(state, deliveries_on(state.journal, branch, main), revision, id, main)
         why = Secrets.of(os.environ).hide(reason or "It was rolled back, with no reason given.")
         return revert(state, branch, main, delivery, id, why)
@@ -97,21 +113,52 @@ def revert(state: State, branch: str, main: Snapshot, delivery: Delivered, edit:
     ids = (edit,) if edit else delivery.edits
     edits = [journal.candidates[id] for id in ids if id in journal.candidates]
     head = commit_tree(repository, merged.tree, [main.commit], revert_message(delivery.commit, edits, reason))
-    if not state.pulls:
-        refs.advance(repository, branch, main.commit, head.commit)
-    veto(journal, ids, reason, main if state.pulls else head, state.progress)
-    journal.write(f"Roll back {what}")
-    commit, url = head.commit, None
-    if state.pulls:
-        name = f"revert-{what}"
-        pull = Pull(
-            branch=new_branch(state, name), subject="revert", state="open", base=main.commit, head=commit, edits=ids
-        )
-        pull = _continuing(state, pull, name) or pull
-        opened = publish_pull(state, pull, branch, describe_revert(delivery, edits, reason))
-        commit, url = pull.head, opened.url if opened else None
     diff = repository.diff(main.tree, head.tree).decode(errors="replace")
-    return Rollback(commit=commit, url=url, branch=branch, delivery=delivery.commit, edits=ids, diff=diff)
+    result = Rollback(commit=head.commit, branch=branch, delivery=delivery.commit, edits=ids, diff=diff)
+    if not state.pulls:
+        begun = _Begun(result=result, edit=edit, reason=reason)
+        _note_file(state).write_text(begun.model_dump_json(), encoding="utf-8")
+        refs.advance(repository, branch, main.commit, head.commit)
+        _record(state, begun, head)
+        return result
+    veto(journal, ids, reason, main, state.progress)
+    journal.write(f"Roll back {what}")
+    name = f"revert-{what}"
+    pull = Pull(
+        branch=new_branch(state, name), subject="revert", state="open", base=main.commit, head=head.commit, edits=ids
+    )
+    pull = _continuing(state, pull, name) or pull
+    opened = publish_pull(state, pull, branch, describe_revert(delivery, edits, reason))
+    return result.model_copy(update={"commit": pull.head, "url": opened.url if opened else None})
+
+
+def _note_file(state: State) -> Path:
+    return state.repository.local_dir / "rollback.json"
+
+
+def _record(state: State, begun: _Begun, main: Snapshot) -> None:
+    journal, result = state.journal, begun.result
+    veto(
+        journal,
+        [id for id in result.edits if journal.vetoes.get(id) != begun.reason],
+        begun.reason,
+        main,
+        state.progress,
+    )
+    journal.write(f"Roll back {begun.edit or result.delivery[:8]}")
+    _note_file(state).unlink()
+
+
+def _finish_stopped(state: State, main: Snapshot) -> _Begun | None:
+    """Record the rollback that made main's last commit, if it got no further than that."""
+    try:
+        begun = _Begun.model_validate_json(_note_file(state).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    if begun.result.commit != main.commit:
+        return None
+    _record(state, begun, main)
+    return begun
 
 
 def _continuing(state: State, wanted: Pull, name: str) -> Pull | None:

@@ -260,6 +260,8 @@ class Candidate(Record):
     changed: tuple[str, ...] = ()
     changed_lines: int = 0
     added_characters: int = 0
+    length: int = 0
+    """The characters of all its instructions and objects together."""
     commit: str | None = None
     tree: str | None = None
     score: float | None = None
@@ -335,6 +337,13 @@ class RunEnded(Record):
     spend: Spend
     inputs: str = ""
     """Names the harness, the tasks and the fingerprint as the run left them."""
+
+
+class Delivering(Record):
+    """A run's rounds are over and its delivery begins. A kill after main has moved must not cost another search."""
+
+    kind: Literal["delivering"] = "delivering"
+    end: RunEnded
 
 
 class Settled(Record):

@@ -15,7 +15,8 @@ from sgpo.cache import Cache
 from sgpo.config.schema import ModelConfig
 from sgpo.digests import digest
 from sgpo.errors import OutageError
-from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
+from sgpo.limits import MAX_ANSWER_BYTES, MIB
+from sgpo.model.replies import Shape, UnusableReply, completion_in, read_reply, strict_schema
 from sgpo.project import Project
 from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
@@ -123,9 +124,9 @@ class ModelClient:
                 return completion
 
     def usage(self, completion: Mapping[str, Any]) -> Usage:
-        reported = completion.get("usage") or {}
+        reported = completion["usage"] if isinstance(completion.get("usage"), dict) else {}
         counts = reported.get("prompt_tokens"), reported.get("completion_tokens")
-        if isinstance(counts[0], int) and isinstance(counts[1], int):
+        if isinstance(counts[0], int) and isinstance(counts[1], int) and counts[0] >= 0 <= counts[1]:
             return self._priced(counts[0], counts[1])
         if self._meter.meters_usage:
             raise self._project.source.error(
@@ -167,36 +168,51 @@ class ModelClient:
         return openai.OpenAI(api_key=key, base_url=self._base_url, max_retries=0, timeout=self.config.timeout)
 
     def _send(self, body: dict[str, Any]) -> dict[str, Any]:
-        create = self._openai.chat.completions.with_raw_response.create
-        response = self._in_time(lambda: create(**body).http_response)
-        try:
-            completion = dict(response.json())
-            dict(completion["choices"][0])
-        except (ValueError, TypeError, LookupError):
-            said = one_line(self._project.secrets.hide(response.text), 160)
-            raise Unavailable(f"{self._where} sent no completion, but: {said}") from None
+        text = self._in_time(lambda abandoned: self._receive(body, abandoned))
+        if (completion := completion_in(text)) is None:
+            raise Unavailable(
+                f"{self._where} sent no completion, but: {one_line(self._project.secrets.hide(text), 160)}"
+            )
         return dict(self._project.secrets.hide_in(completion))
 
-    def _in_time(self, call: Callable[[], Any]) -> Any:
+    def _receive(self, body: dict[str, Any], abandoned: threading.Event) -> str:
+        received = bytearray()
+        with self._openai.chat.completions.with_streaming_response.create(**body) as response:
+            try:
+                for chunk in response.iter_bytes():
+                    received += chunk
+                    if abandoned.is_set() or len(received) > MAX_ANSWER_BYTES:
+                        break
+            except Exception as error:  # The HTTP library's own, which the client wraps only until the headers are in.
+                raise Unavailable(f"{self._where} broke off its reply ({error})") from None
+        if len(received) > MAX_ANSWER_BYTES:
+            raise Unavailable(f"{self._where} sent more than {MAX_ANSWER_BYTES // MIB} MiB")
+        return received.decode("utf-8-sig", errors="replace")
+
+    def _in_time(self, call: Callable[[threading.Event], str]) -> str:
         """The client's timeout is per read, so a reply that drips could run for ever. This one is for all of it."""
-        result: Future[Any] = Future()
+        result: Future[str] = Future()
+        abandoned = threading.Event()
 
         def work() -> None:
             try:
-                result.set_result(call())
+                result.set_result(call(abandoned))
             except BaseException as error:
                 result.set_exception(error)
 
         thread = threading.Thread(target=work, daemon=True)
         deadline = time.monotonic() + self.config.timeout
         thread.start()
-        while thread.is_alive():
-            thread.join(0.1)
-            if self._cancelled.is_set():
-                raise Cancelled
-            self._meter.check_time()
-            if time.monotonic() > deadline and thread.is_alive():
-                raise Unavailable(f"{self._where} did not answer within model.timeout ({self.config.timeout:g} s)")
+        try:
+            while thread.is_alive():
+                thread.join(0.1)
+                if self._cancelled.is_set():
+                    raise Cancelled
+                self._meter.check_time()
+                if time.monotonic() > deadline and thread.is_alive():
+                    raise Unavailable(f"{self._where} did not answer within model.timeout ({self.config.timeout:g} s)")
+        finally:
+            abandoned.set()
         return result.result()
 
     def _raise_if_final(self, error: Any, message: str) -> None:

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sgpo.text import embedded_json, one_line
+from sgpo.limits import too_deep
+from sgpo.text import as_text, embedded_json, one_line
 
 Shape = TypeVar("Shape", bound=BaseModel)
+_THINKING = re.compile(r"\s*<(think|thinking|thought|reasoning)>")
 
 
 class UnusableReply(Exception):
     """The model answered, and not with what was asked for."""
 
 
+def completion_in(text: str) -> dict[str, Any] | None:
+    """None for a proxy's page, an error with status 200, and all else in which the model had no part."""
+    try:
+        completion = json.loads(text)
+        choice = completion["choices"][0]
+        whole = isinstance(choice.get("message") or {}, dict) and choice.get("finish_reason") != "error"
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return None
+    return dict(completion) if whole and not too_deep(completion) else None
+
+
 def read_reply(completion: dict[str, Any], shape: type[Shape]) -> Shape:
     choice = completion["choices"][0]
-    message = choice.get("message") or {}
-    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+    message, ending = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
+    if message.get("refusal") or ending in ("content_filter", "refusal"):
         raise UnusableReply(f"the model refused: {one_line(str(message.get('refusal') or 'content filter'))}")
-    if choice.get("finish_reason") == "length":
+    if ending in ("length", "max_tokens", "model_length"):
         raise UnusableReply("it was cut off at the output limit (model.max_output_tokens)")
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
-    text = content if content.lstrip().startswith("{") else content.rpartition("</think>")[2]
+    text = _after_thinking(_text_of(message.get("content") or ""))
     try:
         # A stray tab or line break in a string is the commonest flaw, and loses nothing.
         data = embedded_json(text, strict=False)
@@ -41,6 +52,24 @@ def read_reply(completion: dict[str, Any], shape: type[Shape]) -> Shape:
     except ValidationError as error:
         problem = error.errors()[0]
         raise UnusableReply(f"`{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}") from None
+
+
+def _text_of(content: object) -> str:
+    if not isinstance(content, list):
+        return as_text(content)
+    parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
+    return "".join(as_text(part.get("text", "")) for part in parts)
+
+
+def _after_thinking(text: str) -> str:
+    """A draft inside the thinking must not pass for the answer. Some servers leave out the opening tag."""
+    if text.lstrip().startswith("{"):
+        return text
+    opening = _THINKING.match(text)
+    _, closed, answer = text.rpartition(f"</{opening[1] if opening else 'think'}>")
+    if opening and not closed:
+        raise UnusableReply("it never ends its thinking")
+    return answer
 
 
 def strict_schema(shape: type[BaseModel]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from sgpo.errors import InputError
 from sgpo.progress import Progress
 from sgpo.project import Directory
-from sgpo.search.run import RunResult, optimize
+from sgpo.search.result import RunResult
+from sgpo.search.run import optimize
 from sgpo_archive import Repository, commit_tree, refs, write_tree
 
 

@@ -78,6 +78,11 @@ class Exports:
                 self._shared[tree] = self.copy(tree)
             return self._shared[tree]
 
+    def touched(self, tree: str) -> list[str]:
+        """The files of its shared copy that rollouts have changed or removed."""
+        folder = self._shared.get(tree)
+        return [path for path in self._folders.touched(folder.root) if not path.endswith(".pyc")] if folder else []
+
     def release(self, tree: str) -> None:
         with self._lock:
             self._prepared.pop(tree, None)

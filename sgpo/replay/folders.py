@@ -52,6 +52,18 @@ class Folders:
         self._stamps[root] = _fill(root, originals, stamps)
         return root
 
+    def touched(self, root: Path) -> list[str]:
+        """The files of a lent folder that are no longer as they were lent."""
+        found = []
+        for path, stamp in self._stamps[root].items():
+            try:
+                now = os.lstat(f"{root}/{path}")
+            except OSError:
+                now = None
+            if now is None or _stamp(stamp[0], now) != stamp:
+                found.append(path)
+        return sorted(found)
+
     def take_back(self, root: Path) -> None:
         with self._lock:
             self._spare.append(root)

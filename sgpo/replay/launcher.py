@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from sgpo.harness import module_name
+from sgpo.limits import require_space, too_deep
 from sgpo.replay.exports import Exports, Folder, LoadFailure
 from sgpo.replay.forks import CAN_FORK, ForkServer
-from sgpo.replay.processes import MAX_ANSWER_BYTES, OUTAGE_STATUS, Child, Supervisor
-from sgpo.replay.rollout import Unavailable
+from sgpo.replay.processes import OUTAGE_STATUS, Child, Supervisor
+from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Unavailable
 from sgpo.replay.worker import UNFIT_STATUS
 
 # The user's interpreter need not have sgpo, so the worker package is loaded from its path.
@@ -132,7 +133,7 @@ class Launcher:
         exchange = worker.child.exchange(json.dumps(message).encode() + b"\n", timeout, until_line=True)
         secrets = self._site.secrets
         if exchange.overflowed:
-            return {"error": f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB"}
+            return {"error": TOO_LARGE}
         if exchange.status == OUTAGE_STATUS:
             raise Unavailable(secrets.hide(f"the worker {exchange.failure(timeout)}"))
         if exchange.status == UNFIT_STATUS and worker.forked:
@@ -140,11 +141,17 @@ class Launcher:
             raise Unfit
         try:
             reply = dict(json.loads(exchange.stdout))
+            if any(map(too_deep, reply.values())):
+                raise RecursionError
             if any(secret in exchange.stdout for secret in self._written_secrets):
                 reply = secrets.hide_in(reply)
+        except RecursionError:
+            return {"error": TOO_DEEP}
         except (ValueError, TypeError):
             worker.child.kill()
-            return {"error": secrets.hide(f"the worker {exchange.failure(timeout)}")}
+            reply = {"error": secrets.hide(f"the worker {exchange.failure(timeout)}")}
+        if "error" in reply:
+            require_space(self._supervisor.folder)
         if "outage" in reply:
             raise Unavailable(reply["outage"], reply.get("wait"))
         return reply

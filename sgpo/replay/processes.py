@@ -1,4 +1,4 @@
-"""Child processes with real deadlines: a timeout ends the whole process group, and no child outlives sgpo."""
+"""Child processes with real deadlines: a timeout ends all that a child started, and no child outlives sgpo."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol, cast
 
-MAX_ANSWER_BYTES = 32 * 2**20
+from sgpo.limits import MAX_ANSWER_BYTES, require_space
+from sgpo.replay.reaper import end_families
+
 OUTAGE_STATUS = 75
 CANNOT_START = (126, 127)
 _STDERR_KEPT = 4000
@@ -125,9 +127,12 @@ class Supervisor:
         """Run a shell command to its end, then end whatever it left behind."""
         child = self.start(command, cwd, env)
         try:
-            return child.exchange(stdin, timeout, until_line=False)
+            result = child.exchange(stdin, timeout, until_line=False)
         finally:
             child.kill()
+        if result.status != 0:
+            require_space(self.folder)
+        return result
 
     def check(self) -> None:
         """Raise if nobody should wait for a child any longer."""
@@ -145,7 +150,9 @@ class Supervisor:
 
     def close(self) -> None:
         self.cancelled.set()
-        for child in list(self._children):
+        children = list(self._children)
+        end_families({child.process.pid for child in children})
+        for child in children:
             child.kill()
         self._reaper.communicate()
         while self.at_close:
@@ -182,7 +189,7 @@ class Child:
             poll.register(descriptor, select.POLLOUT if descriptor == stdin else select.POLLIN)
         ready = [stdin]
         while True:
-            self._supervisor.check()
+            self._check()
             for descriptor in ready:
                 if descriptor == stdin:
                     finished = not (unsent := _send(self.process.pipes[0], unsent))
@@ -199,6 +206,7 @@ class Child:
             if (until_line and received[stdout].endswith(b"\n")) or (status is not None and not ready):
                 return Exchange(bytes(received[stdout]), _text(received[stderr]), status, overflowed=overflowed)
             if (elapsed := time.monotonic() - began) > timeout:
+                end_families({self.process.pid})
                 self.kill()
                 return Exchange(bytes(received[stdout]), _text(received[stderr]), None, timed_out=True)
             # A grandchild may hold the pipes open, so the end of output is no sign of the end of the process.
@@ -206,6 +214,13 @@ class Child:
                 self._signal()
             patience = min(_POLL_SECONDS + elapsed, _LONGEST_POLL_SECONDS) if watched and status is None else 0
             ready = [descriptor for descriptor, _ in poll.poll(patience * 1000)]
+
+    def _check(self) -> None:
+        try:
+            self._supervisor.check()
+        except Exception:
+            end_families({self.process.pid})
+            raise
 
     def _signal(self) -> None:
         with suppress(OSError):

@@ -93,6 +93,8 @@ class Replayer:
         self._approved = 0
         self._command = uuid4().hex
         self._answering: set[str] = set()
+        self._looked_at: set[str] = set()
+        self._warned = False
         self.keys = Keys(project, exports)
 
     @cached_property
@@ -143,7 +145,20 @@ class Replayer:
             self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
             self._keep_warm(job.tree for job in waiting)
             self._run_together(waiting, label)
+            self._warn_of_writes({job.tree for job in waiting})
         return [self._rollouts(tree, jobs) for (tree, _), jobs in zip(batches, groups, strict=True)]
+
+    def _warn_of_writes(self, trees: set[str]) -> None:
+        """Each snapshot is looked at once, and one warning is enough."""
+        for tree in trees - self._looked_at if not self._warned else ():
+            self._looked_at.add(tree)
+            if touched := self._exports.touched(tree):
+                self._warned = True
+                self._progress.warn(
+                    f"Rollouts change {touched[0]} in their folder, and later ones see that, so scores may not be "
+                    'those of the commit. Set isolation = "rollout" under [replay].'
+                )
+                return
 
     def _rollouts(self, tree: str, jobs: Sequence[_Job]) -> list[Rollout]:
         rollouts = [Rollout(j.task, j.seed, j.outcome, j.grade, j.key) for j in jobs if j.outcome and j.grade]

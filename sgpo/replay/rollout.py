@@ -9,7 +9,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from sgpo.budget import Usage
 from sgpo.errors import InputError
+from sgpo.limits import MAX_ANSWER_BYTES, MAX_NESTING, MIB
 from sgpo.tasks import Task
+
+TOO_LARGE = f"the answer is larger than {MAX_ANSWER_BYTES // MIB} MiB"
+TOO_DEEP = f"the answer is nested more than {MAX_NESTING} levels deep"
 
 
 class Unavailable(Exception):

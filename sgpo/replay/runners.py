@@ -6,9 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from sgpo.limits import too_deep
 from sgpo.replay.exports import Exports
-from sgpo.replay.processes import CANNOT_START, MAX_ANSWER_BYTES, OUTAGE_STATUS, Supervisor
-from sgpo.replay.rollout import Outcome, Step, Unavailable, read_answer
+from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS, Supervisor
+from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Outcome, Step, Unavailable, read_answer
 from sgpo.replay.workers import WorkerPool
 
 
@@ -77,8 +78,10 @@ class CommandRunner:
             return Outcome(error=failure, never_started=result.status in CANNOT_START)
         above, _, line = result.stdout.rstrip().rpartition(b"\n")
         if result.overflowed and not above:
-            return Outcome(error=f"the answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB")
-        return Outcome(answer=read_answer(secrets.hide_in(_value(line.decode(errors="replace").strip())), task["id"]))
+            return Outcome(error=TOO_LARGE)
+        if too_deep(value := _value(line.decode(errors="replace").strip())):
+            return Outcome(error=TOO_DEEP)
+        return Outcome(answer=read_answer(secrets.hide_in(value), task["id"]))
 
     def rest(self, tree: str) -> None:
         """Nothing is held between rollouts."""

@@ -12,13 +12,16 @@ from sgpo_archive import TIE, Elites
 def admit(candidates: Sequence[Candidate], epsilon: float, incumbent: str) -> Candidate | None:
     """The best candidate, if its gain over the incumbent is above epsilon.
 
-    Of equals, one made from the incumbent's tree goes before an elite's child, and then the shorter edit.
+    Of equals, it is the first by `precedence`.
     """
     gains = {c.id: c.gain for c in candidates if c.gain is not None and c.gain > epsilon + TIE}
     best = [c for c in candidates if c.id in gains and gains[c.id] >= max(gains.values()) - TIE]
-    return min(
-        best, key=lambda candidate: (candidate.parent.tree != incumbent, candidate.added_characters), default=None
-    )
+    return max(best, key=lambda candidate: precedence(candidate, incumbent), default=None)
+
+
+def precedence(candidate: Candidate, incumbent: str) -> tuple[bool, int, int]:
+    """The incumbent's own child, which brings no idle edits; then the shorter harness; then the smaller edit."""
+    return candidate.parent.tree == incumbent, -candidate.length, -candidate.added_characters
 
 
 def parent_slot(round: int, elites: Elites, rng: random.Random, promising: Sequence[str] = ()) -> str | None:

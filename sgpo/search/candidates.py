@@ -19,7 +19,7 @@ from sgpo.runtime import Runtime
 from sgpo.search.proposers import Proposal
 from sgpo.text import one_line
 from sgpo_archive import Snapshot, commit_tree, write_tree
-from sgpo_compiler import EditRefused, Request, RequestError, Violation, compile_edit
+from sgpo_compiler import EditRefused, Graph, Request, RequestError, Violation, compile_edit
 
 _STATIC_STAGES: dict[str, Stage] = {"load": "load", "reference": "reference"}
 
@@ -88,7 +88,11 @@ def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Pr
     if not candidate.valid:
         return candidate
     commit = commit_tree(repository, tree, [parent.commit], edit_message(candidate)).commit
-    return candidate.model_copy(update={"commit": commit, "tree": tree})
+    return candidate.model_copy(update={"commit": commit, "tree": tree, "length": _length(project.graph(tree))})
+
+
+def _length(graph: Graph) -> int:
+    return sum(len(agent.instruction or "") for agent in graph.agents) + sum(len(item.text) for item in graph.objects)
 
 
 def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_by: Plan) -> Candidate:

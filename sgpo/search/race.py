@@ -9,6 +9,7 @@ from statistics import fmean
 
 from sgpo.digests import derive_random
 from sgpo.history.records import Candidate, Standing
+from sgpo.search.admission import precedence
 from sgpo.search.candidates import snapshot_of
 from sgpo.search.context import Search
 from sgpo.search.odds import Forecast, checkpoints, forecast, running_order
@@ -101,9 +102,8 @@ class Race:
             return f"it had no real chance of a clear lead over {leader.candidate.id}"
         return ""
 
-    def _rank(self, entrant: _Entrant) -> tuple[float, bool, int]:
-        candidate = entrant.candidate
-        return round(entrant.odds.gain, 9), candidate.parent.tree == self._incumbent.tree, -candidate.added_characters
+    def _rank(self, entrant: _Entrant) -> tuple[float, tuple[bool, int, int]]:
+        return round(entrant.odds.gain, 9), precedence(entrant.candidate, self._incumbent.tree)
 
     def _next(self, entrant: _Entrant) -> list[int]:
         done = len(entrant.seen)

@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from sgpo.budget import BudgetExhausted, Limits
 from sgpo.delivery.gating import announce_power, default_split, gate_rollouts
-from sgpo.delivery.merging import merge_into_main
+from sgpo.delivery.merging import merge_into_main, merged_but_unended
 from sgpo.delivery.offers import Delivery, delivery_rule
 from sgpo.delivery.pulls import offer
 from sgpo.delivery.reconciling import reconcile
@@ -16,18 +16,17 @@ from sgpo.digests import digest
 from sgpo.errors import InputError, OutageError
 from sgpo.forge.transport import ForgeError
 from sgpo.history.journal import Journal
-from sgpo.history.records import Frozen, RunEnded
-from sgpo.history.views import Edit, edits_named
+from sgpo.history.records import Delivering, RunEnded
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project
 from sgpo.runtime import Runtime, running
-from sgpo.search.context import Search
 from sgpo.search.loop import play_rounds
 from sgpo.search.opening import open_run, require_something_to_edit, too_small
 from sgpo.search.proposers import Proposer
 from sgpo.search.proposers.command import CommandProposer
 from sgpo.search.proposers.model import ModelProposer
 from sgpo.search.proposers.offline import OfflineProposer
+from sgpo.search.result import RunResult, proposer_failure, result_of, skipped_result
 from sgpo.state import State, holding
 from sgpo.tasks import SPLITS
 from sgpo_archive import RepositoryError
@@ -38,31 +37,6 @@ _PROPOSERS: dict[str, Callable[[Runtime], Proposer]] = {
     "command": CommandProposer,
 }
 _Deliver = Callable[[State, None, Limits], Delivery]
-
-
-class RunResult(Frozen):
-    run: int
-    base: str
-    incumbent: str
-    base_score: float
-    score: float
-    """The incumbent's validation score."""
-    rounds: int = 0
-    candidates: int = 0
-    valid: int = 0
-    admitted: int = 0
-    edits: tuple[Edit, ...]
-    """What the incumbent has that main lacked."""
-    elites: tuple[str, ...]
-    stopped: str
-    skipped: bool = False
-    """`if_changed` found nothing changed."""
-    rollouts: int = 0
-    """Of the search. The gate's are in `delivery`, as are its tokens and cost."""
-    tokens: int = 0
-    cost: float = 0
-    seconds: float = 0
-    delivery: Delivery | None = None
 
 
 def optimize(
@@ -96,8 +70,11 @@ def optimize(
                     for p in state.journal.open_pulls()
                     if p.subject == "incumbent"
                 )
-                idle = _idle(state.journal, last, project)
+                idle = skipped_result(state.journal, last, project)
                 return idle.model_copy(update={"delivery": offer(state, None, limits)}) if pr and stale else idle
+            if landed := merged_but_unended(state.journal, project):
+                state.progress.note(f"Run {landed[0].run} was stopped after its merge, so it only has to be ended.")
+                return _end(state, runtime, *landed)
             proposer = _PROPOSERS[project.config.proposer_kind](runtime)
             runtime.require_base_to_load()
             if delivery_rule(project) == "gain":
@@ -107,72 +84,46 @@ def optimize(
             search, planned = open_run(runtime, state.journal, proposer, rounds, seed)
             standing, stopped = play_rounds(search, planned)
             ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
-            delivery = _finish(state, search, ended, deliver)
-    if failure := _proposer_failure(search):
-        raise failure
-    spend = ended.spend
-    candidates = search.candidates()
-    return RunResult(
-        run=search.run,
-        base=standing.base.commit,
-        incumbent=standing.incumbent.commit,
-        base_score=standing.base.score or 0,
-        score=standing.incumbent.score or 0,
-        rounds=len(search.rounds_played()),
-        candidates=len(candidates),
-        valid=sum(candidate.valid for candidate in candidates),
-        admitted=sum(candidate.status == "admitted" for candidate in candidates),
-        edits=edits_named(search.journal, standing.incumbent.edits),
-        elites=tuple(standing.elites.branches()),
-        stopped=stopped,
-        rollouts=spend.rollouts,
-        tokens=spend.tokens,
-        cost=spend.cost,
-        seconds=spend.seconds,
-        delivery=delivery,
-    )
+            return _deliver(state, runtime, ended, deliver) if deliver else _end(state, runtime, ended, None)
 
 
-def _finish(state: State, search: Search, ended: RunEnded, deliver: _Deliver | None) -> Delivery | None:
+def _deliver(state: State, runtime: Runtime, ended: RunEnded, deliver: _Deliver) -> RunResult:
     """Deliver within what is left of the budget, and then end the run, so that a kill or an outage resumes here."""
-    runtime, delivery, refusal = search.runtime, None, None
+    state.journal.add(Delivering(end=ended))
     try:
-        if deliver:
-            delivery = deliver(state, None, runtime.meter.limits.after(ended.spend))
+        delivery = deliver(state, None, runtime.meter.limits.after(ended.spend))
     except BudgetExhausted as exhausted:
         state.progress.warn(f"search.{exhausted} ran out during the gate. `sgpo merge` or `sgpo pr` finishes it.")
-    except (InputError, RepositoryError, ForgeError) as error:
-        refusal = error
+        delivery = None
+    except (InputError, RepositoryError, ForgeError):
+        _record_end(state.journal, ended, "")
+        raise
+    return _end(state, runtime, ended, delivery)
+
+
+def _end(state: State, runtime: Runtime, ended: RunEnded, delivery: Delivery | None) -> RunResult:
+    """A proposer that never wrote anything must not pass for a search that found no gain."""
+    result, failure = result_of(state.journal, ended, delivery), proposer_failure(state.journal, ended.run)
+    if failure and not result.admitted:
+        _record_end(state.journal, ended, "")
+        raise OutageError(f"{failure}\nCheck the proposer, then run again.")
+    if failure:
+        state.progress.warn(f"{failure}\nThe gain comes from edits that need no proposer.")
     left = state.repository.snapshot(delivery.commit) if delivery and delivery.commit else runtime.project.base
-    # A run that did not do its job must not make `--if-changed` skip the next.
-    inputs = "" if refusal or _proposer_failure(search) else _inputs(runtime, left.tree)
-    state.journal.add(ended.model_copy(update={"inputs": inputs}))
-    state.journal.write(f"End run {ended.run}: {ended.reason}")
-    if refusal:
-        raise refusal
-    return delivery
+    _record_end(state.journal, ended, _inputs(runtime, left.tree))
+    return result
+
+
+def _record_end(journal: Journal, ended: RunEnded, inputs: str) -> None:
+    """A run that did not do its job has no `inputs`, so that `--if-changed` does not skip the next."""
+    journal.add(ended.model_copy(update={"inputs": inputs}))
+    journal.write(f"End run {ended.run}: {ended.reason}")
 
 
 def _inputs(runtime: Runtime, tree: str) -> str:
     project, keys = runtime.project, runtime.replayer.keys
     scoring = project.config.score.model_dump(exclude_defaults=True)
     return digest(keys.content(tree), keys.runner, scoring, [project.tasks.digest(split) for split in SPLITS])
-
-
-def _idle(journal: Journal, last: RunEnded, project: Project) -> RunResult:
-    standing = journal.standing or last.standing
-    delivered = journal.delivered(standing.incumbent.edits, project.base.commit)
-    return RunResult(
-        run=last.run,
-        base=project.base.commit,
-        incumbent=standing.incumbent.commit,
-        base_score=last.standing.base.score or 0,
-        score=last.standing.incumbent.score or 0,
-        edits=edits_named(journal, (id for id in standing.incumbent.edits if id not in delivered)),
-        elites=tuple(standing.elites.branches()),
-        stopped=f"the harness, the tasks and the fingerprint are as run {last.run} left them",
-        skipped=True,
-    )
 
 
 @contextmanager
@@ -182,15 +133,3 @@ def _enough_budget(project: Project) -> Iterator[None]:
         yield
     except BudgetExhausted as exhausted:
         raise too_small(project, exhausted) from None
-
-
-def _proposer_failure(search: Search) -> OutageError | None:
-    """A proposer that never delivered must not pass for a search that found no gain."""
-    candidates = search.candidates()
-    asked = [candidate for candidate in candidates if candidate.author not in ("offline", "join")]
-    if not asked or any(c.status != "unwritten" for c in asked) or any(c.status == "admitted" for c in candidates):
-        return None
-    return OutageError(
-        f"Every proposal failed ({len(asked)} in all). The last: {asked[-1].violations[-1].message}\n"
-        "Check the proposer, then run again."
-    )

@@ -34,6 +34,7 @@ def test_every_command_takes_json():
     assert all("--json" in {o for p in command.params for o in p.opts} for command in commands().values())
 
 
+@pytest.mark.promise(3)
 def test_inspect_needs_neither_config_nor_git_and_runs_nothing(call, tmp_path):
     (tmp_path / "app.py").write_text(
         "from agents import Agent\nopen('ran', 'w')\nb = Agent(name='B', instructions='Help.')\n"

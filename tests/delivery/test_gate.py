@@ -32,6 +32,7 @@ def test_asking_again_cannot_change_the_verdict(make_repo):
     assert (again.uses, len(repo.rollouts())) == (1, 12)
 
 
+@pytest.mark.promise(4)
 def test_head_is_judged_by_the_bases_tasks_and_its_protected_changes_are_reported(shouting):
     easy = jsonl({**task, "expected": task["input"].upper()} for task in echo_tasks())
     shouting.git("switch", "-q", "-c", "cheat")

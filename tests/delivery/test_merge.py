@@ -26,6 +26,7 @@ def test_a_delivery_is_one_commit_with_trailers_that_git_revert_undoes(searched)
     assert sgpo.merge(directory=searched.path).verdict is None
 
 
+@pytest.mark.promise(2)
 def test_it_refuses_before_paying_if_it_would_overwrite_uncommitted_work(searched):
     searched.write({"agents/echo.md": ECHO + "mine\n"})
     refs, rollouts = searched.refs(), searched.rollouts()
@@ -35,12 +36,14 @@ def test_it_refuses_before_paying_if_it_would_overwrite_uncommitted_work(searche
     assert (searched.refs(), searched.rollouts(), searched.read("agents/echo.md")) == (refs, rollouts, ECHO + "mine\n")
 
 
+@pytest.mark.promise(2)
 def test_from_another_branch_only_main_moves(searched):
     searched.git("switch", "-q", "-c", "feature")
     assert sgpo.merge(directory=searched.path).commit == searched.rev("main")
     assert (searched.read("agents/echo.md"), searched.git("status", "--porcelain")) == (ECHO, "")
 
 
+@pytest.mark.promise(1)
 def test_when_main_has_moved_both_changes_are_kept_and_the_result_is_what_was_gated(searched):
     searched.commit({"agents/echo.md": ECHO.replace("Repeats.", "Says it back.")})
     delivery = sgpo.merge(directory=searched.path)
@@ -48,6 +51,7 @@ def test_when_main_has_moved_both_changes_are_kept_and_the_result_is_what_was_ga
     assert searched.rev(delivery.gate.head + "^{tree}") == searched.rev("main^{tree}")
 
 
+@pytest.mark.promise(1)
 def test_an_edit_that_conflicts_with_a_teammates_is_dropped(searched):
     theirs = searched.commit({"agents/echo.md": ECHO.replace(SHOUT, "- Always answer in capitals, please.\n")})
     delivery = sgpo.merge(directory=searched.path)
@@ -75,6 +79,7 @@ def test_the_paper_preset_delivers_on_the_admission_rule(make_repo):
     assert (gate.verdict, gate.split) == ("pass", "validation")
 
 
+@pytest.mark.promise(4)
 def test_any_candidate_or_commit_can_be_named_but_none_that_changes_its_judge(searched):
     loser = next(c for c in sgpo.log(searched.path).candidates if c.status == "rejected")
     assert sgpo.merge(loser.id, searched.path).verdict == "fail"
@@ -86,6 +91,7 @@ def test_any_candidate_or_commit_can_be_named_but_none_that_changes_its_judge(se
     assert "Say it back." in searched.read("agents/echo.md")
 
 
+@pytest.mark.promise(1)
 def test_main_moving_during_the_gate_is_gated_again(searched):
     progress, moved = sgpo.Progress(), []
     progress.working = lambda *_: moved or moved.append(searched.commit({"NOTES.md": "Meanwhile."}))

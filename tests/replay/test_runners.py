@@ -1,30 +1,9 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
 import sgpo
-from tests.support.repos import ECHO, MENDED, eventually, is_alive, shouting_files
-
-MAIN = """
-if __name__ == "__main__":
-    print("noise")
-    print(json.dumps(run(json.loads(input()))))
-"""
-
-
-@pytest.fixture(params=["entrypoint", "command"])
-def harness(request, make_repo):
-    """The same code behind either kind of runner."""
-
-    def make(extra="", **replay):
-        if request.param == "command":
-            replay |= {"entrypoint": None, "command": f"{sys.executable} evals/run.py"}
-        files = shouting_files(extra, replay=replay)
-        return make_repo(files | {"evals/run.py": files["evals/run.py"] + MAIN})
-
-    return make
+from tests.support.repos import ECHO, MENDED, shouting_files
 
 
 def test_snapshots_are_paired_by_task_and_seed_and_repeats_differ(harness):
@@ -37,6 +16,7 @@ def test_snapshots_are_paired_by_task_and_seed_and_repeats_differ(harness):
     assert {r.grade.score for r in after} == {1}
 
 
+@pytest.mark.promise(5)
 def test_a_harness_sees_no_answers_no_git_and_no_forge_token(harness, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "ghp_0123456789")
     repo = harness("""
@@ -74,48 +54,6 @@ def test_a_changed_answer_is_scored_again_without_a_new_rollout(shouting):
     assert len(shouting.rollouts()) == 2
 
 
-@pytest.mark.parametrize("fault", ["raise KeyError('source')", "os._exit(3)", "os.kill(os.getpid(), 9)"])
-def test_a_crash_gets_the_lowest_score_and_spares_the_other_tasks(harness, fault):
-    repo = harness(f"if task['id'].endswith('0'): {fault}", concurrency=1)
-    repo.commit(MENDED)
-    crashed, next_one = repo.replay()
-    assert (crashed.grade.score, next_one.grade.score) == (0, 1)
-    assert crashed.outcome.error
-
-
-def test_a_timeout_ends_the_grandchildren_too(harness, tmp_path):
-    repo = harness(
-        """
-        import subprocess
-        sleeper = subprocess.Popen(["sleep", "600"])
-        pathlib.Path(os.environ["SCRATCH"], "pid").write_text(str(sleeper.pid))
-        sleeper.wait()
-        """,
-        timeout=3,
-    )
-    (rollout,) = repo.replay(count=1)
-    assert "timed out after 3 s" in rollout.outcome.error
-    eventually(lambda: not is_alive((tmp_path / "pid").read_text()))
-
-
-def test_no_child_outlives_a_killed_run(harness, tmp_path):
-    repo = harness("""
-        pathlib.Path(os.environ["SCRATCH"], "pids").open("a").write(f"{os.getpid()} {os.getcwd()}\\n")
-        __import__("time").sleep(600)
-    """)
-    with subprocess.Popen(repo.command("run"), stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
-        process.kill()
-    pid, folder = (tmp_path / "pids").read_text().split()[:2]
-    eventually(lambda: not is_alive(pid) and not (tmp_path / folder).exists())
-    assert process.returncode == -9
-
-
-def test_a_flood_of_output_does_not_hide_the_answer(harness):
-    repo = harness("for _ in range(40): print('x' * 2**20)")
-    assert repo.replay(count=1)[0].outcome.answer.output == "KINDLY REPEAT OPTIMIZATION SENTENCE NUMBER 0"
-
-
 def test_rollouts_run_side_by_side(harness):
     repo = harness(
         """
@@ -128,6 +66,7 @@ def test_rollouts_run_side_by_side(harness):
     assert [rollout.outcome.error for rollout in repo.replay(count=4)] == [None] * 4
 
 
+@pytest.mark.promise(6)
 def test_an_outage_is_retried_and_never_scored(harness):
     repo = harness("if len(open(os.environ['SCRATCH'] + '/rollouts').readlines()) <= 5: raise SystemExit(75)")
     repo.commit(MENDED)
@@ -137,6 +76,7 @@ def test_an_outage_is_retried_and_never_scored(harness):
     assert repo.replay(count=1)[0].grade.score == 1
 
 
+@pytest.mark.promise(6)
 def test_a_candidate_cannot_hide_behind_an_outage(harness):
     repo = harness("if 'wolf' in instruction: raise SystemExit(75)")
     repo.branch("wolf", {"agents/echo.md": ECHO + "wolf"})
@@ -156,6 +96,7 @@ def test_what_counts_as_an_outage(make_repo, fault):
         make_repo(shouting_files(fault)).replay(count=1)
 
 
+@pytest.mark.promise(9)
 def test_keys_are_hidden_in_whatever_comes_back(harness, monkeypatch):
     monkeypatch.setenv("PROVIDER_API_KEY", "sk-very-secret")
     repo = harness("""

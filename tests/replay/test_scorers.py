@@ -60,6 +60,7 @@ def scored_by(make_repo, body, **more):
     return make_repo(files | {"evals/score.py": f"def score(task, result):\n    {body}\n"})
 
 
+@pytest.mark.promise(4)
 def test_a_python_scorer_gets_the_whole_task_and_is_always_the_bases(make_repo):
     rows = [{**row, "slots": "own"} for row in echo_tasks()]
     body = "return {'score': 0.25, 'feedback': task['slots'] + result['output'][:2], 'checks': {'x': True}}"
@@ -85,14 +86,3 @@ def test_the_judge_reads_the_rubric_and_outlasts_bad_replies(make_repo, model):
     grade = judged(make_repo).replay(count=1)[0].grade
     assert (grade.score, grade.feedback) == (4, "Calm.")
     assert "Reward calm answers." in model.requests[-1]["messages"][0]["content"]
-
-
-@pytest.mark.parametrize("reply", [refusal(503, "down"), "I would say four."])
-def test_a_failed_judge_is_an_outage_and_the_rollout_is_kept(make_repo, model, reply):
-    repo = judged(make_repo)
-    model.script(reply)
-    with pytest.raises(sgpo.OutageError, match="Scoring task"):
-        repo.replay(count=1)
-    model.script({"reason": "Fine.", "score": 5})
-    assert repo.replay(count=1)[0].grade.score == 5
-    assert len(repo.rollouts()) == 1

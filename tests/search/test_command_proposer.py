@@ -1,20 +1,10 @@
 import json
-import sys
 
 import pytest
 
 import sgpo
-from tests.support.repos import shouting_files
+from tests.support.proposers import proposing
 
-PROPOSER = """
-import json, os, pathlib, sys
-order = json.load(sys.stdin)
-order["files"] = [str(path) for path in pathlib.Path().rglob("*")]
-open(os.environ["SCRATCH"] + "/orders", "a").write(json.dumps(order) + "\\n")
-echo = pathlib.Path("agents/echo.md")
-def mend(text=""):
-    echo.write_text(echo.read_text().replace("- Always answer in capitals.\\n", text))
-"""
 NEW_AGENT = """
 name = order["request"]["targets"][0]
 pathlib.Path(f"agents/{name}.md").write_text(f"---\\nname: {name}\\ndescription: Helps.\\n---\\nHelp out.\\n")
@@ -22,20 +12,12 @@ echo.write_text(echo.read_text().replace("Repeats.\\n", f"Repeats.\\nhandoffs: [
 """
 
 
-def proposing(make_repo, code, extra="", operation="rewrite", rounds=1):
-    files = shouting_files(
-        extra,
-        proposer={"kind": "command", "command": f"{sys.executable} propose.py"},
-        search={"operations": [operation], "rounds": rounds},
-    )
-    return make_repo(files | {"propose.py": PROPOSER + code})
-
-
 def test_its_edit_is_checked_scored_and_merged(make_repo):
     result = sgpo.optimize(proposing(make_repo, "mend()").path, merge=True)
     assert (result.admitted, result.delivery.verdict) == (1, "pass")
 
 
+@pytest.mark.promise(5)
 def test_it_is_told_the_request_the_failures_and_its_experience_and_nothing_held_out(make_repo, tmp_path):
     sgpo.optimize(proposing(make_repo, "echo.write_text(echo.read_text() + '- Smile.\\n')", rounds=2).path)
     text = (tmp_path / "orders").read_text()
@@ -56,6 +38,14 @@ def test_it_is_told_the_request_the_failures_and_its_experience_and_nothing_held
         ("mend(); open('evals/tasks.jsonl', 'w').write('{}')", "protected"),
         ("mend(); os.mkdir('.github'); open('.github/x.yml', 'w').write('1')", "protected"),
         ("mend(); os.symlink('echo.md', 'agents/link.txt')", "extra-target"),
+        ("mend(); os.symlink(os.environ['SCRATCH'], 'agents/outside')", "extra-target"),
+        (
+            "mend(); echo.symlink_to(echo.rename(os.environ['SCRATCH'] + '/outside'))",
+            "extra-target",
+        ),
+        ("mend(); open('evals/score.py', 'a').write('#')", "protected"),
+        ("mend(); open('sgpo.toml', 'a').write('#')", "protected"),
+        ("mend(); echo.write_text(echo.read_text().replace('Repeats.', 'Repeats.\\nmodel: big'))", "extra-target"),
         ("mend(); echo.chmod(0o755)", "extra-target"),
         ("mend('- More.\\n' * 130)", "line-cap"),
         ("mend('long ' * 1300)", "character-cap"),
@@ -64,14 +54,25 @@ def test_it_is_told_the_request_the_failures_and_its_experience_and_nothing_held
         ("", "no-change"),
     ],
 )
+@pytest.mark.promise(4)
 def test_what_it_leaves_goes_through_the_checker(make_repo, monkeypatch, code, kind):
     monkeypatch.setenv("PROVIDER_API_KEY", "sk-very-secret")
     repo = proposing(make_repo, code)
+    scorer = 'def score(task, result): return int(result["output"] == task["expected"])'
+    repo.commit(
+        {"evals/score.py": scorer, "sgpo.toml": repo.read("sgpo.toml") + '[score]\nentrypoint = "evals.score:score"'}
+    )
     assert sgpo.optimize(repo.path).admitted == 0
     (candidate,) = sgpo.log(repo.path).candidates
     assert kind in {violation.kind for violation in candidate.violations}
     assert (candidate.status, candidate.commit) == ("invalid", None)
     assert "sk-very-secret" not in repo.git("log", "--all", "-p")
+
+
+@pytest.mark.parametrize("code", ["os.system('git init -q nested')", "open('big.md', 'w').truncate(33 * 2**20)"])
+def test_what_git_cannot_take_is_a_failed_proposal(make_repo, code):
+    with pytest.raises(sgpo.OutageError, match="cannot be committed"):
+        sgpo.optimize(proposing(make_repo, f"mend(); {code}").path)
 
 
 def test_a_proposer_that_always_fails_is_no_search_without_a_gain(make_repo):

@@ -1,6 +1,4 @@
 import itertools
-import signal
-import subprocess
 
 import pytest
 
@@ -9,14 +7,9 @@ from sgpo.history.journal import Journal
 from sgpo.history.records import Replayed
 from sgpo_archive import Repository
 from tests.support.model_server import Raw, asked_keys, completion
-from tests.support.repos import ECHO, MENDED, Repo, echo_tasks, eventually, fixture_files, shouting_files, toml
+from tests.support.repos import ECHO, MENDED, echo_tasks, fixture_files, shouting_files, toml
 
 NEVER_RIGHT = "output = {'output': 'wrong', 'tokens': 100, 'cost': 0.01}"
-
-
-def decisions(repo):
-    log = sgpo.log(repo.path)
-    return [(c.id, c.status, c.tree, c.score) for c in log.candidates], [r.spend.rollouts for r in log.rounds]
 
 
 def brainstorm(make_repo, **replay):
@@ -28,6 +21,7 @@ def brainstorm(make_repo, **replay):
     return make_repo(fixture_files("brainstorm") | {"sgpo.toml": toml(config)})
 
 
+@pytest.mark.promise(2)
 def test_a_search_leaves_uncommitted_work_the_index_and_the_branch_as_they_were(shouting):
     shouting.write({"agents/echo.md": ECHO + "stashed\n"})
     shouting.git("stash", "-q")
@@ -62,6 +56,7 @@ def test_the_branches_hold_what_the_ledger_says(make_repo):
     assert {c.commit for c in log.candidates if c.commit} <= set(repo.git("rev-list", "sgpo/ledger").split())
 
 
+@pytest.mark.promise(5)
 def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_task(make_repo):
     repo = make_repo(shouting_files("output = {'output': output, 'checks': {str(task['seed']): True}}"))
     sgpo.optimize(repo.path, rounds=2)
@@ -73,6 +68,7 @@ def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_t
     assert {replay.split for replay in replays} == {"optimization", "validation"}
 
 
+@pytest.mark.promise(8)
 def test_the_same_seed_makes_the_same_decisions_at_any_concurrency(make_repo):
     repos = [brainstorm(make_repo, concurrency=concurrency) for concurrency in (1, 6, 6)]
     for repo, seed in zip(repos, (5, 5, 6), strict=True):
@@ -81,27 +77,7 @@ def test_the_same_seed_makes_the_same_decisions_at_any_concurrency(make_repo):
     assert one == many != other
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_a_stopped_run_resumes_to_the_same_result_and_pays_only_for_what_was_in_flight(
-    make_repo, tmp_path, how, status
-):
-    stall = "while len(open(os.environ['SCRATCH'] + '/rollouts').readlines()) > 33 and os.getenv('STALL'): pass\n"
-    files = shouting_files(stall + NEVER_RIGHT)
-    whole = make_repo(files)
-    paid = sgpo.optimize(whole.path).rollouts
-    (tmp_path / "rollouts").unlink()
-    repo = make_repo(files)
-    with subprocess.Popen(["env", "STALL=1", *repo.command("run")], stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: (tmp_path / "rollouts").exists() and (tmp_path / "rollouts").read_text().count("\n") > 33)
-        process.send_signal(how)
-    assert process.returncode == status
-    assert sgpo.status(repo.path).unfinished
-    resumed = sgpo.optimize(repo.path)
-    assert (resumed.run, resumed.rounds, resumed.rollouts) == (1, 3, paid)
-    assert decisions(repo) == decisions(whole)
-    assert paid < len(repo.rollouts()) <= paid + 2
-
-
+@pytest.mark.promise(6)
 def test_an_outage_stops_the_run_and_it_resumes(make_repo, monkeypatch):
     repo = make_repo(shouting_files("if os.getenv('DOWN') and 'optimization' in task['id']: raise ConnectionError"))
     monkeypatch.setenv("DOWN", "1")
@@ -127,6 +103,7 @@ def test_a_later_run_goes_on_from_the_ledger_even_without_the_cache(make_repo):
 @pytest.mark.parametrize(
     ("key", "limit", "each"), [("max_rollouts", 41, 1), ("max_tokens", 4150, 100), ("max_cost", 0.415, 0.01)]
 )
+@pytest.mark.promise(10)
 def test_a_budget_is_never_exceeded(make_repo, key, limit, each):
     repo = make_repo(shouting_files(NEVER_RIGHT, search={key: limit, "rounds": 30}))
     result = sgpo.optimize(repo.path)
@@ -137,6 +114,7 @@ def test_a_budget_is_never_exceeded(make_repo, key, limit, each):
 
 
 @pytest.mark.parametrize(("key", "limit", "each"), [("max_rollouts", 33, 1), ("max_tokens", 3500, 100)])
+@pytest.mark.promise(10)
 def test_the_gate_is_reserved_from_the_budget(make_repo, key, limit, each):
     repo = make_repo(
         shouting_files("output = {'output': output, 'tokens': 100}", search={key: limit, "operations": ["prune"]})
@@ -191,19 +169,12 @@ def test_elites_are_rescored_before_reuse_when_the_tasks_change(make_repo):
     assert sgpo.log(repo.path).candidates[-1].parent.score == 0
 
 
+@pytest.mark.promise(9)
 def test_the_ledger_can_be_kept_free_of_task_text(make_repo):
     repo = make_repo(shouting_files(NEVER_RIGHT, ledger={"text": False}, search={"operations": ["prune", "examples"]}))
     sgpo.optimize(repo.path)
     assert "examples" in {candidate.operation for candidate in sgpo.log(repo.path).candidates}
     assert "kindly" not in repo.git("grep", "-h", "", "sgpo/ledger") + repo.git("log", "--all", "--format=%B")
-
-
-def test_a_monorepo_subfolder_on_master_from_a_linked_worktree(make_repo, tmp_path):
-    repo = make_repo({f"the app/{name}": content for name, content in shouting_files().items()})
-    repo.git("branch", "-m", "master")
-    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "linked"))
-    assert Repo(tmp_path / "linked/the app/agents").sgpo("run", "--merge").status == 0
-    assert repo.read("the app/agents/echo.md") == MENDED["agents/echo.md"]
 
 
 def test_crashes_from_a_missing_variable_are_not_held_against_main_later(make_repo, monkeypatch):

@@ -1,6 +1,7 @@
 """Real git repositories, and a harness small enough to reason about."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import sgpo
 from sgpo.project import Project, Workspace
 from sgpo.replay.replayer import make_plan
 from sgpo.runtime import running
@@ -100,6 +102,18 @@ class Repo:
         done = subprocess.run(self.command(*arguments), input=stdin, capture_output=True, text=True, check=False)
         return Finished(done.returncode, done.stdout, done.stderr)
 
+    def start(self, *arguments, **env):
+        """sgpo as a terminal starts it: in a group of its own, and open to Ctrl-C even if the tests are not."""
+        restore = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+        command = [sys.executable, "-c", restore, *self.command(*arguments)]
+        return subprocess.Popen(
+            command, env=os.environ | env, stderr=subprocess.PIPE, text=True, start_new_session=True
+        )
+
+    def decisions(self):
+        log = sgpo.log(self.path)
+        return [(c.id, c.status, c.tree, c.score) for c in log.candidates], [r.spend.rollouts for r in log.rounds]
+
     @contextmanager
     def runtime(self):
         with running(Project.on_main(Workspace.at(self.path)), None) as runtime:
@@ -112,6 +126,14 @@ class Repo:
             project = runtime.project
             plan = make_plan(project.tasks.split("optimization")[:count], repeats)
             return runtime.replayer.replay(project.repository.snapshot(revision).tree, plan, "")
+
+
+class Warnings(sgpo.Progress):
+    def __init__(self):
+        self.text = ""
+
+    def warn(self, text):
+        self.text += text + "\n"
 
 
 def jsonl(rows):

@@ -59,6 +59,7 @@ def check_edit(
     if size.characters > settings.max_added_characters:
         message = f"The edit adds {size.characters} characters and the cap is {settings.max_added_characters}."
         violations.append(Violation("character-cap", f"{message} Make it shorter."))
+    violations += _overgrown(changes, settings.max_instruction_characters)
     if task_texts and (copies := _copies(changes, request, task_texts, allowed_texts)):
         message = f"The new text copies {copies} of the tasks. State the general rule in your own words instead."
         violations.append(Violation("leak", message))
@@ -117,6 +118,15 @@ def _refusable(step: Request, requested: list[str], violations: list[Violation])
     except EditRefused as refused:
         requested += step.targets
         violations += refused.violations
+
+
+def _overgrown(changes: Changes, cap: int | None) -> Iterator[Violation]:
+    """An instruction that is over the cap already may still be edited, but not grow."""
+    for key in (*changes.added, *changes.parts) if cap else ():
+        old, new = map(len, changes.texts(key))
+        if new > max(old, cap or 0):
+            message = f"The instruction of {changes.label[key]} grows to {new} characters and the cap is {cap}."
+            yield Violation("length-cap", f"{message} Make it shorter.")
 
 
 def _missing(name: str) -> Violation:

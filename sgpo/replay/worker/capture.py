@@ -35,6 +35,10 @@ class Recorder:
                 call.follow(response)
         return response
 
+    def garbled(self) -> str | None:
+        """What the last call got, if that was no completion. The client passes it on, and the harness trips over it."""
+        return self._calls[-1].garbled if self._calls else None
+
     def report(self) -> dict[str, Any]:
         if not self._calls:
             return {}
@@ -54,6 +58,7 @@ class _Call:
         if isinstance(body.get("instructions"), str):
             self.messages.insert(0, {"role": "system", "content": body["instructions"]})
         self.tokens: dict[str, int] = {}
+        self.garbled: str | None = None
         self._said: list[str] = []
 
     def step(self) -> dict[str, Any]:
@@ -63,8 +68,12 @@ class _Call:
         if type(response).__name__ == "LegacyAPIResponse":
             response = response.parse()  # It keeps the result, so the caller gets this same object.
         stream = getattr(response, "_iterator", None)
-        if stream is None:
+        if isinstance(response, str):
+            self.garbled = repr(response[:160])
+        elif stream is None:
             self._read(response)
+            if not (getattr(response, "choices", None) or isinstance(getattr(response, "output", None), list)):
+                self.garbled = repr(str(response.model_dump(exclude_unset=True, warnings=False))[:160])
         else:
             response._iterator = self._relay_async(stream) if hasattr(stream, "__anext__") else self._relay(stream)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import time
 import traceback
@@ -58,6 +59,8 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 def _is_outage(error: BaseException) -> bool:
     if isinstance(error, SystemExit):
         return error.code == _OUTAGE_STATUS
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
     names = {kind.__name__ for kind in type(error).__mro__}
     if names & _OUTAGE_CLASSES or (type(error).__name__ == "OpenAIError" and "api_key" in str(error).lower()):
         return True

@@ -74,6 +74,8 @@ def serve() -> None:
             message = {"value": _loop().run_until_complete(value) if inspect.isawaitable(value) else value}
         except BaseException as error:
             message = failures.describe(error, order["export"])
+            if "error" in message and recorder.garbled():
+                message = {"outage": f"the model's endpoint sent no completion, but {recorder.garbled()}"}
         pipes.reply({**message, **recorder.report()})
 
 

@@ -43,6 +43,8 @@ class Ask:
     steps: Sequence[Mapping[str, Any]] = ()
     """Those of a coordinated edit that are already written."""
     limit: int = 0
+    longest: int | None = None
+    """The cap on an instruction's characters."""
 
     def __call__(self, template: str, fields: Mapping[str, Any], **values: object) -> dict[str, Any]:
         """The reply's fields. Raises UnusableReply."""
@@ -60,6 +62,7 @@ class Ask:
                 experience=self.experience,
                 steps=self.steps,
                 limit=self.limit,
+                longest=self.longest,
                 cut=lambda value, most=width * 4: shorten(as_text(value), most),
                 width=width,
                 **values,

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from sgpo.digests import digest
 from sgpo.history.records import Diagnosis
+from sgpo.limits import require_space
 from sgpo.messages import summarize
 from sgpo.model.asker import Asker
 from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
@@ -19,10 +21,11 @@ from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.evidence import experience, telling_failures, trace_of
 from sgpo.search.proposers.verifier import verify
 from sgpo.search.remedies import answered
-from sgpo_archive import capture
-from sgpo_compiler import Request
+from sgpo_archive import RepositoryError, capture, write_entries
+from sgpo_compiler import MAX_SOURCE_BYTES, Request
 
 _FAILURES, _SUCCESSES, _EXPERIENCE = 20, 5, 10
+_LIMITS = {"max_changed_lines", "max_added_characters", "max_instruction_characters"}
 
 
 class CommandProposer:
@@ -55,6 +58,7 @@ class CommandProposer:
             "objects": [asdict(item) for item in brief.graph.objects if item.id in request.targets],
             "traces": [trace_of(rollout, brief.graph) for rollout in shown],
             "experience": experience(project.repository, brief, request, _EXPERIENCE),
+            "limits": project.config.search.model_dump(include=_LIMITS),
             "seed": seed,
         }
         key = digest("proposal", self._command, brief.parent.tree, order)
@@ -74,12 +78,29 @@ class CommandProposer:
         folder = runtime.exports.bare(parent)
         try:
             here = replace(folder, cwd=folder.root / project.source.folder)
+            untouched = capture(project.repository, parent, folder.root, project.hidden(parent))
             result = runtime.exports.run(self._command, here, timeout, order)
             if result.status == 0:
-                return capture(project.repository, parent, folder.root, project.hidden(parent))
+                return self._left_in(folder.root, parent, untouched)
         finally:
             shutil.rmtree(folder.root, ignore_errors=True)
         failure = project.secrets.hide(f"proposer.command {result.failure(timeout)}")
         if result.status in CANNOT_START:
             raise project.source.error(f"{failure}\nCheck that the program is installed, or committed and executable.")
         raise Unavailable(failure) if result.status == OUTAGE_STATUS else NothingWritten(failure)
+
+    def _left_in(self, folder: Path, parent: str, untouched: str) -> str:
+        """The parent with the program's changes alone: line endings and filters can make any export look edited."""
+        project, repository = self._runtime.project, self._runtime.project.repository
+        try:
+            edited = capture(repository, parent, folder, project.hidden(parent))
+            changes = {
+                path: repository.entries(edited).get(path) for path in repository.changed_paths(untouched, edited)
+            }
+            for entry in changes.values():
+                if entry and entry.is_file:
+                    repository.blob(entry.id, MAX_SOURCE_BYTES)
+        except (RepositoryError, FileNotFoundError) as error:
+            require_space(self._runtime.supervisor.folder, repository.git_dir)
+            raise NothingWritten(f"what proposer.command left cannot be committed: {error}") from None
+        return write_entries(repository, parent, changes)

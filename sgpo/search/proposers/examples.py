@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sgpo.config import Config
 from sgpo.digests import derive_random
@@ -22,6 +23,8 @@ _SETS = 6
 """The selections that are tried on one parent."""
 _FREE_FORM = 4
 """How many examples to show when the answers are not a small set of labels."""
+_FRAME = 200
+"""About the characters that open and close a block."""
 _GROWTH = 4
 """A block grows to this many for each label, or this many times the free-form number, and is then chosen anew."""
 
@@ -40,22 +43,24 @@ def example_sets(request: Request, brief: Brief, config: Config, seed: object = 
     kinds = len({example["output"] for example in examples})
     labelled = kinds * 2 <= len(examples)
     size = kinds if labelled else _FREE_FORM
-    held, rng = _held(brief.graph.agent(request.targets[0]).instruction or ""), derive_random("examples", seed)
+    instruction = brief.graph.agent(request.targets[0]).instruction or ""
+    held, rng = _held(instruction), derive_random("examples", seed)
+    fitting = partial(_within_caps, config=config, kept=len(without_examples(instruction)))
     rng.shuffle(failing)
     if held and (not labelled or rng.random() < 0.5):
         inputs, outputs = ({example[key] for example in held} for key in ("input", "output"))
         uncovered = {e["output"]: e for e in examples if labelled and e["output"] not in outputs}
         new = {e["input"]: e for e in (*uncovered.values(), *_varied(failing)) if e["input"] not in inputs}
-        if added := _within_caps(list(new.values()), min(size, _GROWTH * size - len(held)), config):
+        if added := fitting(list(new.values()), min(size, _GROWTH * size - len(held)), kept=len(instruction)):
             yield [*held, *added]
     for _ in range(_SETS):
         rng.shuffle(examples)
         # With a batch's failures first, all draws for a few labels would be alike.
         ordered = examples if labelled else sorted(examples, key=lambda example: example not in failing)
-        chosen = _within_caps(_varied(ordered), size * (2 if labelled else 1), config)
+        chosen = fitting(_varied(ordered), size * (2 if labelled else 1))
         if labelled and len({example["output"] for example in chosen}) < kinds:
             shortest = _varied(sorted(examples, key=lambda example: len(example["input"])))
-            chosen = _within_caps(shortest, kinds, config, share=0.5 if held else 0.85)
+            chosen = fitting(shortest, kinds, share=0.5 if held else 0.85)
         if chosen:
             rng.shuffle(chosen)
             yield chosen
@@ -111,9 +116,16 @@ def _expected(task: Task, config: Config) -> str | None:
     return as_text(expected).strip() if expected is not None and literal.get(config.score.kind, True) else None
 
 
-def _within_caps(examples: Sequence[Example], wanted: int, config: Config, share: float = 0.5) -> list[Example]:
-    """What `share` leaves of the line cap is for removing an earlier block, and for quotes and indentation."""
+def _within_caps(
+    examples: Sequence[Example], wanted: int, config: Config, kept: int, share: float = 0.5
+) -> list[Example]:
+    """Beside the `kept` characters of an instruction.
+
+    What `share` leaves of the line cap is for removing an earlier block, and for quotes and indentation.
+    """
     lines, characters = config.search.max_changed_lines * share - 6, config.search.max_added_characters * 0.6
+    if longest := config.search.max_instruction_characters:
+        characters = min(characters, longest - kept - _FRAME)
     chosen: list[Example] = []
     for example in examples:
         text = example["input"] + example["output"]

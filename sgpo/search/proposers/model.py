@@ -126,6 +126,7 @@ class ModelProposer:
             experience=lessons(self._runtime.project.repository, brief, request, _EXPERIENCE) if request else (),
             steps=_shown(done, brief),
             limit=self._config.search.max_added_characters,
+            longest=self._config.search.max_instruction_characters,
         )
 
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import gzip
+import io
 import json
 import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from sgpo.errors import InputError
+from sgpo.limits import MAX_FILE_BYTES, MIB, too_deep, too_large
 from sgpo.tasks.formats import Row
 from sgpo.text import decode
 
@@ -41,10 +45,22 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 def read_log(path: Path, name: str) -> str:
     try:
-        data = sys.stdin.buffer.read() if name == "-" else path.read_bytes()
-        return decode(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, name)
+        with nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as file:
+            data = _within_limit(file, name)
+        if data.startswith(b"\x1f\x8b"):
+            data = _within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
+        return decode(data, name)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name} cannot be read ({getattr(error, 'strerror', 0) or error}). Check the file.") from None
+
+
+def _within_limit(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    data = bytearray()
+    while chunk := file.read(MIB):
+        data += chunk
+        if len(data) > MAX_FILE_BYTES:
+            raise too_large(name)
+    return bytes(data)
 
 
 def records(text: str, name: str) -> Iterator[Row | Skipped]:
@@ -68,10 +84,17 @@ def records(text: str, name: str) -> Iterator[Row | Skipped]:
 def _values(line: str) -> list[object]:
     values = []
     while line:
-        value, end = _DECODER.raw_decode(line)
+        value, end = _decoded(line)
         values.append(value)
         line = line[end:].lstrip(", \t")
     return values
+
+
+def _decoded(text: str, start: int = 0) -> tuple[object, int]:
+    value, end = _DECODER.raw_decode(text, start)
+    if too_deep(value):
+        raise RecursionError
+    return value, end
 
 
 def _spread(text: str, start: int, end: int, place: str, error: Exception) -> tuple[Row | Skipped, int]:
@@ -84,7 +107,7 @@ def _spread(text: str, start: int, end: int, place: str, error: Exception) -> tu
         limit = following.start() if following and not array else len(text)
         block = text[start:limit]
         try:
-            value, length = _DECODER.raw_decode(block, block.index(first[0]))
+            value, length = _decoded(block, block.index(first[0]))
             return Row(place, value), start + length
         except (ValueError, RecursionError) as failure:
             error, end = failure, following.start() if following else len(text)

@@ -1,0 +1,85 @@
+"""What a run came to, as the ledger has it."""
+
+from __future__ import annotations
+
+from sgpo.delivery.offers import Delivery
+from sgpo.history.journal import Journal
+from sgpo.history.records import Candidate, Frozen, RoundPlayed, RunEnded
+from sgpo.history.views import Edit, edits_named
+from sgpo.project import Project
+
+
+class RunResult(Frozen):
+    run: int
+    base: str
+    incumbent: str
+    base_score: float
+    score: float
+    """The incumbent's validation score."""
+    rounds: int = 0
+    candidates: int = 0
+    valid: int = 0
+    admitted: int = 0
+    edits: tuple[Edit, ...]
+    """What the incumbent has that main lacked."""
+    elites: tuple[str, ...]
+    stopped: str
+    skipped: bool = False
+    """`if_changed` found nothing changed."""
+    rollouts: int = 0
+    """Of the search. The gate's are in `delivery`, as are its tokens and cost."""
+    tokens: int = 0
+    cost: float = 0
+    seconds: float = 0
+    delivery: Delivery | None = None
+
+
+def result_of(journal: Journal, ended: RunEnded, delivery: Delivery | None) -> RunResult:
+    standing, spend, candidates = ended.standing, ended.spend, _candidates(journal, ended.run)
+    return RunResult(
+        run=ended.run,
+        base=standing.base.commit,
+        incumbent=standing.incumbent.commit,
+        base_score=standing.base.score or 0,
+        score=standing.incumbent.score or 0,
+        rounds=sum(played.run == ended.run for played in journal.all(RoundPlayed)),
+        candidates=len(candidates),
+        valid=sum(candidate.valid for candidate in candidates),
+        admitted=sum(candidate.status == "admitted" for candidate in candidates),
+        edits=edits_named(journal, standing.incumbent.edits),
+        elites=tuple(standing.elites.branches()),
+        stopped=ended.reason,
+        rollouts=spend.rollouts,
+        tokens=spend.tokens,
+        cost=spend.cost,
+        seconds=spend.seconds,
+        delivery=delivery,
+    )
+
+
+def skipped_result(journal: Journal, last: RunEnded, project: Project) -> RunResult:
+    standing = journal.standing or last.standing
+    delivered = journal.delivered(standing.incumbent.edits, project.base.commit)
+    return RunResult(
+        run=last.run,
+        base=project.base.commit,
+        incumbent=standing.incumbent.commit,
+        base_score=last.standing.base.score or 0,
+        score=last.standing.incumbent.score or 0,
+        edits=edits_named(journal, (id for id in standing.incumbent.edits if id not in delivered)),
+        elites=tuple(standing.elites.branches()),
+        stopped=f"the harness, the tasks and the fingerprint are as run {last.run} left them",
+        skipped=True,
+    )
+
+
+def proposer_failure(journal: Journal, run: int) -> str | None:
+    """What to say if the proposer was asked and never wrote anything."""
+    asked = [candidate for candidate in _candidates(journal, run) if candidate.author not in ("offline", "join")]
+    if not asked or any(candidate.status != "unwritten" for candidate in asked):
+        return None
+    return f"Every proposal failed ({len(asked)} in all). The last: {asked[-1].violations[-1].message}"
+
+
+def _candidates(journal: Journal, run: int) -> list[Candidate]:
+    return [candidate for candidate in journal.all(Candidate) if candidate.run == run]

@@ -1,0 +1,146 @@
+"""Repositories as they come. In each, a run is merged and rolled back, and only the agent's file changes."""
+
+import shutil
+import sys
+
+import pytest
+
+import sgpo
+from tests.support.proposers import PROPOSER
+from tests.support.repos import ECHO, MENDED, Repo, Warnings, shouting_files
+from tests.support.teams import clone
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+LFS = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
+HOOKS = ["pre-commit", "commit-msg", "post-checkout", "post-merge", "reference-transaction", "post-index-change"]
+
+
+@pytest.fixture(params=["offline", pytest.param("command", marks=pytest.mark.slow)])
+def files(request):
+    """The shouting harness, with either the compiler or a program writing the edit."""
+
+    def make(extra="", **tables):
+        tables["search"] = {"operations": ["prune"], "rounds": 1}
+        if request.param == "offline":
+            return shouting_files(extra, **tables)
+        mend = "echo.write_bytes(b''.join(l for l in echo.read_bytes().splitlines(True) if b'capitals' not in l))"
+        tables["proposer"] = {"command": f"{sys.executable} propose.py"}
+        return shouting_files(extra, **tables) | {"propose.py": PROPOSER + mend}
+
+    return make
+
+
+def assert_round_trip(repo, start=None, branch="main", agent="agents/echo.md"):
+    """Returns the warnings."""
+    start, warnings = start or repo.path, Warnings()
+    tree, written = repo.rev(f"{branch}^{{tree}}"), (repo.path / agent).read_bytes()
+    assert sgpo.optimize(start, merge=True, progress=warnings).delivery.commit == repo.rev(branch)
+    assert repo.git("diff", "-z", "--numstat", f"{branch}^", branch) == f"0\t1\t{agent}\0"
+    assert repo.read(agent) == MENDED["agents/echo.md"]
+    sgpo.rollback(directory=start)
+    assert (repo.rev(f"{branch}^{{tree}}"), (repo.path / agent).read_bytes()) == (tree, written)
+    assert repo.git("status", "--porcelain") == ""
+    repo.git("fsck", "--strict")
+    return warnings.text
+
+
+def test_master_from_a_subfolder_of_a_linked_worktree(make_repo, files, tmp_path):
+    repo = make_repo(files())
+    repo.git("branch", "-m", "master")
+    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "linked"))
+    assert_round_trip(repo, tmp_path / "linked/agents", "master")
+    assert (tmp_path / "linked/agents/echo.md").read_text() == ECHO
+
+
+def test_sha256(make_repo, files):
+    repo = make_repo(files(), "--object-format=sha256")
+    assert_round_trip(repo)
+    assert len(repo.rev("sgpo/ledger")) == 64
+
+
+def test_spaces_and_non_ascii_in_every_path(make_repo, files, tmp_path):
+    inner = "plan b/café [1] 日本"
+    own = files(harness={"protected": ["agents/aide.md"]}) | {"agents/aide.md": ECHO.replace("echo", "aide")}
+    repo = Repo.create(tmp_path / "mes dépôts", {f"{inner}/{name}": text for name, text in own.items()})
+    request = {"operation": "add-rule", "targets": ["aide"], "content": {"rule": "Smile."}}
+    assert [violation.kind for violation in sgpo.edit(request, repo.path / inner).violations] == ["protected"]
+    assert_round_trip(repo, repo.path / inner / "evals", agent=f"{inner}/agents/echo.md")
+
+
+@pytest.mark.parametrize("committed", ["\n", "\r\n"])
+def test_autocrlf(make_repo, files, tmp_path, committed):
+    origin = make_repo({name: text.replace("\n", committed) for name, text in files().items()} | {"a.bat": "1\r\n"})
+    repo = clone(origin.path, tmp_path, "--config", "core.autocrlf=true", "--config", "core.safecrlf=true")
+    assert b"\r\n" in (repo.path / "agents/echo.md").read_bytes()
+    assert_round_trip(repo)
+
+
+def test_a_file_that_git_would_normalize_is_no_part_of_an_edit(make_repo, files):
+    repo = make_repo(files() | {"notes.txt": "one\r\n"})
+    repo.write({".gitattributes": "*.txt text\n"})
+    repo.git("update-index", "--assume-unchanged", "notes.txt")
+    repo.commit({})
+    assert repo.git("show", "main:notes.txt") == "one\r"
+    assert_round_trip(repo)
+
+
+def test_hooks_and_signing_that_would_fail(make_repo, files, tmp_path):
+    repo = make_repo(files())
+    hooks = tmp_path / "hooks"
+    hooks.mkdir()
+    for name in HOOKS:
+        (hooks / name).write_text('#!/bin/sh\ntouch "$SCRATCH/hook ran"\nexit 1\n')
+        (hooks / name).chmod(0o755)
+    settings = {"commit.gpgsign": "true", "gpg.program": "false", "merge.verifySignatures": "true"}
+    for key, value in {**settings, "core.hooksPath": str(hooks), "merge.ff": "false"}.items():
+        repo.git("config", key, value)
+    assert sgpo.optimize(repo.path, merge=True).delivery.commit == repo.rev("main")
+    assert sgpo.rollback(directory=repo.path).commit == repo.rev("main")
+    assert (repo.read("agents/echo.md"), (tmp_path / "hook ran").exists()) == (ECHO, False)
+
+
+def with_submodule(make_repo, own, inner):
+    repo = make_repo(own)
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(make_repo(inner).path), "vendor/lib")
+    repo.commit({})
+    return repo
+
+
+def test_a_submodule_is_replayed_at_its_pinned_commit_without_the_task_file(make_repo, files):
+    extra = "from vendor.lib.words import WORD\nassert WORD == 'pinned' and not os.path.exists('vendor/lib/t.jsonl')"
+    own = files(extra, tasks={"file": "vendor/lib/t.jsonl"})
+    repo = with_submodule(make_repo, own, {"words.py": "WORD = 'pinned'", "t.jsonl": own.pop("evals/tasks.jsonl")})
+    Repo(repo.path / "vendor/lib").commit({"words.py": "WORD = 'later'"})
+    repo.git("config", "submodule.vendor/lib.ignore", "all")
+    assert assert_round_trip(repo) == ""
+
+
+def test_a_submodule_that_was_never_fetched_is_named(make_repo, files, tmp_path):
+    repo = clone(with_submodule(make_repo, files(), {"a": "1"}).path, tmp_path)
+    assert "The submodule vendor/lib is empty" in assert_round_trip(repo)
+
+
+def test_lfs_pointers_stay_pointers_and_are_named(make_repo, files):
+    repo = make_repo(files() | LFS | {"weights.bin": POINTER})
+    assert "weights.bin is only a Git LFS pointer" in assert_round_trip(repo)
+
+
+def test_a_pointer_is_neither_tasks_nor_an_instruction(shouting):
+    shouting.commit({"evals/tasks.jsonl": POINTER})
+    with pytest.raises(sgpo.InputError, match="git lfs pull"):
+        sgpo.optimize(shouting.path)
+    shouting.commit({"prompts/a.txt": POINTER, "sgpo.toml": '[[harness.prompts]]\nglob = "prompts/*.txt"'})
+    agent = next(agent for agent in sgpo.inspect(shouting.path).agents if agent.file == "prompts/a.txt")
+    assert (agent.editable, "LFS" in agent.reason) == (False, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(shutil.which("git-lfs") is None, reason="needs git-lfs")
+def test_real_lfs_gives_rollouts_what_is_here_and_a_pointer_for_the_rest(make_repo, files):
+    attributes = {".gitattributes": LFS[".gitattributes"] + "*.jsonl filter=lfs -text\n"}
+    repo = make_repo(attributes | {"gone.bin": POINTER})
+    repo.git("lfs", "install", "--local")
+    repo.commit(files("assert open('here.bin').read() == 'weights'") | {"here.bin": "weights"})
+    assert repo.git("show", "main:evals/tasks.jsonl").startswith("version https://git-lfs")
+    warnings = assert_round_trip(repo)
+    assert ("gone.bin" in warnings, "here.bin" in warnings) == (True, False)

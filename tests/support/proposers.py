@@ -1,0 +1,31 @@
+"""Repositories whose proposer is a program that a test writes, or a model that it scripts."""
+
+import sys
+
+from tests.support.repos import shouting_files
+
+PROPOSER = """
+import json, os, pathlib, sys
+order = json.load(sys.stdin)
+order["files"] = [str(path) for path in pathlib.Path().rglob("*")]
+open(os.environ["SCRATCH"] + "/orders", "a").write(json.dumps(order) + "\\n")
+echo = pathlib.Path("agents/echo.md")
+def mend(text=""):
+    echo.write_text(echo.read_text().replace("- Always answer in capitals.\\n", text))
+"""
+GOOD = {"problem": "It shouts.", "fix": "Keep the case.", "instruction": "Repeat the message as it is."}
+"""A model's answer to every question of a round that rewrites the shouting agent."""
+
+
+def proposing(make_repo, code, extra="", operation="rewrite", rounds=1, **search):
+    files = shouting_files(
+        extra,
+        proposer={"kind": "command", "command": f"{sys.executable} propose.py"},
+        search={"operations": [operation], "rounds": rounds, **search},
+    )
+    return make_repo(files | {"propose.py": PROPOSER + code})
+
+
+def asking(make_repo, extra="", rows=None, search=(), **model):
+    search = {"operations": ["rewrite"], "rounds": 1, **dict(search)}
+    return make_repo(shouting_files(extra, rows, model={"name": "m", **model}, search=search, rubric={"mode": "off"}))
