@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 
 import sgpo
-from benchmarks.common.provenance import commit, hardware
+from benchmarks.measuring.provenance import commit, hardware
 from benchmarks.router import make_repository
 from sgpo.display import live, rubric
 from sgpo.tasks import SPLITS, load_tasks

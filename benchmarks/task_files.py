@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks.common import table
+from benchmarks.measuring import table
 from sgpo import check_tasks, derive_tasks, split_tasks
 
 SIZES = (2_500, 10_000)

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 from sgpo.errors import InputError, OutageError, SgpoError
 
 if TYPE_CHECKING:
+    from sgpo.curation.checking import TaskCheck, check_tasks
+    from sgpo.curation.deriving import Derivation, derive_tasks
+    from sgpo.curation.splitting import TaskSplit, split_tasks
     from sgpo.delivery.gating import gate
     from sgpo.delivery.merging import merge
     from sgpo.delivery.offers import Delivery
@@ -29,9 +32,6 @@ if TYPE_CHECKING:
     from sgpo.rubric.views import RubricView, criteria
     from sgpo.search.result import RunResult
     from sgpo.search.run import optimize
-    from sgpo.tasks.checking import TaskCheck, check_tasks
-    from sgpo.tasks.deriving import Derivation, derive_tasks
-    from sgpo.tasks.splitting import TaskSplit, split_tasks
     from sgpo_archive import RepositoryError
     from sgpo_compiler import CheckResult, Request
 
@@ -54,9 +54,9 @@ _HOMES = {
     "sgpo.search.result": ("RunResult",),
     "sgpo.search.run": ("optimize",),
     "sgpo.rubric.views": ("RubricView", "criteria"),
-    "sgpo.tasks.checking": ("TaskCheck", "check_tasks"),
-    "sgpo.tasks.deriving": ("Derivation", "derive_tasks"),
-    "sgpo.tasks.splitting": ("TaskSplit", "split_tasks"),
+    "sgpo.curation.checking": ("TaskCheck", "check_tasks"),
+    "sgpo.curation.deriving": ("Derivation", "derive_tasks"),
+    "sgpo.curation.splitting": ("TaskSplit", "split_tasks"),
     "sgpo_archive": ("RepositoryError",),
     "sgpo_compiler": ("CheckResult", "Request"),
 }

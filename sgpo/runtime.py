@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from sgpo.budget import Limits, Meter
+from sgpo.budget import Account, Limits, Meter
 from sgpo.cache import Cache
+from sgpo.model.asker import Asker
 from sgpo.model.client import ModelClient
 from sgpo.progress import Progress
 from sgpo.project import Project
@@ -14,8 +15,8 @@ from sgpo.replay.contents import GitContents, gaps
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.replayer import Replayer
+from sgpo.replay.rollout import Scorer
 from sgpo.replay.site import Site
-from sgpo.scoring import Scorer
 from sgpo.scoring.matching import ContainsScorer, ExactScorer, JsonScorer, RegexScorer
 from sgpo.scoring.python import PythonScorer
 
@@ -44,6 +45,9 @@ class Runtime:
         client = ModelClient(self.project, config, self.cache, self.meter, self.supervisor.cancelled)
         client.prepare()
         return client
+
+    def asker(self, account: Account = "proposer", model: str | None = None) -> Asker:
+        return Asker(self.project, self.model(model), self.cache, self.meter, self.supervisor.cancelled, account)
 
     def require_base_to_load(self) -> None:
         replay = self.project.config.replay

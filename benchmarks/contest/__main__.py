@@ -11,11 +11,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import Results
 from benchmarks.contest.cells import TOOLS, Contest
 from benchmarks.contest.standings import RESULTS
 from benchmarks.contest.work import FILES
 from benchmarks.contest.wrapper import Model
+from benchmarks.measuring import Results
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 

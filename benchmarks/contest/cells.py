@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import Results, Row
 from benchmarks.contest import with_gepa, with_sgpo
 from benchmarks.contest.trail import Best, Entry, Trail
 from benchmarks.contest.work import Work, mean_score
 from benchmarks.contest.wrapper import Model, wrapped
+from benchmarks.measuring import Results, Row
 
 PROMPTS: dict[str, Callable[[Entry], Trail]] = {
     "start": lambda entry: Trail(bests=[Best(chain=entry.work.start)]),

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.common import Results, Row, paired, table
-from benchmarks.common.provenance import ROOT
 from benchmarks.contest.plot import plot
 from benchmarks.contest.standings import NAMES, RESULTS, Standings
+from benchmarks.measuring import Results, Row, paired, table
+from benchmarks.measuring.provenance import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks" / "gepa.md"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.common import Row
 from benchmarks.contest.work import FILES
+from benchmarks.measuring import Row
 
 RESULTS = Path(__file__).parent / "results.jsonl"
 NAMES = {

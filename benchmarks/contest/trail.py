@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from benchmarks.common import commit
 from benchmarks.contest.evals.run import Chain
 from benchmarks.contest.work import Work
 from benchmarks.contest.wrapper import Count, Wrapper
+from benchmarks.measuring import commit
 
 PROPOSER_TOKENS = 260
 PROPOSER_TEMPERATURE = 0.7

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import Results, Row
 from benchmarks.ladder.arms import ARMS, NULL_SEEDS, SEEDS, SHIFTS
 from benchmarks.ladder.null import null_search
 from benchmarks.ladder.searches import search, shifted_search
 from benchmarks.ladder.tables import Tables
+from benchmarks.measuring import Results, Row
 
 
 @click.command(help=__doc__)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from statistics import fmean
 
-from benchmarks.common import Results, paired, table
 from benchmarks.ladder.curves import Trajectory, after_round, at_cost, cost_of
+from benchmarks.measuring import Results, paired, table
 
 _EQUAL_COST = 3000
 _SMALL_COST = 1000

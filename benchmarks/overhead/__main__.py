@@ -12,8 +12,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import Results, Row, commit, hardware
-from benchmarks.common.provenance import ROOT
+from benchmarks.measuring import Results, Row, commit, hardware
+from benchmarks.measuring.provenance import ROOT
 from benchmarks.overhead import cluster, growth, pace, page, warmth
 from benchmarks.overhead.subjects import ENVIRONMENT
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import Row
+from benchmarks.measuring import Row
 from benchmarks.overhead.subjects import ENVIRONMENT, brainstorm, git, sgpo
 
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.common import Row
+from benchmarks.measuring import Row
 from benchmarks.overhead.subjects import Measured, brainstorm, echo, git, sgpo
 
 _TASKS = (1000, 10_000)

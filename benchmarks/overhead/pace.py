@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.common import Row
+from benchmarks.measuring import Row
 from benchmarks.overhead.subjects import ENVIRONMENT, echo, sgpo
 
 _TASKS = 900

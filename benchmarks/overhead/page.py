@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchmarks.common import Results, Row, table
+from benchmarks.measuring import Results, Row, table
 
 _MOST_MEGABYTES = 500
 

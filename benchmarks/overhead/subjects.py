@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common.provenance import ROOT
+from benchmarks.measuring.provenance import ROOT
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
     "GIT_CONFIG_GLOBAL": os.devnull,

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import psutil
 
-from benchmarks.common import Row
+from benchmarks.measuring import Row
 from benchmarks.overhead.subjects import ENVIRONMENT, commit, echo
 from sgpo.project import Project, Workspace
 from sgpo.replay.replayer import make_plan

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import Results
+from benchmarks.measuring import Results
 
 from . import desk
 from .summary import summary

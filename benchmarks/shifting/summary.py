@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from statistics import fmean
 
-from benchmarks.common import Results, mean, paired, table
+from benchmarks.measuring import Results, mean, paired, table
 
 from .trial import MODES
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .checker.changes import Changes
+from .changes import Changes
 from .checker.verdict import judge
 from .coordinates import Coordinate
 from .draft import Draft

@@ -33,8 +33,8 @@ def check(as_json: bool, **options: Any) -> int:
 
     FILE is by default tasks.file of sgpo.toml.
     """
+    from sgpo.curation.checking import check_tasks
     from sgpo.display import tasks
-    from sgpo.tasks.checking import check_tasks
     from sgpo.text import printable
 
     result = check_tasks(**options)
@@ -56,8 +56,8 @@ def split(as_json: bool, **options: Any) -> int:
 
     The splits are written into FILE, by default tasks.file of sgpo.toml. The rest of it stays as it is.
     """
+    from sgpo.curation.splitting import split_tasks
     from sgpo.display import tasks
-    from sgpo.tasks.splitting import split_tasks
 
     result = split_tasks(**options)
     emit(result, as_json, tasks.split)
@@ -84,8 +84,8 @@ def derive(as_json: bool, no_model: bool, **options: Any) -> None:
 
     TRACES are files or folders of OpenAI chat messages or OpenTelemetry GenAI spans, or - for standard input.
     """
+    from sgpo.curation.deriving import derive_tasks
     from sgpo.display import live, tasks
-    from sgpo.tasks.deriving import derive_tasks
 
     with live.progress() as progress:
         result = derive_tasks(**options, use_model=not no_model, progress=progress)

@@ -11,12 +11,12 @@ from sgpo.digests import digest
 from sgpo.errors import InputError
 from sgpo.history.journal import Journal
 from sgpo.history.records import Gated, GateResult, Requirement
-from sgpo.history.scorebook import Scorebook, Scores
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project, Workspace
 from sgpo.replay.checks import failed_checks
 from sgpo.replay.replayer import make_plan
 from sgpo.runtime import Runtime, running
+from sgpo.scorebook import Scorebook, Scores
 from sgpo.tasks import Split, Task, split_named
 from sgpo.text import counted
 from sgpo_archive import TIE, Snapshot, refs

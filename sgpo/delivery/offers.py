@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from sgpo.budget import Limits
 from sgpo.delivery.gating import default_split, run_gate
 from sgpo.errors import InputError
-from sgpo.history.carrying import Carried, carry, report_dropped, until_veto
 from sgpo.history.journal import Journal
 from sgpo.history.records import Frozen, GateResult, Requirement, Verdict, Version
 from sgpo.history.views import Edit, edits_named, find_version
 from sgpo.project import Project
 from sgpo.runtime import running
+from sgpo.standing.carrying import Carried, carry, report_dropped, until_veto
 from sgpo.state import State
 from sgpo_archive import carry_change, commit_tree, refs
 from sgpo_compiler import edit_size

@@ -9,11 +9,11 @@ from sgpo.delivery.offers import Delivery, delivery_rule, on_main, weigh
 from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.forge.api import Description, PullRequest
-from sgpo.history.carrying import Carried, carry, report_dropped
 from sgpo.history.records import Pull, Version
 from sgpo.messages import revert_message
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project
+from sgpo.standing.carrying import Carried, carry, report_dropped
 from sgpo.state import State, holding
 from sgpo_archive import Snapshot, carry_change, commit_tree, refs
 

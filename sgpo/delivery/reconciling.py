@@ -6,7 +6,7 @@ from sgpo.delivery.changes import by_trailers, ends_of, holds, lost_edits, undon
 from sgpo.errors import InputError, SgpoError
 from sgpo.forge.api import PullRequest
 from sgpo.history.records import Delivered, Pull
-from sgpo.history.vetoes import resettle, veto
+from sgpo.standing.vetoes import resettle, veto
 from sgpo.state import State
 from sgpo.text import one_line
 from sgpo_archive import Remote, RepositoryError, Snapshot

@@ -13,12 +13,12 @@ from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.harness import compiler_settings
 from sgpo.history.records import Delivered, Frozen, Pull
-from sgpo.history.vetoes import veto
 from sgpo.history.views import Edit, edits_named, find_candidate
 from sgpo.messages import revert_message
 from sgpo.progress import Progress
 from sgpo.project import Directory
 from sgpo.secrets import Secrets
+from sgpo.standing.vetoes import veto
 from sgpo.state import State, holding
 from sgpo_archive import Merged, Snapshot, commit_tree, refs
 

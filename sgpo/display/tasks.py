@@ -10,9 +10,9 @@ from sgpo.tasks import SPLITS
 from sgpo.text import counted
 
 if TYPE_CHECKING:
-    from sgpo.tasks.checking import Overlap, TaskCheck
-    from sgpo.tasks.deriving import Derivation
-    from sgpo.tasks.splitting import TaskSplit
+    from sgpo.curation.checking import Overlap, TaskCheck
+    from sgpo.curation.deriving import Derivation
+    from sgpo.curation.splitting import TaskSplit
 
 _MOST_SHOWN, _MOST_FAMILIES = 10, 30
 _KINDS = {"exact": "same input", "near": "similar input"}

@@ -12,7 +12,6 @@ from sgpo.model.client import ModelClient, PromptTooLong
 from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
 from sgpo.project import Project
 from sgpo.replay.retries import patiently
-from sgpo.runtime import Runtime
 
 _ATTEMPTS = 2
 _SMALLEST_PROMPT = 1000
@@ -36,11 +35,6 @@ class Asker:
         self._cancelled = cancelled
         self._account = account
         self._room = client.config.max_prompt_characters
-
-    @classmethod
-    def of(cls, runtime: Runtime, account: Account = "proposer", model: str | None = None) -> Asker:
-        client = runtime.model(model)
-        return cls(runtime.project, client, runtime.cache, runtime.meter, runtime.supervisor.cancelled, account)
 
     def ask(
         self, prompt: Callable[[int], str], shape: type[Shape], seed: object, temperature: float | None = None

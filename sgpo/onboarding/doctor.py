@@ -11,7 +11,6 @@ from sgpo.budget import Limits
 from sgpo.delivery.gating import gate_power, gate_rollouts
 from sgpo.errors import SgpoError
 from sgpo.history.records import Frozen
-from sgpo.model.asker import Asker
 from sgpo.model.replies import UnusableReply
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project, Workspace
@@ -134,10 +133,9 @@ def _greet(runtime: Runtime) -> Trial:
         limits = "it needs no model, and makes only edits without new prose"
         detail = f"offline: {limits}" if config.proposer_kind == "offline" else f"`{config.proposer.command}`, not run"
         return Trial(name="proposer", ok=True, detail=detail)
-    client = runtime.model()
-    asker = Asker(runtime.project, client, runtime.cache, runtime.meter, runtime.supervisor.cancelled)
+    name, asker = runtime.model().config.name, runtime.asker()
     try:
         asker.ask(lambda room: 'Reply with a JSON object whose key "word" holds a greeting.', _Greeting, time.time())
     except UnusableReply as error:
-        return Trial(name="proposer", ok=False, detail=f"the reply of {client.config.name} is unusable: {error}")
-    return Trial(name="proposer", ok=True, detail=f"the model {client.config.name} answers in JSON")
+        return Trial(name="proposer", ok=False, detail=f"the reply of {name} is unusable: {error}")
+    return Trial(name="proposer", ok=True, detail=f"the model {name} answers in JSON")

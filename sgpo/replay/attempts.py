@@ -12,10 +12,9 @@ from sgpo.project import Project
 from sgpo.replay.exports import LoadFailure
 from sgpo.replay.processes import Cancelled, Supervisor
 from sgpo.replay.retries import pause, with_retries
-from sgpo.replay.rollout import Grade, Outcome, Unavailable
+from sgpo.replay.rollout import Grade, Outcome, Scorer, Unavailable
 from sgpo.replay.runners import Runner
 from sgpo.replay.throttle import Throttle
-from sgpo.scoring import Scorer
 from sgpo.tasks import Task
 
 T = TypeVar("T")

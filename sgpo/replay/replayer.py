@@ -23,10 +23,9 @@ from sgpo.replay.attempts import Attempts
 from sgpo.replay.exports import Exports
 from sgpo.replay.keys import Keys
 from sgpo.replay.processes import Supervisor
-from sgpo.replay.rollout import Grade, Outcome, Rollout
+from sgpo.replay.rollout import Grade, Outcome, Rollout, Scorer
 from sgpo.replay.runners import Runner, make_runner
 from sgpo.replay.usage import cost_of, tokens_of
-from sgpo.scoring import Scorer
 from sgpo.tasks import Task
 
 Plan = Sequence[tuple[Task, int]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -95,6 +95,18 @@ class Grade(BaseModel):
     feedback: str = ""
     checks: Checks = {}
     usage: Usage = Usage()
+
+
+class Scorer(Protocol):
+    @property
+    def fingerprint(self) -> object:
+        """What its grades depend on beside the [score] table."""
+
+    def prepare(self) -> None:
+        """Raise InputError, before anything is spent, if the tasks or the config do not suit this scorer."""
+
+    def grade(self, task: Task, answer: Answer) -> Grade:
+        """Raises Unavailable on an outage."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from itertools import product
 
 from sgpo.history.journal import Journal
 from sgpo.history.records import Gated, GateResult, Replayed, RolloutRow, Standing, Version
-from sgpo.history.scorebook import mean_score
 from sgpo.reporting.runs import runs_of
+from sgpo.scorebook import mean_score
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ class _Reviewing:
 
     @cached_property
     def _asker(self) -> Asker:
-        return Asker.of(self._runtime, "rubric", self._config.model)
+        return self._runtime.asker("rubric", self._config.model)
 
     def _living(self) -> list[Member]:
         return [member for member in self._pool.values() if member.alive]

@@ -10,9 +10,9 @@ from functools import cache, cached_property
 from itertools import groupby
 from typing import Any
 
+from sgpo.credentials import hide_keys
 from sgpo.replay.rollout import Rollout, Step
 from sgpo.replay.traces import agent_of
-from sgpo.tasks.hiding import hide_keys
 from sgpo.text import as_text, counted, shorten
 from sgpo_compiler import Graph
 

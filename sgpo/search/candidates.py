@@ -9,14 +9,14 @@ from sgpo.digests import digest
 from sgpo.editing import check_trees
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Stage, StageVerdict, Version
-from sgpo.history.scorebook import Scorebook
-from sgpo.history.vetoes import repeated_veto
 from sgpo.messages import edit_message, summarize
 from sgpo.replay.checks import failed_checks
 from sgpo.replay.replayer import Plan
 from sgpo.replay.traces import agents_in
 from sgpo.runtime import Runtime
+from sgpo.scorebook import Scorebook
 from sgpo.search.proposers import Proposal
+from sgpo.standing.vetoes import repeated_veto
 from sgpo.text import one_line
 from sgpo_archive import Snapshot, commit_tree, write_tree
 from sgpo_compiler import EditRefused, Graph, Request, RequestError, Violation, compile_edit

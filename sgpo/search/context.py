@@ -11,9 +11,9 @@ from sgpo.config.schema import SearchConfig
 from sgpo.digests import derive_seed, digest
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, RoundPlayed, Standing
-from sgpo.history.scorebook import Scorebook, mean_score
 from sgpo.replay.replayer import Plan, make_plan
 from sgpo.runtime import Runtime
+from sgpo.scorebook import Scorebook, mean_score
 from sgpo.search.proposers import Proposer
 from sgpo_archive import Snapshot
 

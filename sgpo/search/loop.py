@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sgpo.budget import BudgetExhausted
 from sgpo.history.records import RoundPlayed, Standing
-from sgpo.history.vetoes import resettle
 from sgpo.progress import RoundStatus
 from sgpo.search.context import Search
 from sgpo.search.opening import too_small
 from sgpo.search.round import Round
+from sgpo.standing.vetoes import resettle
 from sgpo_archive import TIE
 
 _PATIENCE = 3

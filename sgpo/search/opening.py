@@ -7,7 +7,6 @@ from dataclasses import replace
 from sgpo.budget import BudgetExhausted
 from sgpo.errors import InputError
 from sgpo.harness import require_hooks
-from sgpo.history.carrying import settle
 from sgpo.history.journal import Journal
 from sgpo.history.records import RunEnded, RunStarted, Standing, Version
 from sgpo.progress import Progress
@@ -20,6 +19,7 @@ from sgpo.search.batches import first_batch
 from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
 from sgpo.search.proposers import Proposer
+from sgpo.standing.carrying import settle
 from sgpo.text import counted
 from sgpo_archive import TIE, refit, refs
 from sgpo_compiler import feasible, suggest

@@ -13,7 +13,6 @@ from typing import Any
 
 import pytest
 
-from benchmarks.common import Results, Row
 from benchmarks.contest import report
 from benchmarks.contest.cells import Contest
 from benchmarks.contest.evals.run import complete, play, read_chain
@@ -22,6 +21,7 @@ from benchmarks.contest.standings import Standings
 from benchmarks.contest.with_sgpo import agent_files
 from benchmarks.contest.work import Work
 from benchmarks.contest.wrapper import Count, Model, wrapped
+from benchmarks.measuring import Results, Row
 
 LABELS = ("Call", "Pay")
 

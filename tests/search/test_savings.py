@@ -9,11 +9,11 @@ import pytest
 import sgpo
 from sgpo.history.journal import Journal
 from sgpo.history.records import Vetoed
-from sgpo.history.vetoes import veto
 from sgpo.search.context import Search
 from sgpo.search.joining import best_join
 from sgpo.search.screening import already_judged
 from sgpo.search.writing import written_ahead
+from sgpo.standing.vetoes import veto
 from sgpo_archive import Repository
 from tests.support.repos import ECHO, echo_tasks, shouting_files
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..changes import Changes
 from ..declaration import Part
 from ..files import Files
 from ..harness import Harness
 from ..objects import KINDS
 from ..settings import DEFAULT_SETTINGS, Settings
-from .changes import Changes
 
 
 def protected_changes(base: Files, head: Files, settings: Settings = DEFAULT_SETTINGS) -> tuple[str, ...]:

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ..changes import Changes
 from ..declaration import Part
 from ..draft import placeholder_violations
 from ..errors import EditRefused, Violation
+from ..excerpts import Excerpts
 from ..files import Files
 from ..harness import Harness
 from ..operations import OPERATIONS
@@ -19,8 +21,6 @@ from ..prose import placeholders
 from ..python.checking import strings_in
 from ..request import Request, parse_request
 from ..settings import DEFAULT_SETTINGS, Settings
-from .changes import Changes
-from .excerpts import Excerpts
 from .leak import copied_tasks
 from .protection import protected_objects
 from .size import measure

@@ -10,9 +10,9 @@ from importlib.metadata import entry_points
 from pkgutil import iter_modules
 
 from ..declaration import Declaration
+from ..dialect import Dialect
 from ..objects import ObjectDeclaration
 from ..project import Project
-from .base import Dialect
 
 __all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all", "read_objects"]
 

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .. import front_matter
 from ..declaration import Claim, Contract, Declaration, Field, Layout, NewAgent, Part, Route, Side
+from ..dialect import Dialect
 from ..files import Patch
+from ..front_matter import Edit, FrontMatter, quote
 from ..instruction import Instruction, plain_piece
 from ..objects import ObjectDeclaration, Toolset
 from ..project import PerFile, Project, Span, encode
-from . import front_matter
-from .base import Dialect
-from .front_matter import Edit, FrontMatter, quote
 from .markdown_objects import TURN_KEYS, MarkdownToolset, memory, skill, turn_limit
 
 _SKILL = "SKILL.md"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, ClassVar
 
-from ..checker.changes import Changes, edge
+from ..changes import Changes, edge
 from ..declaration import Declaration, NewAgent, Part, Side
 from ..draft import Draft, placeholder_violations
 from ..errors import EditRefused, Violation, refusal

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..checker.changes import Changes
+from ..changes import Changes
 from ..declaration import Declaration, Part, Side
 from ..draft import Draft
 from ..errors import Violation

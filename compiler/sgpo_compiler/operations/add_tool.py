@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..checker.excerpts import Excerpts
 from ..draft import Draft, placeholder_violations
 from ..errors import Violation, refusal
+from ..excerpts import Excerpts
 from ..harness import Harness
 from ..python.functions import Written
 from .base import Offer

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, ClassVar
 
-from ..checker.changes import Changes
+from ..changes import Changes
 from ..declaration import Declaration, Part
 from ..draft import Draft
 from ..errors import Violation

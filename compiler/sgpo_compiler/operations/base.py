@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from ..checker.changes import Changes
+from ..changes import Changes
 from ..coordinates import Coordinate
 from ..declaration import Declaration, Part
 from ..draft import Draft

@@ -9,7 +9,7 @@ from typing import Annotated
 import pydantic
 from pydantic import field_validator, model_validator
 
-from ..checker.changes import Changes
+from ..changes import Changes
 from ..declaration import Field, Part, Side
 from ..draft import Draft
 from ..errors import Violation

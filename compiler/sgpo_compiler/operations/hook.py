@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..checker.excerpts import Excerpts
 from ..draft import Draft
 from ..errors import Violation, refusal
+from ..excerpts import Excerpts
 from ..objects import ObjectDeclaration
 from ..python.functions import Written
 from .base import Content, Prose

@@ -6,11 +6,11 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from ..checker.excerpts import Excerpts
 from ..coordinates import Coordinate
 from ..declaration import Declaration, Part
 from ..draft import placeholder_violations
 from ..errors import Violation
+from ..excerpts import Excerpts
 from ..harness import Harness
 from ..objects import Kind, ObjectDeclaration
 from .base import C, Offer, Operation

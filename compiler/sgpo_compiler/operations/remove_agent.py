@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from ..checker.changes import Changes, edge
+from ..changes import Changes, edge
 from ..declaration import Declaration, Part
 from ..draft import Draft
 from ..errors import Violation, refusal

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import StrictBool
 
-from ..checker.changes import Changes, edge
+from ..changes import Changes, edge
 from ..declaration import Declaration, Part
 from ..draft import Draft
 from ..errors import Violation

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from pydantic import StrictBool, StrictFloat, StrictInt, ValidatorFunctionWrapHandler, field_validator
 
-from ..checker.excerpts import Excerpts
 from ..draft import Draft
 from ..errors import EditRefused, Violation
+from ..excerpts import Excerpts
 from ..objects import ObjectDeclaration
 from .base import Content, Text
 from .object_edit import ObjectEdit

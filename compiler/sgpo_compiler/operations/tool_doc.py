@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..checker.excerpts import Excerpts
 from ..draft import Draft
 from ..errors import Violation
+from ..excerpts import Excerpts
 from ..objects import ObjectDeclaration
 from .base import Content, Prose
 from .object_edit import ObjectEdit, prose_faults

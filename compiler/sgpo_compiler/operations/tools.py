@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ..checker.excerpts import Excerpts
 from ..declaration import Declaration
 from ..draft import Draft
 from ..errors import EditRefused, RequestError, Violation, refusal, suggest
+from ..excerpts import Excerpts
 from ..files import Patch
 from ..harness import Harness
 from ..objects import Tool, Toolset

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
-from ..dialects.base import Dialect
+from ..dialect import Dialect
 from ..files import Patch
 from ..objects import ObjectDeclaration, Toolset
 from ..project import Project, Splice

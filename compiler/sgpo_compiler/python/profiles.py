@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..dialects.front_matter import quote
 from ..files import Patch
+from ..front_matter import quote
 from ..objects import Tool, Toolset
 from ..project import Project, Span, newline_of
 from ..yaml_entries import Entry

@@ -11,7 +11,6 @@ from sgpo.digests import digest
 from sgpo.history.records import Diagnosis
 from sgpo.limits import require_space
 from sgpo.messages import summarize
-from sgpo.model.asker import Asker
 from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
 from sgpo.replay.retries import patiently
 from sgpo.replay.rollout import Unavailable
@@ -45,7 +44,7 @@ class CommandProposer:
             project = self._runtime.project
             patch = project.secrets.hide(project.repository.diff(brief.parent.tree, tree).decode(errors="replace"))
             change = {"summary": summarize(request), "content": patch}
-            verified = verify(Asker.of(self._runtime), answered(request, brief), [change], seed)
+            verified = verify(self._runtime.asker(), answered(request, brief), [change], seed)
         return Proposal(request, "command", tree, verified)
 
     def _edited(self, request: Request, brief: Brief, seed: int) -> str:

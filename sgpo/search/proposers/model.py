@@ -7,7 +7,6 @@ from typing import Any
 
 from sgpo.history.records import Diagnosis
 from sgpo.messages import summarize
-from sgpo.model.asker import Asker
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
 from sgpo.search.answers import classifier
@@ -45,7 +44,7 @@ class ModelProposer:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._config = runtime.project.config
-        self._asker = Asker.of(runtime)
+        self._asker = runtime.asker()
         self._room = runtime.model().config.max_prompt_characters
         self._offline = OfflineProposer(self._config)
 

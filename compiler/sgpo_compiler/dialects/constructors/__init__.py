@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...declaration import Declaration, Field, Layout, NewAgent, Part, Route, Side
+from ...dialect import Dialect
 from ...errors import suggest
 from ...files import Patch
 from ...objects import Toolset
 from ...project import Project, Span
-from ..base import Dialect
 from .mapped import NAME, Mapped, declarations, tables
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ... import front_matter
 from ...objects import ObjectDeclaration
 from ...project import Project
 from ...python.constants import constant, places_named
@@ -15,7 +16,6 @@ from ...python.controls import Search
 from ...python.ref import Ref
 from ...python.routes import elements
 from ...python.sites import Site
-from .. import front_matter
 from ..markdown_objects import memory, skill
 
 _MIDDLEWARE = {"skills": "SkillsMiddleware", "memory": "MemoryMiddleware"}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ...declaration import Declaration, Field, NewAgent, Route, Side
+from ...dialect import Dialect
 from ...files import Patch
 from ...project import Project
 from ...python.program import Program
 from ...python.removal import deleted, with_dead
-from ..base import Dialect
 from . import wiring
 from .destinations import END
 from .graphs import Edge, Node

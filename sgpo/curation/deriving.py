@@ -16,6 +16,15 @@ from sgpo.budget import Limits, Meter
 from sgpo.cache import Cache
 from sgpo.config import Config, ConfigFile
 from sgpo.config.schema import ModelConfig
+from sgpo.curation.assigning import assign
+from sgpo.curation.checking import MODEL_LABELLED, TaskCheck, alike_among, examine
+from sgpo.curation.drafts import Draft, draft_tasks
+from sgpo.curation.duplicates import plain
+from sgpo.curation.labelling import Labeller
+from sgpo.curation.logs.conversations import Logged, read_conversations
+from sgpo.curation.logs.files import Skipped, log_files, read_log
+from sgpo.curation.placing import Site, write_whole
+from sgpo.curation.rewriting import spliced
 from sgpo.digests import digest
 from sgpo.errors import InputError
 from sgpo.history.records import Frozen
@@ -25,16 +34,7 @@ from sgpo.model.prompts import render
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project, read_file
 from sgpo.secrets import Secrets
-from sgpo.tasks.assigning import assign
-from sgpo.tasks.checking import MODEL_LABELLED, TaskCheck, alike_among, examine
-from sgpo.tasks.drafts import Draft, draft_tasks
-from sgpo.tasks.duplicates import plain
-from sgpo.tasks.labelling import Labeller
 from sgpo.tasks.loading import Entry, read_entries
-from sgpo.tasks.logs.conversations import Logged, read_conversations
-from sgpo.tasks.logs.files import Skipped, log_files, read_log
-from sgpo.tasks.placing import Site, write_whole
-from sgpo.tasks.rewriting import spliced
 from sgpo.tasks.task import Split, TaskSet
 from sgpo.text import counted, decode
 from sgpo_archive import Snapshot

@@ -4,13 +4,13 @@ import json
 import pytest
 
 import sgpo
+from sgpo.credentials import hide_credentials
+from sgpo.curation.deriving import derive_tasks
 from sgpo.secrets import Secrets
 from sgpo.tasks import load_tasks
-from sgpo.tasks.deriving import derive_tasks
-from sgpo.tasks.hiding import hide_credentials
+from tests.curation.test_logs import chat
 from tests.support.model_server import asked_keys, refusal
 from tests.support.repos import jsonl, shouting_files, toml
-from tests.tasks.test_logs import chat
 
 TOPICS = ["a parcel in Oslo", "two broken mugs", "my March invoice", "gift wrapping"]
 LOG = [chat(f"Help me with {t}", f"FIRST {n}", f"And {t[::-1]}?", f"LAST {n}") for n, t in enumerate(TOPICS)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sgpo.tasks.partition import Partition
+from sgpo.curation.partition import Partition
 from sgpo.text import as_text
 
 SIMILARITY = 0.75

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..declaration import Claim, Declaration, Import, Layout, Part, Route
-from ..files import REGULAR, Files
-from ..harness import Harness
-from ..project import Span
+from .declaration import Claim, Declaration, Import, Layout, Part, Route
+from .files import REGULAR, Files
+from .harness import Harness
+from .project import Span
 
 _SUBMODULE = "160000"
 Owner = tuple[str, Part]

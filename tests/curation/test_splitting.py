@@ -6,11 +6,11 @@ import pytest
 
 import sgpo
 from sgpo.cli import run
+from sgpo.curation.checking import check_tasks
+from sgpo.curation.duplicates import find_alike
+from sgpo.curation.rewriting import with_splits
+from sgpo.curation.splitting import split_tasks
 from sgpo.tasks import SPLITS, duplicates, read_tasks
-from sgpo.tasks.checking import check_tasks
-from sgpo.tasks.duplicates import find_alike
-from sgpo.tasks.rewriting import with_splits
-from sgpo.tasks.splitting import split_tasks
 from tests.support.repos import Finished, jsonl, shouting_files
 
 LONG = "Please cancel my subscription at the end of this month and refund the unused days"

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from sgpo.curation.logs.chats import Chats
+from sgpo.curation.logs.files import Skipped, records
+from sgpo.curation.logs.messages import BadRecord, Call, Exchange, is_message
+from sgpo.curation.logs.spans import Spans, is_telemetry
+from sgpo.curation.partition import Partition
 from sgpo.digests import digest
 from sgpo.tasks.formats import Row
-from sgpo.tasks.logs.chats import Chats
-from sgpo.tasks.logs.files import Skipped, records
-from sgpo.tasks.logs.messages import BadRecord, Call, Exchange, is_message
-from sgpo.tasks.logs.spans import Spans, is_telemetry
-from sgpo.tasks.partition import Partition
 
 _TELLING = 20
 """A reply of this many characters does not turn up in the next request by chance."""

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from sgpo.curation.assigning import related
+from sgpo.curation.duplicates import SIMILARITY, Alike, find_alike, plain
+from sgpo.curation.placing import Site
 from sgpo.errors import InputError
 from sgpo.history.records import Frozen
 from sgpo.project import Directory
-from sgpo.tasks.assigning import related
-from sgpo.tasks.duplicates import SIMILARITY, Alike, find_alike, plain
 from sgpo.tasks.loading import Entry, read_entries, too_few
-from sgpo.tasks.placing import Site
 from sgpo.tasks.task import SPLITS, Split, Task
 from sgpo.text import counted
 

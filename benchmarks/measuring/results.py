@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common.provenance import commit, hardware
+from benchmarks.measuring.provenance import commit, hardware
 
 Row = dict[str, Any]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from sgpo.curation.duplicates import Alike, plain
+from sgpo.curation.partition import Partition
 from sgpo.digests import digest
-from sgpo.tasks.duplicates import Alike, plain
 from sgpo.tasks.formats import column_name
-from sgpo.tasks.partition import Partition
 from sgpo.tasks.task import SPLITS, Split, Task
 
 SHARES: dict[Split, float] = {"optimization": 0.5, "validation": 0.25, "test": 0.25}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sgpo.tasks.logs.conversations import read_conversations
+from sgpo.curation.logs.conversations import read_conversations
 from tests.support.model_server import completion
 from tests.support.repos import jsonl
 

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sgpo.curation.assigning import assign
+from sgpo.curation.checking import TaskCheck, alike_among, examine
+from sgpo.curation.duplicates import SIMILARITY
+from sgpo.curation.placing import Site, write_whole
+from sgpo.curation.rewriting import with_splits
 from sgpo.errors import InputError
 from sgpo.history.journal import workspace_journal
 from sgpo.history.records import Replayed
 from sgpo.project import Directory
-from sgpo.tasks.assigning import assign
-from sgpo.tasks.checking import TaskCheck, alike_among, examine
-from sgpo.tasks.duplicates import SIMILARITY
 from sgpo.tasks.loading import Entry, read_entries
-from sgpo.tasks.placing import Site, write_whole
-from sgpo.tasks.rewriting import with_splits
 from sgpo.tasks.task import Split
 from sgpo.text import counted
 

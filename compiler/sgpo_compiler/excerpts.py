@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..errors import Violation
-from ..files import Patch
-from ..harness import Harness
-from ..objects import ObjectDeclaration
 from .changes import Changes
+from .errors import Violation
+from .files import Patch
+from .harness import Harness
+from .objects import ObjectDeclaration
 
 
 class Excerpts:

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sgpo.credentials import hide_credentials
+from sgpo.curation.checking import MODEL_LABELLED
+from sgpo.curation.duplicates import plain
+from sgpo.curation.logs.conversations import Thread
+from sgpo.curation.logs.messages import Exchange
 from sgpo.digests import digest
 from sgpo.secrets import Secrets
-from sgpo.tasks.checking import MODEL_LABELLED
-from sgpo.tasks.duplicates import plain
-from sgpo.tasks.hiding import hide_credentials
-from sgpo.tasks.logs.conversations import Thread
-from sgpo.tasks.logs.messages import Exchange
 from sgpo.text import counted, shorten
 
 _LONGEST_ANSWER = 2000

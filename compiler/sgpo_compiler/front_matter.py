@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ..project import newline_of
+from .project import newline_of
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?=\r?$)", re.S | re.M)
 _CONTINUATION = r"(?:[ \t]*(?:#.*)?\r?\n)*(?:[ \t]+[^#\s]|-[ \t]|\]).*\n"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 
-from ..declaration import Declaration, Field, Layout, NewAgent, Route, Side
-from ..errors import EditRefused, refusal
-from ..files import Patch
-from ..instruction import Instruction
-from ..objects import ObjectDeclaration, Toolset
-from ..project import Project
+from .declaration import Declaration, Field, Layout, NewAgent, Route, Side
+from .errors import EditRefused, refusal
+from .files import Patch
+from .instruction import Instruction
+from .objects import ObjectDeclaration, Toolset
+from .project import Project
 
 
 class Dialect(ABC):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from sgpo.history.carrying import settle
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Settled, Standing, Vetoed
 from sgpo.progress import Progress
 from sgpo.secrets import Secrets
+from sgpo.standing.carrying import settle
 from sgpo.text import one_line
 from sgpo_archive import Repository, Snapshot
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.common import Results, mean, paired, table
+from benchmarks.measuring import Results, mean, paired, table
 
 
 @pytest.mark.parametrize(("count", "critical"), [(2, 12.706), (3, 4.303), (10, 2.262), (31, 2.042)])
