@@ -16,7 +16,7 @@ from sgpo.history.records import Frozen
 from sgpo.messages import request_message
 from sgpo.project import Directory, Workspace, read_file
 from sgpo.tasks import Task, read_tasks
-from sgpo.text import decode, strings_in
+from sgpo.text import decode, json_problem, strings_in
 from sgpo_archive import Repository, Snapshot, commit_tree, write_tree
 from sgpo_compiler import (
     OBJECT_PREFIXES,
@@ -135,7 +135,7 @@ def request_from(data: bytes, name: str) -> Request:
     try:
         return parse_request(json.loads(decode(data, name), strict=False))
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}:{error.lineno}: this is not valid JSON ({error.msg}). Mend that line.") from None
+        raise InputError(f"{name}:{error.lineno}: {json_problem(error)}") from None
     except RecursionError:
         raise InputError(f"{name}: values are nested too deeply to read. Flatten them.") from None
     except (RequestError, ValueError) as error:

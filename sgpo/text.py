@@ -35,6 +35,20 @@ def decode(data: bytes, name: str) -> str:
         raise InputError(f"{name}:{line}: this is not valid {error.encoding.upper()}. Save it as UTF-8.") from None
 
 
+def json_problem(error: json.JSONDecodeError) -> str:
+    """What a person did that JSON does not allow, and what to do about it."""
+    before, rest = error.doc[: error.pos][-200:].rstrip(), error.doc[error.pos : error.pos + 3]
+    causes = (
+        (rest == "```", "Remove the Markdown fence."),
+        (rest.startswith(("#", "//", "/*")), "Remove the comment."),
+        (rest.startswith(",") or (before.endswith(",") and rest.startswith(("]", "}"))), "Remove the extra comma."),
+        (rest.startswith(("'", "\u201c", "\u201d")), "Use straight double quotes."),
+        (before.endswith("0") and rest[:1].isdigit(), "Put a number with a leading zero in quotes."),
+    )
+    fix = next((fix for applies, fix in causes if applies), "Mend or remove the line; it may be cut short.")
+    return f"this is not valid JSON ({error.msg}). {fix}"
+
+
 def as_text(value: object) -> str:
     """A string as it is, any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -20,6 +20,12 @@ from sgpo.limits import MAX_CONFIG_BYTES, too_large
 from sgpo.text import decode
 from sgpo_compiler import suggest
 
+_PASTED = {
+    "[\u201c\u201d\u2018\u2019]": "Replace the curly quotes with straight ones.",
+    "\u00a0": "Replace the no-break space with a plain one.",
+    "^```": "Remove the Markdown fence.",
+}
+
 
 @dataclass(frozen=True)
 class ConfigFile:
@@ -64,11 +70,10 @@ def _toml(data: bytes, path: str) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path}: values are nested too deeply to read. Flatten them.") from None
     except ValueError as error:
-        fix = (
-            "Replace the curly quotes with straight ones."
-            if re.search("[\u201c\u201d\u2018\u2019]", text)
-            else "Mend that line; text needs quotes, and a key or table may stand only once."
-        )
+        usual = "Mend that line; text needs quotes, and a key or table may stand only once."
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text
+        fix = next((fix for pattern, fix in _PASTED.items() if re.search(pattern, line)), usual)
         raise InputError(f"{path}: this is not valid TOML: {error}. {fix}") from None
 
 

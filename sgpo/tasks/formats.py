@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -14,14 +14,23 @@ from typing import Any
 
 from sgpo.errors import InputError
 from sgpo.limits import MAX_NESTING, MAX_TASKS, MAX_YAML_BYTES, MIB, too_deep
-from sgpo.text import decode
+from sgpo.tasks.task import KEYS
+from sgpo.text import decode, json_problem
 from sgpo_compiler import LFS_POINTER, yaml_excess
 
 _DELIMITERS = ",;\t|"
+_MOST_TITLE_LINES = 50
 _VISIBLE = re.compile(r"\S")
 _ARRAY = re.compile(r'\s*(?:\{\s*"tasks"\s*:\s*)?\[\s*')
 _COMMA = re.compile(r"\s*,\s*")
 _YAML_INPUT = re.compile(r"(?m)^[- ]*(?:\{.*\b)?input:")
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON value. Write null, or put it in quotes.")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 @dataclass(frozen=True)
@@ -64,29 +73,26 @@ def column_name(text: str) -> str:
 
 def _json(text: str, name: str) -> Iterator[Row]:
     """One value per line, or one array, or any sequence of values: the ending of the name is often wrong."""
+    lines = list(islice(_item_lines(text), MAX_TASKS + 1))
+    if len(lines) > MAX_TASKS:
+        raise _too_many(name)
     values = _values(text, name)
     first = list(islice(values, 2))
-    listed = _listed(first[0].value, name) if len(first) == 1 else None
+    listed = _listed(first[0].value, name, lines) if len(first) == 1 else None
     return chain(first, values) if listed is None else listed
 
 
 def _values(text: str, name: str) -> Iterator[Row]:
-    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
     position, line, counted_to = 0, 1, 0
-    if _holds_too_many(text, decoder):
-        raise _too_many(name)
     while start := _VISIBLE.search(text, position):
         line, counted_to = line + text.count("\n", counted_to, start.start()), start.start()
         try:
-            value, position = decoder.raw_decode(text, start.start())
+            value, position = _DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             # A cut line is only noticed on the next one, so a row is blamed where it starts.
             opening = text[start.start() : text.find("\n", start.start())].strip()
             whole_file = not position and (opening == "{" or opening.startswith("["))
-            raise InputError(
-                f"{name}:{error.lineno if whole_file else line}: this is not valid JSON ({error.msg}). "
-                "Mend or remove the line; it may be cut short."
-            ) from None
+            raise InputError(f"{name}:{error.lineno if whole_file else line}: {json_problem(error)}") from None
         except ValueError as error:
             raise InputError(f"{name}:{line}: {error}") from None
         except RecursionError:
@@ -94,25 +100,25 @@ def _values(text: str, name: str) -> Iterator[Row]:
         yield Row(f"{name}:{line}", value)
 
 
-def _holds_too_many(text: str, decoder: json.JSONDecoder) -> bool:
-    """Count an array's items without keeping them, since all of them at once may not fit in memory."""
-    gap = _ARRAY.match(text) if text.count(",") >= MAX_TASKS else None
-    with suppress(ValueError):
-        for _ in range(MAX_TASKS):
-            gap = gap and _COMMA.match(text, decoder.raw_decode(text, gap.end())[1])
-        return gap is not None
-    return False
+def _item_lines(text: str) -> Iterator[int]:
+    """Where the items of an array start. None is kept, since all of them at once may not fit in memory."""
+    gap, line, counted_to = _ARRAY.match(text), 1, 0
+    with suppress(ValueError, RecursionError):
+        while gap:
+            line, counted_to = line + text.count("\n", counted_to, gap.end()), gap.end()
+            yield line
+            gap = _COMMA.match(text, _DECODER.raw_decode(text, gap.end())[1])
 
 
-def _refuse_constant(word: str) -> None:
-    raise ValueError(f"{word} is not a JSON value. Write null, or put it in quotes.")
-
-
-def _listed(value: Any, name: str) -> Iterator[Row] | None:
+def _listed(value: Any, name: str, lines: Sequence[int]) -> Iterator[Row] | None:
     """The rows of a list of tasks, bare or under the key `tasks`. None for any other value."""
     if isinstance(value, dict) and "input" not in value:
         value = value.get("tasks")
-    return (Row(f"{name}, task {n}", item) for n, item in enumerate(value, 1)) if isinstance(value, list) else None
+    if not isinstance(value, list):
+        return None
+    if len(set(lines)) == len(value):
+        return (Row(f"{name}:{line}", item) for line, item in zip(lines, value, strict=False))
+    return (Row(f"{name}, task {number}", item) for number, item in enumerate(value, 1))
 
 
 def _yaml(text: str, name: str) -> Iterable[Row]:
@@ -136,14 +142,21 @@ def _yaml(text: str, name: str) -> Iterable[Row]:
         roots = list(yaml.compose_all(text))
         if excess := yaml_excess(roots):
             raise InputError(f"{name}: {excess}. Write the values out, or use fewer aliases.")
-        loaded = (yaml.constructor.construct_document(root) for root in roots)
-        documents = [document for document in loaded if document is not None]
+        loaded = {root: yaml.constructor.construct_document(root) for root in roots}
     except (YAMLError, ValueError, KeyError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         raise InputError(f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Mend it.") from None
-    listed = _listed(documents[0], name) if len(documents) == 1 else None
-    return (_listed(documents, name) or []) if listed is None else listed
+    rows = [Row(f"{name}:{root.start_mark.line + 1}", value) for root, value in loaded.items() if value is not None]
+    lines = [item.start_mark.line + 1 for root in roots for item in _yaml_items(root)]
+    listed = _listed(rows[0].value, name, lines) if len(rows) == 1 else None
+    return rows if listed is None else listed
+
+
+def _yaml_items(node: Any) -> Sequence[Any]:
+    if node.id == "mapping":
+        node = next((value for key, value in node.value if key.value == "tasks"), node)
+    return list(node.value) if node.id == "sequence" else []
 
 
 def _number_or_text(text: str) -> Any:
@@ -187,11 +200,16 @@ def _lines(text: str) -> Iterator[str]:
 
 def find_header(lines: Iterable[str], name: str) -> tuple[int, str]:
     """How many title lines stand above the header, and the delimiter that it uses."""
-    for index, line in enumerate(islice(lines, 50)):
-        for delimiter in _DELIMITERS:
-            if "input" in map(column_name, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])):
-                return index, delimiter
-    raise InputError(f"{name}: no header row has a column named `input`. Add one, as in: id,input,expected")
+    best: dict[int, tuple[int, str]] = {}
+    for index, line in enumerate(islice(lines, _MOST_TITLE_LINES)):
+        for delimiter in _DELIMITERS if "input" in line.lower() else ():
+            names = set(map(column_name, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
+            if "input" in names:
+                # A title may hold that word too, so the line with the most known names is the header.
+                best.setdefault(len(names.intersection(KEYS)), (index, delimiter))
+    if not best:
+        raise InputError(f"{name}: no header row has a column named `input`. Add one, as in: id,input,expected")
+    return best[max(best)]
 
 
 def _cell(column: str, cell: str) -> Any:
@@ -199,7 +217,7 @@ def _cell(column: str, cell: str) -> Any:
     cell = cell.strip()
     if cell[0] in "{[" and column_name(column) in ("input", "expected", "metadata", "turns"):
         try:
-            return json.loads(cell, parse_constant=_refuse_constant)
+            return _DECODER.decode(cell)
         except ValueError:
             return cell
     return cell

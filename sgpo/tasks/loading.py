@@ -11,10 +11,9 @@ from typing import Any
 from sgpo.digests import digest
 from sgpo.errors import InputError
 from sgpo.tasks.formats import Row, column_name, read_rows
-from sgpo.tasks.task import SPLITS, Split, Task, TaskSet, split_named
+from sgpo.tasks.task import KEYS, SPLITS, Split, Task, TaskSet, split_named
 from sgpo.text import counted
 
-_KEYS = ("id", "input", "expected", "split", "family", "group", "metadata", "must_pass")
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
 
 
@@ -89,7 +88,11 @@ def _fields(row: Row) -> dict[str, Any]:
         plain = json.loads(json.dumps(row.value, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise InputError(f"{row.place}: a task may hold only JSON values ({error}). Put it in quotes.") from None
-    fields = {column_name(key) if column_name(key) in _KEYS else key: value for key, value in plain.items()}
+    fields: dict[str, Any] = {}
+    for key, value in plain.items():
+        name = column_name(key) if column_name(key) in KEYS else key
+        if fields.setdefault(name, value) != value:
+            raise InputError(f"{row.place}: `{name}` stands twice, in two spellings. Remove one.")
     if "input" not in fields and isinstance(fields.get("turns"), list):
         fields["input"] = {"turns": fields.pop("turns")}
     if fields.get("input") is None:
@@ -150,5 +153,5 @@ def _task(row: Row, declared: dict[str, Split]) -> Task:
         family=fields["family"],
         metadata=metadata,
         must_pass=must_pass,
-        extra={key: value for key, value in fields.items() if key not in _KEYS},
+        extra={key: value for key, value in fields.items() if key not in KEYS},
     )

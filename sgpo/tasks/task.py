@@ -12,6 +12,7 @@ from sgpo.errors import InputError
 
 Split = Literal["optimization", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("optimization", "validation", "test")
+KEYS = ("id", "input", "expected", "split", "family", "group", "metadata", "must_pass")
 _ALIASES: dict[str, Split] = {
     **{split: split for split in SPLITS},
     **dict.fromkeys(("train", "training", "optimisation", "opt"), "optimization"),
@@ -44,8 +45,7 @@ class Task:
         return {"id": self.id, "input": self.input, "metadata": dict(self.metadata), "seed": seed}
 
     def for_scorer(self) -> dict[str, Any]:
-        names = ("id", "input", "expected", "split", "family", "group", "metadata", "must_pass")
-        return {**self.extra, **{name: getattr(self, name) for name in names}}
+        return {**self.extra, **{name: getattr(self, name) for name in KEYS}}
 
     @cached_property
     def digest(self) -> str:

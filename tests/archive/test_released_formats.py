@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import pytest
+
 import sgpo
+from sgpo.history.journal import Journal
 from sgpo_archive import Repository, read_ledger
 from tests.support.teams import BACKWARDS, clone
 
@@ -20,3 +23,34 @@ def test_format_1_opens_whole_and_can_be_built_on(tmp_path, monkeypatch):
     assert sgpo.optimize(repo.path, rounds=2).run == 3
     assert BACKWARDS in repo.git("show", "sgpo/incumbent:agents/echo.md")
     assert sgpo.rollback(directory=repo.path).edits == status.last_delivery.edits
+
+
+def holds(opened, stored):
+    """Whether every stored key and value is in what was read. A later release may add keys."""
+    if isinstance(stored, dict):
+        return all(key in opened and holds(opened[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds, opened, stored))
+    return opened == stored
+
+
+@pytest.mark.parametrize("name", ["format-1.bundle", "demo-1.bundle"])
+def test_no_stored_record_key_or_commit_is_lost_in_reading(tmp_path, name):
+    repository = Repository.discover(clone(Path(__file__).with_name(name), tmp_path).path)
+    stored, journal = read_ledger(repository, "origin/sgpo/ledger"), Journal(repository)
+    assert holds([record.model_dump(mode="json") for record in journal.records], stored)
+    assert all(repository.has(candidate.commit) for candidate in journal.candidates.values())
+
+
+def test_the_demos_repository_opens_whole_and_can_be_built_on(tmp_path):
+    repo = clone(Path(__file__).with_name("demo-1.bundle"), tmp_path)
+    status, elites = sgpo.status(repo.path), sgpo.elites(repo.path).elites
+    assert (status.rounds, status.candidates, status.admitted, status.score, status.rollouts) == (9, 26, 4, 0.75, 1452)
+    assert (status.last_gate.verdict, status.last_delivery.commit) == ("pass", repo.rev("main"))
+    assert [repo.rev(f"origin/{elite.branch}") for elite in elites] == [elite.commit for elite in elites] != []
+    assert "check:count" in [criterion.id for criterion in sgpo.criteria(repo.path).criteria if criterion.frontier]
+    assert sgpo.report(repo.path).candidates == 26
+
+    assert sgpo.optimize(repo.path, rounds=1).run == 2
+    sgpo.rollback(directory=repo.path)
+    assert repo.git("diff", "main~2", "main") == ""

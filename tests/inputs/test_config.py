@@ -48,6 +48,7 @@ def test_the_default_proposer_follows_the_model():
         ('tasks = "tasks.jsonl"', "tasks must be a table"),
         ("[search]\nrounds = ", "not valid TOML"),
         ("[tasks]\nfile = \u201ca\u201d", "curly quotes"),
+        ("# It\u2019s ours.\n[search]\nrounds\u00a0= 2", "line 3, column 7). Replace the no-break space"),
     ],
 )
 def test_a_bad_config_names_the_file_the_cause_and_the_fix(text, message):

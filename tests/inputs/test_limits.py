@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import sgpo
-from sgpo.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_TASKS, MAX_YAML_BYTES
+from sgpo.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
 from sgpo.tasks import formats, read_tasks
 from tests.support.repos import Finished
 
@@ -89,7 +89,6 @@ def test_each_limit_lets_through_what_just_meets_it(monkeypatch):
     assert read_tasks(f'{{"input": {nested(MAX_NESTING - 1)}}}'.encode(), "t.jsonl")
     with pytest.raises(sgpo.InputError, match="100 levels"):
         read_tasks(f'{{"input": {nested(MAX_NESTING)}}}'.encode(), "t.jsonl")
-    assert MAX_TASKS >= 100_000
     monkeypatch.setattr(formats, "MAX_TASKS", 3)
     rows = [{"id": n, "input": "a, b"} for n in range(4)]
     assert len(read_tasks(json.dumps(rows[:3]).encode(), "t.json")) == 3

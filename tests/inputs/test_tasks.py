@@ -38,6 +38,8 @@ def summary(data, name):
         ("t.CSV", ("My tasks\n\n" + CSV.replace("id,split,input", " ID ,Split,INPUT") + ",,,\n").encode("utf-8-sig")),
         ("t.csv", CSV.replace(",", ";").replace("Café;", "Café,").replace("\n", "\r\n").encode()),
         ("t.csv", CSV.replace(",", "\t").replace("Café\t", "Café,").encode("utf-16")),
+        ("t.csv", f"Input, and what is expected\n{CSV}".encode()),
+        ("t.csv", ("sep=;\n" + CSV.replace(",", ";").replace("Café;", "Café,")).encode()),
         ("t.yaml", YAML.encode()),
     ],
 )
@@ -68,6 +70,33 @@ def test_every_form_gives_the_same_tasks(name, data):
         ("t.csv", 'id,input\n1,"open\n2,b\n', "t.csv:2: this is not valid CSV"),
         ("t.csv", "id,question\n1,a\n", "no header row has a column named `input`"),
         ("t.yaml", "- input: a\n- input: b: c\n", "t.yaml:2: this is not valid YAML"),
+        (
+            "t.yaml",
+            "tasks:\n- id: 1\n  input: a\n- id: 1\n  input: b\n",
+            "t.yaml:4: the id '1' is also used at t.yaml:2",
+        ),
+        ("t.yaml", "- input: !!bool maybe", "t.yaml: this is not valid YAML"),
+        (
+            "t.json",
+            '[\n{"id": 1, "input": 1},\n{"id": 1, "input": 2}\n]',
+            "t.json:3: the id '1' is also used at t.json:2",
+        ),
+        ("t.json", '[{"input": 1}, {"question": 2}]', "t.json, task 2: this task has no `input`"),
+        ("t.json", '[{"input": 1},\n{"input": 2},\n]', "Remove the extra comma"),
+        (
+            "t.jsonl",
+            '{"input": 1},\n{"input": 2}',
+            "t.jsonl:1: this is not valid JSON (Expecting value). Remove the extra",
+        ),
+        ("t.jsonl", '```json\n{"input": 1}\n```', "Remove the Markdown fence"),
+        (
+            "t.jsonl",
+            '{"input": 1}\n// Later ones',
+            "t.jsonl:2: this is not valid JSON (Expecting value). Remove the comment",
+        ),
+        ("t.jsonl", "{'input': 1}", "Use straight double quotes"),
+        ("t.jsonl", '{"id": 007, "input": 1}', "leading zero in quotes"),
+        ("t.jsonl", '{"input": "a", "Input": "b"}', "`input` stands twice"),
         ("t.txt", "a", "must end in .jsonl"),
     ],
 )
