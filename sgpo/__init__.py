@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from sgpo.delivery.offers import Delivery
     from sgpo.delivery.publishing import publish_gate
     from sgpo.delivery.pulls import pr
-    from sgpo.delivery.rollback import Rejection, Rollback, reject, rollback
+    from sgpo.delivery.rejecting import Rejection, reject
+    from sgpo.delivery.rollback import Rollback, rollback
     from sgpo.delivery.verifying import Verification, verify
     from sgpo.editing import EditResult, Inspection, check, edit, inspect
     from sgpo.history.records import GateResult
@@ -41,7 +42,8 @@ _HOMES = {
     "sgpo.delivery.offers": ("Delivery",),
     "sgpo.delivery.publishing": ("publish_gate",),
     "sgpo.delivery.pulls": ("pr",),
-    "sgpo.delivery.rollback": ("Rejection", "Rollback", "reject", "rollback"),
+    "sgpo.delivery.rejecting": ("Rejection", "reject"),
+    "sgpo.delivery.rollback": ("Rollback", "rollback"),
     "sgpo.delivery.verifying": ("Verification", "verify"),
     "sgpo.editing": ("EditResult", "Inspection", "check", "edit", "inspect"),
     "sgpo.history.records": ("GateResult",),

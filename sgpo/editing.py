@@ -11,7 +11,7 @@ from typing import Any
 
 from sgpo.config import find_config
 from sgpo.errors import InputError
-from sgpo.harness import compiler_settings, folder_files, require_hooks, snapshot_files
+from sgpo.harness import compiler_settings, folder_files, require_named_objects, snapshot_files
 from sgpo.history.records import Frozen
 from sgpo.messages import request_message
 from sgpo.project import Directory, Workspace, read_file
@@ -67,7 +67,7 @@ def inspect(path: Directory = ".") -> Inspection:
     settings = compiler_settings(source, files.entries)
     alone = replace(settings, paths=(place.name,), prompts=(), hooks=())
     graph = discover(files, settings if place.is_dir() else alone)
-    require_hooks(source if place.is_dir() else None, graph)
+    require_named_objects(source if place.is_dir() else None, graph)
     return Inspection(
         agents=graph.agents,
         edges=graph.edges,
@@ -155,7 +155,7 @@ def _rules(workspace: Workspace, base: Snapshot) -> tuple[Settings, Sequence[Tas
     source = workspace.config(read)
     settings = compiler_settings(source, workspace.repository.entries(base.tree))
     if settings.hooks or any(pattern.startswith(OBJECT_PREFIXES) for pattern in settings.protected):
-        require_hooks(source, discover(snapshot_files(workspace.repository, base.tree), settings))
+        require_named_objects(source, discover(snapshot_files(workspace.repository, base.tree), settings))
     name = source and source.config.tasks.file and source.resolve(source.config.tasks.file)
     data = read(name) if name else None
     return settings, read_tasks(data, name) if name and data is not None else ()

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import io
 import os
-import posixpath
 import re
-import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from sgpo.config import ConfigFile
 from sgpo.config.harness import ConstructorConfig, HookConfig, PromptsConfig
+from sgpo.config.references import judging_paths, module_paths
 from sgpo_archive import Repository, TooLarge, visible_paths
 from sgpo_compiler import (
     MAX_SOURCE_BYTES,
@@ -26,8 +25,8 @@ from sgpo_compiler import (
     Scorer,
     Settings,
 )
+from sgpo_compiler.files import REGULAR, SYMLINK
 
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".bash", ".rb", ".pl", ".go", ".php")
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages", ".git")
 
 
@@ -52,7 +51,7 @@ def folder_files(folder: Path) -> Files:
         except OSError:
             continue
         if status.st_mode >> 12 in (0o10, 0o12):
-            mode = "120000" if status.st_mode >> 12 == 0o12 else "100644"
+            mode = SYMLINK if status.st_mode >> 12 == 0o12 else REGULAR
             entries[path] = Entry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
             if status.st_size > MAX_SOURCE_BYTES:
                 oversized.add(path)
@@ -93,7 +92,7 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
     )
 
 
-def require_hooks(source: ConfigFile | None, graph: Graph) -> None:
+def require_named_objects(source: ConfigFile | None, graph: Graph) -> None:
     """Refuse a `[[harness.hooks]]` table, or an object in `harness.protected`, that names nothing."""
     if source and (mistakes := graph.harness.inventory.mistakes):
         raise source.error(f"[[harness.hooks]]: {' '.join(mistakes)}")
@@ -130,49 +129,3 @@ def rooted_pattern(source: ConfigFile, pattern: str) -> str:
 def exact_pattern(path: str) -> str:
     """The pattern of one path, whatever brackets and stars its name holds."""
     return "/" + re.sub(r"([][*?\\ ])", r"\\\1", path)
-
-
-def judging_paths(source: ConfigFile, paths: Collection[str]) -> list[str]:
-    """The files that judge a candidate: the config, the tasks, the runner, the scorer and the checks."""
-    config = source.config
-    named = [source.path, *(source.resolve(name) for name in (config.tasks.file, config.score.rubric) if name)]
-    for reference in (config.replay.entrypoint, config.score.entrypoint):
-        named += module_paths(source, reference) if reference else []
-    for command in (config.replay.command, config.proposer.command, config.replay.setup, *config.checks.commands):
-        named += _scripts(source, command) if command else []
-    return [path for path in dict.fromkeys(named) if path in paths]
-
-
-def import_roots(source: ConfigFile) -> list[str]:
-    """The folders of a snapshot that Python imports from, in order."""
-    cwd = source.config.replay.cwd
-    return list(
-        dict.fromkeys([source.resolve(cwd), source.resolve(cwd, "src"), source.resolve(), source.resolve("src")])
-    )
-
-
-def module_paths(source: ConfigFile, reference: str) -> list[str]:
-    """Where the module of a `module:object` reference may be."""
-    stem = module_name(reference).replace(".", "/")
-    endings = (".py", "/__init__.py", "/__main__.py")
-    return [posixpath.normpath(f"{root}/{stem}{ending}") for root in import_roots(source) for ending in endings]
-
-
-def module_name(reference: str) -> str:
-    """`evals.run`, from `evals.run:run` or from `evals/run.py:run`."""
-    return reference.partition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
-
-
-def _scripts(source: ConfigFile, command: str) -> list[str]:
-    """The programs that a command names. Its other arguments may well be the harness."""
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = command.split()
-    found = []
-    for before, word in zip(["", *words], words, strict=False):
-        if before == "-m":
-            found += module_paths(source, word)
-        elif not before or word.endswith(_SCRIPTS):
-            found += [source.resolve(source.config.replay.cwd, word), source.resolve(word)]
-    return found

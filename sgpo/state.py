@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from sgpo.forge.api import Forge
 from sgpo.history.journal import Journal, workspace_journal
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project, Workspace
+from sgpo.standing.vetoes import veto
 from sgpo_archive import Remote, RemoteError, RepositoryError, Snapshot, locked, refs
 
 _RACES = 3
@@ -70,6 +71,9 @@ class State:
         if self._push:
             journal.after_write = self.publish
         return journal
+
+    def veto(self, edits: Iterable[str], reason: str, main: Snapshot) -> None:
+        veto(self.journal, edits, self.workspace.secrets().hide(reason), main, self.progress)
 
     def deepen(self) -> None:
         """Fetch the history that a shallow clone lacks. Without it, a merge or a revert would see files as added."""

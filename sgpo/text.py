@@ -6,6 +6,7 @@ import codecs
 import json
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from sgpo.errors import InputError
@@ -100,3 +101,24 @@ def counted(number: int, noun: str) -> str:
 def inert(text: str, limit: int = 200) -> str:
     """One line that a forge will not act on: no mention, issue reference, CI directive or tag survives whole."""
     return _TRIGGERS.sub(lambda match: match[0] + "\N{ZERO WIDTH SPACE}", one_line(text, limit))
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    names = list(names)
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def signed(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 3) + 0.0:+.3f}"
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"

@@ -3,7 +3,7 @@
 from .checker.protection import protected_changes
 from .checker.size import Size, edit_size
 from .checker.verdict import CheckResult, check_edit
-from .compilation import agents_of, compile_edit, coordinates_of, feasible
+from .compilation import compile_edit, coordinates_of, feasible
 from .coordinates import COORDINATES, Coordinate
 from .dialects import Dialect
 from .discovery import discover
@@ -47,7 +47,6 @@ __all__ = [
     "Size",
     "Skipped",
     "Violation",
-    "agents_of",
     "check_edit",
     "compile_edit",
     "coordinated",

@@ -44,9 +44,3 @@ def coordinates_of(request: Request, graph: Graph) -> tuple[Coordinate, ...]:
     """The coordinates that a request touches, in the order of its steps."""
     found = (OPERATIONS[step.operation].coordinates(graph.harness, step) for step in request.steps)
     return tuple(dict.fromkeys(coordinate for some in found for coordinate in some))
-
-
-def agents_of(request: Request, graph: Graph) -> tuple[str, ...]:
-    """The existing agents that a request edits, or whose objects it edits."""
-    found = (OPERATIONS[step.operation].agents(graph.harness, step) for step in request.steps)
-    return tuple(dict.fromkeys(graph.harness.id(agent) for some in found for agent in some))

@@ -119,6 +119,11 @@ class NewAgent:
     before: str | None = None
     """The key of the agent to precede, for a dialect that wires itself."""
 
+    @property
+    def summary(self) -> str:
+        """For a dialect that needs a description."""
+        return self.description or self.instruction.strip().partition("\n")[0][:120]
+
 
 @dataclass(frozen=True)
 class Import:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .declaration import Declaration
-from .errors import suggest
 from .files import Files
 from .graph import Agent, Fault, Graph, HarnessObject, Skipped
 from .harness import Harness
@@ -29,7 +28,7 @@ def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
         skipped=(
             *(Skipped(*entry) for entry in sorted(harness.project.skipped.items())),
             *mistakes,
-            *_unprotected(harness),
+            *(Skipped("harness.protected", idle) for idle in harness.inventory.idle_protections(("agent", *KINDS))),
         ),
         faults=faults,
         entries=tuple(ids[key] for key in topology.entries),
@@ -73,20 +72,6 @@ def _describe_object(harness: Harness, found: ObjectDeclaration) -> HarnessObjec
         description=found.description,
         choices=found.values.choices if found.values else (),
     )
-
-
-def _unprotected(harness: Harness) -> Iterator[Skipped]:
-    """A misspelt name protects nothing, and the object that was meant stays editable."""
-    inventory = harness.inventory
-    for entry in harness.settings.protected:
-        kind, _, name = entry.partition(":")
-        if kind not in KINDS:
-            continue
-        names = {f"{found.kind}:{found.name}" for found in inventory.objects.values()}
-        toolsets = (harness.dialect(agent).toolset(harness.project, agent) for agent in harness.agents.values())
-        names.update(f"tool:{tool.name}" for tools in toolsets if tools for tool in tools.held)
-        if (wanted := f"{kind}:{name.strip()}") not in names and not inventory.find(wanted):
-            yield Skipped("harness.protected", f"There is no {wanted} to protect. {suggest(wanted, sorted(names))}")
 
 
 def _dangling_routes(harness: Harness) -> Iterator[Fault]:

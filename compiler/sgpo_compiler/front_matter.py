@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from .project import newline_of
+from .yaml_text import double_quoted
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?=\r?$)", re.S | re.M)
 _CONTINUATION = r"(?:[ \t]*(?:#.*)?\r?\n)*(?:[ \t]+[^#\s]|-[ \t]|\]).*\n"
@@ -194,10 +195,7 @@ def parse(text: str) -> FrontMatter | None:
 
 def quote(text: str) -> str:
     """`text` as a YAML scalar on one line."""
-    if _PLAIN.fullmatch(text):
-        return text
-    escaped = json.dumps(text, ensure_ascii=False)
-    return "".join(char if char.isprintable() or char > "\uffff" else json.dumps(char)[1:-1] for char in escaped)
+    return text if _PLAIN.fullmatch(text) else double_quoted(text)
 
 
 def _unquote(written: str) -> str:

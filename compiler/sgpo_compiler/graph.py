@@ -92,6 +92,14 @@ class Graph:
                 return found
         raise KeyError(f"There is no object {id!r}. {suggest(id, (found.id for found in self.objects))}")
 
+    def files(self) -> frozenset[str]:
+        """Those that hold any part of an agent or an object."""
+        agents, objects = self.harness.agents.values(), self.harness.inventory.objects.values()
+        spans = [claim.span for agent in agents for claim in agent.claims]
+        spans += [span for found in objects for span in (found.extent, *found.spans)]
+        named = (path for agent in self.agents for path in (agent.file, agent.instruction_file) if path)
+        return frozenset((*named, *(span.file for span in spans)))
+
     def reach(self, start: str) -> list[str]:
         """The id `start`, then every agent that routes lead to from it, the nearest first."""
         reached = [start]

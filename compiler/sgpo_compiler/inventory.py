@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import starmap
@@ -50,16 +50,25 @@ class Inventory:
             else:
                 yield replace(found, agents=tuple(agent.key for agent in agents.values() if agent))
 
-    def idle_protections(self) -> Iterator[str]:
-        """What is wrong with each object in `harness.protected` that the harness does not have."""
+    def idle_protections(self, kinds: Collection[str] = KINDS) -> Iterator[str]:
+        """What is wrong with each entry of these kinds in `harness.protected` that names nothing."""
         harness = self._harness
-        known = [(found.kind, found.name, found.file) for found in self.objects.values()]
-        known += [("tool", tool, "") for agent in harness.agents.values() for tool in agent.tools]
         for pattern in harness.settings.protected:
-            alone = replace(harness.settings, protected=(pattern,))
-            if pattern.partition(":")[0] in KINDS and ":" in pattern and not any(starmap(alone.protects_object, known)):
-                ids = dict.fromkeys(f"{kind}:{name}" for kind, name, _ in known if pattern.startswith(kind))
+            alone, (kind, named, _) = replace(harness.settings, protected=(pattern,)), pattern.partition(":")
+            if named and kind in kinds and not any(starmap(alone.protects_object, self._protectable)):
+                ids = dict.fromkeys(f"{kind}:{name}" for own, name, _ in self._protectable if own == kind)
                 yield f"There is no {pattern!r}, so it protects nothing. {suggest(pattern, ids)}"
+
+    @cached_property
+    def _protectable(self) -> list[tuple[str, str, str]]:
+        """Each one's kind, name and file."""
+        harness = self._harness
+        known: list[tuple[str, str, str]] = [(found.kind, found.name, found.file) for found in self.objects.values()]
+        for agent in harness.agents.values():
+            toolset = harness.dialect(agent).toolset(harness.project, agent)
+            tools = (*agent.tools, *(tool.name for tool in (toolset.held if toolset else ())))
+            known += [("agent", agent.name, agent.file), *(("tool", tool, "") for tool in tools)]
+        return known
 
     def find(self, target: str) -> ObjectDeclaration | None:
         for key, found in self.objects.items():

@@ -6,9 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import TypeVar
 
 from .declaration import Declaration
 
+T = TypeVar("T")
 _LEADER = re.compile(r"triage|orchestr|rout(er|ing)|coordinat|supervis|manager|(?<![a-z])(main|root|entry|lead)", re.I)
 
 
@@ -28,7 +30,7 @@ class Topology:
                 self.callers[target].append(source)
 
     def upstream(self, key: str) -> list[str]:
-        return _reach(key, self.callers)[1:]
+        return reach(key, self.callers)[1:]
 
     def earlier_siblings(self, key: str) -> list[str]:
         """The agents that a caller of this one lists ahead of it."""
@@ -40,12 +42,12 @@ class Topology:
         upstream = self.upstream(key)
         siblings = {other for own in (key, *upstream) for other in self.earlier_siblings(own)}
         onward = {**self.successors, key: []}
-        reached = (other for sibling in sorted(siblings) for other in _reach(sibling, onward))
+        reached = (other for sibling in sorted(siblings) for other in reach(sibling, onward))
         return [other for other in dict.fromkeys([*upstream, *reached]) if other != key]
 
     def nearest(self, key: str) -> list[str]:
         """The other agents of the same harness, those that are fewest routes away first."""
-        ordered = [*_reach(key, self._neighbours), *next(group for group in self.groups if key in group)]
+        ordered = [*reach(key, self._neighbours), *next(group for group in self.groups if key in group)]
         return list(dict.fromkeys(ordered))[1:]
 
     @cached_property
@@ -63,7 +65,7 @@ class Topology:
         placed: set[str] = set()
         for key in self._agents:
             if key not in placed:
-                members = set(_reach(key, links))
+                members = set(reach(key, links))
                 placed |= members
                 groups.append([member for member in self._agents if member in members])
         return groups
@@ -79,10 +81,11 @@ class Topology:
 
     def _plausibility(self, key: str) -> tuple[int, ...]:
         leads, uncalled = bool(_LEADER.search(self._agents[key].name)), not self.callers[key]
-        return leads and uncalled, len(_reach(key, self.successors)), uncalled, leads, len(self.successors[key])
+        return leads and uncalled, len(reach(key, self.successors)), uncalled, leads, len(self.successors[key])
 
 
-def _reach(start: str, links: Mapping[str, Iterable[str]]) -> list[str]:
+def reach(start: T, links: Mapping[T, Iterable[T]]) -> list[T]:
+    """`start`, then all that links lead to from it, the nearest first."""
     order, seen = [start], {start}
     for key in order:
         fresh = [other for other in dict.fromkeys(links[key]) if other not in seen]

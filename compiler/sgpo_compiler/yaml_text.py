@@ -98,8 +98,13 @@ def _spellings(source: str, old: str, new: str, indent: str, newline: str, is_js
         yield "'" + new.replace("'", "''") + "'"
     elif source[:1] != '"' and new[:1].isalpha() and "\t" not in new and new.lower() not in _YAML_1_1_WORDS:
         yield new
-    quoted = json.dumps(new, ensure_ascii=False)
-    yield "".join(char if char.isprintable() or char > "\uffff" else json.dumps(char)[1:-1] for char in quoted)
+    yield double_quoted(new)
+
+
+def double_quoted(text: str) -> str:
+    """Valid as YAML and as JSON, on one line."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() or char > "\uffff" else json.dumps(char)[1:-1] for char in quoted)
 
 
 def _indented(body: str, text: str, indent: str, newline: str) -> str:

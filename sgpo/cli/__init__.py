@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from sgpo.cli import onboarding, reading, reporting, rubric, searching, static, tasks, undoing
+from sgpo.cli import onboarding, reading, searching, static, tasks, undoing
 from sgpo.cli.options import print_json
 from sgpo.errors import SgpoError
 
@@ -39,8 +39,6 @@ for _command in (
     *static.COMMANDS,
     *undoing.COMMANDS,
     *reading.COMMANDS,
-    *rubric.COMMANDS,
-    *reporting.COMMANDS,
     *tasks.COMMANDS,
 ):
     cli.add_command(_command)

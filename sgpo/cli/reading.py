@@ -1,4 +1,4 @@
-"""The commands that read the ledger: status, log, show and elites."""
+"""The commands that read the ledger: status, log, show, elites, rubric and report."""
 
 from __future__ import annotations
 
@@ -45,4 +45,22 @@ def elites(as_json: bool) -> None:
     emit(sgpo.elites(), as_json, ledger.elites)
 
 
-COMMANDS = (status, log, show, elites)
+@click.command()
+@click.argument("id", required=False)
+@json_option
+def rubric(id: str | None, as_json: bool) -> None:
+    """List the criteria that steer the diagnosis, or show one with its history."""
+    from sgpo.display import rubric as display
+
+    emit(sgpo.criteria(id=id), as_json, display.one if id else display.pool)
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE", help="Where to write it. Default: sgpo/report.html in the git folder.")
+@json_option
+def report(output: str | None, as_json: bool) -> None:
+    """Write the search's results as one HTML page."""
+    emit(sgpo.report(output=output), as_json, lambda result: click.echo(result.path))
+
+
+COMMANDS = (status, log, show, elites, rubric, report)

@@ -9,8 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_vali
 
 from sgpo.config.section import Section, Text, Texts, listed
 from sgpo_compiler import Coordinate
-
-Syntax = Literal["auto", "plain", "format", "jinja", "mustache", "dollar"]
+from sgpo_compiler.settings import TemplateSyntax
 
 
 def _parameter(name: str) -> str:
@@ -30,7 +29,7 @@ class PromptsConfig(Section):
     precedence: Literal["folder", "extension"] = "folder"
     key: Text | None = None
     name: Text | None = None
-    syntax: Syntax = "auto"
+    syntax: TemplateSyntax = "auto"
 
     @field_validator("glob", "folders")
     @classmethod
@@ -83,7 +82,7 @@ class ConstructorConfig(Section):
     output_type: Parameter | None = None
     model: Parameters = ("model",)
     positional: Parameters = ()
-    syntax: Syntax = "auto"
+    syntax: TemplateSyntax = "auto"
 
     @field_validator("callable", "instruction")
     @classmethod

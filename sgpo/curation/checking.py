@@ -9,15 +9,15 @@ from typing import Literal
 from sgpo.curation.assigning import related
 from sgpo.curation.duplicates import SIMILARITY, Alike, find_alike, plain
 from sgpo.curation.placing import Site
+from sgpo.delivery.statistics import FEWEST_GROUPS
 from sgpo.errors import InputError
 from sgpo.history.records import Frozen
 from sgpo.project import Directory
 from sgpo.tasks.loading import Entry, read_entries, too_few
 from sgpo.tasks.task import SPLITS, Split, Task
-from sgpo.text import counted
+from sgpo.text import counted, listed
 
 MODEL_LABELLED = "model-labelled"
-_FEWEST_TEST_GROUPS = 5
 
 
 class Overlap(Frozen):
@@ -110,12 +110,11 @@ def _overlap(kind: str, members: Sequence[int], entries: Sequence[Entry]) -> Ove
 
 def _warnings(tasks: Sequence[Task], test_groups: int) -> tuple[str, ...]:
     warnings = []
-    if test_groups < _FEWEST_TEST_GROUPS:
+    if test_groups < FEWEST_GROUPS:
         have = counted(test_groups, "group")
-        warnings.append(f"The test split has {have}, and the gate needs {_FEWEST_TEST_GROUPS} to pass anything.")
+        warnings.append(f"The test split has {have}, and the gate needs {FEWEST_GROUPS} to pass anything.")
     for split in SPLITS:
         lacking = {task.family for task in tasks} - {task.family for task in tasks if task.split == split}
         if names := sorted(filter(None, lacking)):
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            warnings.append(f"The {split} split has no task of {', '.join(names[:5])}{more}.")
+            warnings.append(f"The {split} split has no task of {listed(names, 5)}.")
     return tuple(warnings)

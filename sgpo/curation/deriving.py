@@ -142,7 +142,7 @@ def _destinations(
     site: Site, output: Directory | None, rubric: Directory | None, logs: Sequence[Path], *, append: bool, force: bool
 ) -> tuple[Path, Path]:
     file = site.folder / output if output else site.configured or site.folder / "evals/tasks.jsonl"
-    if not output and site.configured and (file.suffix not in _LINES or (file.exists() and not append)):
+    if not output and site.configured and (file.suffix not in _LINES or file.exists()):
         # A later derivation replaces an earlier one if forced to, and never the tasks that a person wrote.
         earlier = b'"id": "trace-' in (read_file(file) or b"")[:20]
         file = file if earlier else file.with_name("derived.jsonl")

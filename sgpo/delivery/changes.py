@@ -12,7 +12,7 @@ from sgpo.harness import snapshot_files
 from sgpo.history.journal import Journal
 from sgpo.history.records import Delivered
 from sgpo_archive import Merged, Repository, Snapshot, carry_change, write_tree
-from sgpo_compiler import EditRefused, Request, RequestError, Settings, compile_edit
+from sgpo_compiler import EditRefused, RequestError, Settings, compile_edit
 
 
 def deliveries_on(journal: Journal, branch: str, main: Snapshot) -> list[Delivered]:
@@ -99,9 +99,8 @@ def _rebuilt(
         if not merged.conflicts:
             tree = merged.tree
             continue
-        request = Request(operation=edit.operation, targets=edit.targets, content=edit.content)
         try:
-            tree = write_tree(repository, tree, compile_edit(snapshot_files(repository, tree), request, settings))
+            tree = write_tree(repository, tree, compile_edit(snapshot_files(repository, tree), edit.request, settings))
         except (EditRefused, RequestError):
             return None
     return tree

@@ -16,7 +16,7 @@ from sgpo.history.records import Candidate, Delivered, Gated, GateResult, RoundP
 from sgpo.history.weaknesses import Weaknesses, coordinates
 from sgpo.messages import delivery_subject, revert_message
 from sgpo.project import Project
-from sgpo.text import counted, inert, one_line
+from sgpo.text import counted, inert, listed, one_line, score, signed
 
 _LONGEST = 60_000
 """GitHub takes 65,536 characters in a body."""
@@ -81,10 +81,7 @@ def _code(text: object, limit: int = 400) -> str:
 
 
 def _codes(names: Iterable[str], limit: int = 20) -> str:
-    listed = list(names)
-    return ", ".join(_code(name, 80) for name in listed[:limit]) + (
-        f" and {len(listed) - limit} more" * (len(listed) > limit)
-    )
+    return listed((_code(name, 80) for name in names), limit)
 
 
 @cache
@@ -93,7 +90,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader("sgpo.delivery"), undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters |= {"code": _code, "codes": _codes, "counted": counted, "coordinates": coordinates}
-    environment.filters |= {"score": "{:.3f}".format, "signed": lambda value: f"{round(value, 3) + 0.0:+.3f}"}
+    environment.filters |= {"score": score, "signed": signed}
     return environment
 
 

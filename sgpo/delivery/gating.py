@@ -49,6 +49,10 @@ def gate(
     return result
 
 
+def delivery_rule(project: Project) -> Requirement:
+    return "admission" if project.config.search.preset == "paper" else "gain"
+
+
 def default_split(require: Requirement) -> Split:
     return "test" if require == "gain" else "validation"
 
@@ -68,6 +72,8 @@ def gate_power(project: Project) -> tuple[int, float | None]:
 
 def announce_power(project: Project, progress: Progress) -> None:
     """Say what the test split can show, before anything is spent on it."""
+    if delivery_rule(project) != "gain":
+        return
     groups, gain = gate_power(project)
     if gain is None:
         progress.warn(
@@ -78,7 +84,9 @@ def announce_power(project: Project, progress: Progress) -> None:
         progress.note(f"On {groups} test task groups the gate can be relied on to confirm a gain of about {gain:.2f}.")
 
 
-def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, require: Requirement) -> GateResult:
+def run_gate(
+    runtime: Runtime, journal: Journal, head: Snapshot, split: Split, require: Requirement, *, verifying: bool = False
+) -> GateResult:
     """Replay and decide, and add the records to the journal."""
     project, replayer, config = runtime.project, runtime.replayer, runtime.project.config
     base, tasks, scorebook = project.base, project.tasks.split(split), Scorebook(journal, replayer)
@@ -139,7 +147,7 @@ def run_gate(runtime: Runtime, journal: Journal, head: Snapshot, split: Split, r
     )
     answers = {(gated.result.key, gated.result.require): gated.result.verdict for gated in journal.all(Gated)}
     if answers.get((key, require)) != result.verdict:
-        journal.add(Gated(tasks=tasks_key, result=result))
+        journal.add(Gated(tasks=tasks_key, result=result, verifying=verifying))
     return result
 
 

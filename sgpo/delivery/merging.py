@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from sgpo.budget import Limits, Spend
 from sgpo.delivery.gating import announce_power
-from sgpo.delivery.offers import Delivery, delivery_rule, described, on_main, weigh
+from sgpo.delivery.offers import Delivery, described, on_main, weigh
 from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.history.journal import Journal
@@ -27,8 +27,7 @@ def merge(
     with holding(directory, "sgpo merge", progress, push=push) as state:
         project = state.project()
         reconcile(state, project.branch, project.base)
-        if delivery_rule(project) == "gain":
-            announce_power(project, state.progress)
+        announce_power(project, state.progress)
         return merge_into_main(state, revision, Limits())
 
 

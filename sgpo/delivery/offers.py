@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from sgpo.budget import Limits
-from sgpo.delivery.gating import default_split, run_gate
+from sgpo.delivery.gating import default_split, delivery_rule, run_gate
 from sgpo.errors import InputError
 from sgpo.history.journal import Journal
-from sgpo.history.records import Frozen, GateResult, Requirement, Verdict, Version
+from sgpo.history.records import Frozen, GateResult, Verdict, Version
 from sgpo.history.views import Edit, edits_named, find_version
 from sgpo.project import Project
 from sgpo.runtime import running
@@ -34,10 +34,6 @@ class Delivery(Frozen):
     changed_lines: int = 0
     added_characters: int = 0
     diff: str = ""
-
-
-def delivery_rule(project: Project) -> Requirement:
-    return "admission" if project.config.search.preset == "paper" else "gain"
 
 
 def on_main(state: State, project: Project, revision: str | None) -> Carried:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sgpo.budget import Limits
 from sgpo.delivery.descriptions import describe_delivery
 from sgpo.delivery.gating import announce_power
-from sgpo.delivery.offers import Delivery, delivery_rule, on_main, weigh
+from sgpo.delivery.offers import Delivery, on_main, weigh
 from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.forge.api import Description, PullRequest
@@ -24,8 +24,7 @@ def pr(revision: str | None = None, directory: Directory = ".", *, progress: Pro
         project = state.project()
         reconcile(state, project.branch, project.base)
         state.publish()
-        if delivery_rule(project) == "gain":
-            announce_power(project, state.progress)
+        announce_power(project, state.progress)
         return offer(state, revision, Limits())
 
 

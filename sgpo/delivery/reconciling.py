@@ -6,7 +6,7 @@ from sgpo.delivery.changes import by_trailers, ends_of, holds, lost_edits, undon
 from sgpo.errors import InputError, SgpoError
 from sgpo.forge.api import PullRequest
 from sgpo.history.records import Delivered, Pull
-from sgpo.standing.vetoes import resettle, veto
+from sgpo.standing.vetoes import resettle
 from sgpo.state import State
 from sgpo.text import one_line
 from sgpo_archive import Remote, RepositoryError, Snapshot
@@ -63,14 +63,14 @@ def _ask_forge(state: State, pull: Pull, branch: str, main: Snapshot) -> None:
         delivery = _merged(state, pull, seen, branch)
         journal.add(delivery)
         if taken_out := [id for id in pull.edits if id not in delivery.edits]:
-            veto(journal, taken_out, "A reviewer took it out of its pull request.", main, state.progress)
+            state.veto(taken_out, "A reviewer took it out of its pull request.", main)
         state.progress.note(f"{seen.url} was merged.")
     elif pull.subject != "revert" and not seen.open:
         said = " ".join(state.forge.remarks(seen.number)[-_REMARKS:])
         reason = f"Its pull request was closed: {said}" if said else "Its pull request was closed with no comment."
         landed = journal.delivered(pull.edits, main.commit)
         refused = [id for id in pull.edits if id not in landed]
-        veto(journal, refused, reason, main, state.progress)
+        state.veto(refused, reason, main)
         state.progress.note(f"{seen.url} was closed{', so its edits are vetoed' if refused else ''}.")
     journal.add(pull.later(state=ending, number=seen.number, url=seen.url))
 
@@ -151,5 +151,5 @@ def _notice_revert(state: State, delivery: Delivered, main: Snapshot) -> None:
     ]
     for snapshot, said in [*reversed(later), (main, ".")]:
         if lost := [id for id in undone_edits(journal, delivery, snapshot) if id not in journal.vetoes]:
-            veto(journal, lost, f"It was merged, and then taken out of main again{said}", main, state.progress)
+            state.veto(lost, f"It was merged, and then taken out of main again{said}", main)
             state.progress.note(f"{', '.join(lost)} left main again, which counts as a veto.")

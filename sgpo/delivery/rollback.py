@@ -1,8 +1,7 @@
-"""Saying no: rejecting an edit, and taking a delivery back by a new commit or a pull request."""
+"""Taking a delivery back, by a new commit or a pull request."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,21 +12,12 @@ from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.harness import compiler_settings
 from sgpo.history.records import Delivered, Frozen, Pull
-from sgpo.history.views import Edit, edits_named, find_candidate
+from sgpo.history.views import find_candidate
 from sgpo.messages import revert_message
 from sgpo.progress import Progress
 from sgpo.project import Directory
-from sgpo.secrets import Secrets
-from sgpo.standing.vetoes import veto
 from sgpo.state import State, holding
 from sgpo_archive import Merged, Snapshot, commit_tree, refs
-
-
-class Rejection(Frozen):
-    edit: Edit
-    descendants: tuple[Edit, ...]
-    on_main: bool
-    """A veto leaves main alone, so a delivered edit stays there until it is rolled back."""
 
 
 class Rollback(Frozen):
@@ -52,25 +42,6 @@ class _Begun(Frozen):
         return (named, edit) == (self.result.delivery, self.edit)
 
 
-def reject(
-    id: str, directory: Directory = ".", *, reason: str, push: bool = False, progress: Progress | None = None
-) -> Rejection:
-    """Veto an edit and everything built on it, and tell the proposer why."""
-    if not reason.strip():
-        raise InputError("The reason is empty. The proposer learns from it, so say what is wrong with the edit.")
-    with holding(directory, "sgpo reject", progress, push=push) as state:
-        journal, (_, main) = state.journal, state.main()
-        edit = find_candidate(journal, id)
-        veto(journal, [edit.id], reason, main, state.progress)
-        journal.write(f"Veto {edit.id}")
-        built_on = [c.id for c in journal.candidates.values() if edit.id in c.parent.edits and c.valid]
-        return Rejection(
-            edit=Edit(id=edit.id, summary=edit.summary),
-            descendants=edits_named(journal, built_on),
-            on_main=bool(journal.delivered([edit.id], main.commit)),
-        )
-
-
 def rollback(
     revision: str | None = None,
     directory: Directory = ".",
@@ -91,7 +62,7 @@ def rollback(
             return unfinished.result
         reconcile(state, branch, main)
         delivery = _chosen(state, deliveries_on(state.journal, branch, main), revision, id, main)
-        why = Secrets.of(os.environ).hide(reason or "It was rolled back, with no reason given.")
+        why = state.workspace.secrets().hide(reason or "It was rolled back, with no reason given.")
         return revert(state, branch, main, delivery, id, why)
 
 
@@ -121,7 +92,7 @@ def revert(state: State, branch: str, main: Snapshot, delivery: Delivered, edit:
         refs.advance(repository, branch, main.commit, head.commit)
         _record(state, begun, head)
         return result
-    veto(journal, ids, reason, main, state.progress)
+    state.veto(ids, reason, main)
     journal.write(f"Roll back {what}")
     name = f"revert-{what}"
     pull = Pull(
@@ -138,13 +109,7 @@ def _note_file(state: State) -> Path:
 
 def _record(state: State, begun: _Begun, main: Snapshot) -> None:
     journal, result = state.journal, begun.result
-    veto(
-        journal,
-        [id for id in result.edits if journal.vetoes.get(id) != begun.reason],
-        begun.reason,
-        main,
-        state.progress,
-    )
+    state.veto([id for id in result.edits if journal.vetoes.get(id) != begun.reason], begun.reason, main)
     journal.write(f"Roll back {begun.edit or result.delivery[:8]}")
     _note_file(state).unlink()
 

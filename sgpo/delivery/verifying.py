@@ -84,7 +84,7 @@ def _measure(
     else:
         other = commit_tree(state.repository, merged.tree, [main.commit], f"Without {edit or delivery.commit}\n")
     with running(project, state.progress) as runtime:
-        gate = run_gate(runtime, journal, other, split, "gain")
+        gate = run_gate(runtime, journal, other, split, "gain", verifying=True)
     journal.write(f"Verify {edit or delivery.commit[:8]}")
     harmful = gate.gain > project.config.search.epsilon + TIE and gate.p_value <= ALPHA
     measures = {"harmful": harmful, "score": gate.base_score, "score_without": gate.head_score, "p_value": gate.p_value}

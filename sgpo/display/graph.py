@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from sgpo.display.writing import listed, say, table
+from sgpo.display.writing import say, table
 from sgpo.editing import Inspection
-from sgpo.text import counted
+from sgpo.text import counted, listed
 from sgpo_compiler import COORDINATES, Agent, HarnessObject
 
 
@@ -21,7 +21,7 @@ def terminal(graph: Inspection) -> None:
         used = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
         table([[row[index] or "-" for index in used] for row in rows])
     else:
-        say("No agents were found. docs/dialects.md lists the ways of declaring them that sgpo reads.")
+        say("No agents were found. In sgpo's manual, docs/dialects.md lists the ways of declaring them.")
     if graph.objects:
         say(f"\n{counted(len(graph.objects), 'other object')}\n", "bold")
         ordered = sorted(graph.objects, key=lambda found: COORDINATES.index(found.coordinate))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sgpo.budget import Spend
-from sgpo.display.writing import diff, listed, say, score, signed, spending, table
+from sgpo.display.writing import diff, say, spending, table
 from sgpo.history.records import Candidate
 from sgpo.history.views import EliteList, Log, Shown, Status
-from sgpo.text import counted
+from sgpo.text import counted, listed, score, signed
 
 _NOTHING_YET = "No search has run here yet. Start one with `sgpo run`."
 

@@ -15,7 +15,7 @@ from rich.text import Text
 from sgpo.budget import Spend
 from sgpo.display import writing
 from sgpo.progress import Progress, RoundStatus
-from sgpo.text import one_line, printable, shorten
+from sgpo.text import one_line, printable, score, shorten
 
 _QUIET_SECONDS = 30
 
@@ -92,5 +92,5 @@ def _activity(label: str, done: int, total: int) -> str:
 
 def _totals(status: RoundStatus, spend: Spend | None = None) -> str:
     left = f", about {writing.duration(status.seconds_left)} left" if status.seconds_left else ""
-    scores = f"best {writing.score(status.score)} (main {writing.score(status.base_score)})"
+    scores = f"best {score(status.score)} (main {score(status.base_score)})"
     return f"{scores}, {writing.spending(spend or status.spend)}{left}"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sgpo.display.writing import duration, listed, say
-from sgpo.text import counted
+from sgpo.display.writing import duration, say
+from sgpo.text import counted, listed
 
 if TYPE_CHECKING:
     from sgpo import DoctorResult, InitResult

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sgpo.budget import Spend
-from sgpo.display.writing import STYLES, diff, duration, listed, say, score, signed, spending, table
-from sgpo.text import counted
+from sgpo.display.writing import STYLES, diff, duration, say, spending, table
+from sgpo.text import counted, listed, score, signed
 
 if TYPE_CHECKING:
     from sgpo import CheckResult, Delivery, EditResult, GateResult, RunResult

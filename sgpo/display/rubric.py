@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgpo.display.writing import listed, say, signed, table
+from sgpo.display.writing import say, table
 from sgpo.rubric.views import Answer, CriterionView, RubricView
-from sgpo.text import counted, one_line
+from sgpo.text import counted, figure, listed, one_line, share, signed
 
 _RECENT = 8
 _NO_TEXT = "(its text is not in the ledger)"
@@ -62,13 +62,13 @@ def one(result: RubricView) -> None:
                 ("failed traces", f"{t.a} violated, {t.c} satisfied, {t.na_failed} n/a"),
                 ("passed traces", f"{t.b} violated, {t.d} satisfied, {t.na_passed} n/a"),
                 ("statistics", ", ".join(map(" ".join, zip("DCPNR", _statistics(c), strict=True)))),
-                ("utility", f"{_figure(c.utility)}; it is ranked by its lower bound, {_figure(c.bound)}"),
+                ("utility", f"{figure(c.utility)}; it is ranked by its lower bound, {figure(c.bound)}"),
             ]
         table([row for row in rows if row[1]], header=False)
         if c.history:
             say()
             moments = [
-                (str(m.round), m.state, "yes" if m.frontier else "", _figure(m.utility), _percent(m.violation_rate))
+                (str(m.round), m.state, "yes" if m.frontier else "", figure(m.utility), share(m.violation_rate))
                 for m in c.history
             ]
             table([("round", "state", "frontier", "utility", "violated"), *moments])
@@ -81,9 +81,9 @@ def one(result: RubricView) -> None:
 def _criteria(result: RubricView) -> None:
     rows = [("rank", "id", "state", "utility", *"DCPNR", "violated")]
     for c in result.criteria:
-        rates = " ".join(_percent(moment.violation_rate) for moment in c.history[-5:])
+        rates = " ".join(share(moment.violation_rate) for moment in c.history[-5:])
         state = "pinned" if c.pinned else c.state
-        rows.append((str(c.rank or "-"), c.id, state, _figure(c.utility), *_statistics(c), rates))
+        rows.append((str(c.rank or "-"), c.id, state, figure(c.utility), *_statistics(c), rates))
     table(rows)
     say("D discrimination, C coverage, P predictive validity, N novelty, R redundancy; violated: round by round", "dim")
     say()
@@ -113,18 +113,10 @@ def _change(edit: Answer) -> str:
 def _rounds(result: RubricView) -> None:
     rows: list[tuple[str, ...]] = [("round", "failed", "frontier", "covers", "like first", "like previous", "tokens")]
     for r in result.rounds[-_RECENT:]:
-        shares = map(_percent, (r.covered, r.overlap_first, r.overlap_previous))
+        shares = map(share, (r.covered, r.overlap_first, r.overlap_previous))
         rows.append((str(r.round), f"{r.failed} of {r.traces}", str(len(r.frontier)), *shares, f"{r.tokens:,}"))
     table(rows)
 
 
 def _statistics(c: CriterionView) -> list[str]:
-    return [_figure(value) for value in (c.discrimination, c.coverage, c.validity, c.novelty, c.redundancy)]
-
-
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
-
-
-def _percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.0%}"
+    return [figure(value) for value in (c.discrimination, c.coverage, c.validity, c.novelty, c.redundancy)]

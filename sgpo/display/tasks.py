@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sgpo.display.writing import listed, say, table
+from sgpo.display.writing import say, table
 from sgpo.tasks import SPLITS
-from sgpo.text import counted
+from sgpo.text import counted, listed
 
 if TYPE_CHECKING:
     from sgpo.curation.checking import Overlap, TaskCheck

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sgpo.display.writing import diff, listed, say, score, table
-from sgpo.text import counted
+from sgpo.display.writing import diff, say, table
+from sgpo.text import counted, listed, score
 
 if TYPE_CHECKING:
     from sgpo import Rejection, Rollback, Verification

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sgpo.budget import Spend
 from sgpo.history.records import Candidate
-from sgpo.text import counted, one_line, printable
+from sgpo.text import counted, one_line, printable, score, signed
 
 STYLES = {
     "pass": "green",
@@ -50,19 +50,6 @@ def diff(text: str) -> None:
     for line in printable(text).rstrip("\n").split("\n"):
         if not line.startswith(("diff --git", "index ")):
             out.print(Text(line, style="bold" if line.startswith(("+++", "---")) else _DIFF_STYLES.get(line[:1], "")))
-
-
-def listed(names: Iterable[str], limit: int = 8) -> str:
-    names = list(names)
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
-def score(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def signed(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 3) + 0.0:+.3f}"
 
 
 def duration(seconds: float) -> str:

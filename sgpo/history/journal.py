@@ -14,6 +14,8 @@ from sgpo.history.records import (
     RECORDS,
     Candidate,
     Delivered,
+    Gated,
+    GateResult,
     Pull,
     Record,
     Replayed,
@@ -56,6 +58,10 @@ class Journal:
     def deliveries(self) -> list[Delivered]:
         """Oldest first. Of a pull request recognized by its content and then confirmed by the forge, the latter."""
         return list({delivery.pull or delivery.commit: delivery for delivery in self.all(Delivered)}.values())
+
+    @property
+    def last_gate(self) -> GateResult | None:
+        return next((gated.result for gated in reversed(self.all(Gated)) if not gated.verifying), None)
 
     def open_pulls(self) -> list[Pull]:
         return [pull for pull in self.pulls.values() if pull.state == "open"]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sgpo.budget import Spend
 from sgpo_archive import Elite, Elites, Snapshot
-from sgpo_compiler import Coordinate, Violation
+from sgpo_compiler import Coordinate, Request, Violation
 
 Stage = Literal["write", "verify", "compile", "check", "load", "reference", "safety", "invocation"]
 StageVerdict = Literal["pass", "fail", "unknown"]
@@ -63,7 +63,7 @@ class Standing(Frozen):
 
 
 class Finding(Frozen):
-    """One component of the semantic gradient: what is wrong, and whose fault it is."""
+    """One part of a diagnosis: what is wrong, and whose fault it is."""
 
     kind: FindingKind
     agents: tuple[str, ...]
@@ -277,6 +277,16 @@ class Candidate(Record):
         return (*self.parent.edits, self.id)
 
     @property
+    def request(self) -> Request:
+        return Request(operation=self.operation, targets=self.targets, content=self.content)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self.commit is None or self.tree is None:
+            raise ValueError(f"{self.id} was never committed")
+        return Snapshot(self.commit, self.tree)
+
+    @property
     def improvement(self) -> float:
         """Over its own parent, which may have been scored on other seeds. 0 if either has no score."""
         score = self.estimate if self.score is None else self.score
@@ -357,6 +367,8 @@ class Gated(Record):
     kind: Literal["gate"] = "gate"
     tasks: str
     result: GateResult
+    verifying: bool = False
+    """It compares main with main less a delivery, so that a `fail` is good news."""
 
 
 class Delivered(Record):

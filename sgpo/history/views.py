@@ -133,7 +133,7 @@ def status_of(workspace: Workspace, journal: Journal) -> Status:
         rollouts=sum(spend.rollouts for spend in spends),
         tokens=sum(spend.tokens for spend in spends),
         cost=sum(spend.cost for spend in spends),
-        last_gate=next((gated.result for gated in reversed(journal.all(Gated))), None),
+        last_gate=journal.last_gate,
         last_delivery=next(reversed(journal.deliveries), None),
         pulls=tuple(journal.open_pulls()),
         **searched,

@@ -11,6 +11,7 @@ from pathlib import Path
 from sgpo.errors import InputError
 from sgpo.tasks import Task, read_tasks
 from sgpo_compiler import Files
+from sgpo_compiler.files import SYMLINK
 
 _TASK_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|ya?ml)$", re.IGNORECASE)
 _TASK_NAME = re.compile(r"task|eval|dataset|golden|case|example", re.IGNORECASE)
@@ -21,7 +22,7 @@ def find_tasks(files: Files) -> str | None:
     """The likeliest task file: the one with the most tasks that have answers, of those that read as tasks."""
     sizes = {}
     for path in files.entries:
-        if _TASK_FILE.search(path) and files.entries[path].mode != "120000":
+        if _TASK_FILE.search(path) and files.entries[path].mode != SYMLINK:
             data = files.read(path)
             if b"input" in data[:4000].lower().replace(b"\0", b"") or b'"turns"' in data[:4000]:
                 try:

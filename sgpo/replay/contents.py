@@ -12,8 +12,9 @@ from typing import Protocol
 
 from pathspec import GitIgnoreSpec
 
+from sgpo.config.references import module_paths
 from sgpo.digests import digest
-from sgpo.harness import module_paths, rooted_pattern
+from sgpo.harness import rooted_pattern
 from sgpo.project import Project
 from sgpo.replay.folders import Originals
 from sgpo_archive import TreeEntry, export_paths

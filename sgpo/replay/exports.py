@@ -14,10 +14,11 @@ from pathlib import Path
 
 from sgpo.replay.contents import Contents
 from sgpo.replay.folders import Folders, Originals
-from sgpo.replay.processes import OUTAGE_STATUS, Exchange, Supervisor
+from sgpo.replay.processes import Exchange, Supervisor
 from sgpo.replay.retries import patiently
 from sgpo.replay.rollout import Unavailable
 from sgpo.replay.site import Site
+from sgpo.replay.worker import OUTAGE_STATUS
 from sgpo.secrets import FORGE_VARIABLES
 from sgpo_archive import REPOSITORY_VARIABLES
 

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from sgpo.replay.exports import Folder
-from sgpo.replay.processes import OUTAGE_STATUS, Child, Supervisor
+from sgpo.replay.processes import Child, Supervisor
+from sgpo.replay.worker import OUTAGE_STATUS
 
 CAN_FORK = sys.platform == "linux" and Path("/proc/self/task").is_dir()
 """On macOS the system's own libraries crash in a forked process, and only /proc shows a library's threads."""

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
+from sgpo.config.references import judging_paths
 from sgpo.digests import digest
-from sgpo.harness import judging_paths, rooted_pattern
+from sgpo.harness import rooted_pattern
 from sgpo.project import Project
 from sgpo.replay.contents import copied_paths
 from sgpo.replay.exports import Exports, LoadFailure
@@ -32,7 +33,7 @@ class Keys:
             if patterns := project.config.replay.inputs:
                 spec = GitIgnoreSpec.from_lines(rooted_pattern(project.source, pattern) for pattern in patterns)
                 # The harness counts even if `inputs` forgets it, or no edit could ever show a gain.
-                always = {*project.harness_paths(tree), *judging_paths(project.source, entries)}
+                always = {*project.graph(tree).files(), *judging_paths(project.source, entries)}
                 paths = {path for path in paths if path in always or spec.match_file(path)}
             if project.source.path.endswith("sgpo.toml"):
                 paths.discard(project.source.path)

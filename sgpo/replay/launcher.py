@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sgpo.harness import module_name
+from sgpo.config.references import module_name
 from sgpo.limits import require_space, too_deep
 from sgpo.replay.exports import Exports, Folder, LoadFailure
 from sgpo.replay.forks import CAN_FORK, ForkServer
-from sgpo.replay.processes import OUTAGE_STATUS, Child, Supervisor
+from sgpo.replay.processes import Child, Supervisor
 from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Unavailable
-from sgpo.replay.worker import UNFIT_STATUS
+from sgpo.replay.worker import OUTAGE_STATUS, UNFIT_STATUS
 
 # The user's interpreter need not have sgpo, so the worker package is loaded from its path.
 _BOOTSTRAP = """\

@@ -19,7 +19,6 @@ from typing import IO, Protocol, cast
 from sgpo.limits import MAX_ANSWER_BYTES, require_space
 from sgpo.replay.reaper import end_families
 
-OUTAGE_STATUS = 75
 CANNOT_START = (126, 127)
 _STDERR_KEPT = 4000
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 0.25

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import zip_longest
 from queue import Empty, SimpleQueue
 from uuid import uuid4
 
@@ -27,6 +26,7 @@ from sgpo.replay.rollout import Grade, Outcome, Rollout, Scorer
 from sgpo.replay.runners import Runner, make_runner
 from sgpo.replay.usage import cost_of, tokens_of
 from sgpo.tasks import Task
+from sgpo.turns import in_turns
 
 Plan = Sequence[tuple[Task, int]]
 """Tasks with their seeds. Two snapshots replayed on one plan are paired."""
@@ -45,7 +45,8 @@ def _runner(project: Project, exports: Exports, supervisor: Supervisor, progress
         return make_runner(exports, supervisor)
     if find_spec("distributed") is None:
         raise project.source.error(
-            'replay.scheduler needs Dask, which is not installed. Run `pip install "sgpo[distributed]"`, or unset it.'
+            "replay.scheduler needs Dask, which is not installed. Unset it, or install sgpo with its extra: in sgpo's "
+            'clone, `uv tool install ".[distributed]"`.'
         )
     from sgpo.replay.cluster.runner import ClusterRunner
 
@@ -138,8 +139,8 @@ class Replayer:
             for tree, plan in batches
         ]
         # In turns, so that the snapshots share the workers, and a service that drifts does so for all of them.
-        in_turns = {job.key: job for jobs in zip_longest(*groups) for job in jobs if job}
-        if waiting := [job for job in in_turns.values() if job.unpaid_outcome or job.unpaid_grade]:
+        queue = {job.key: job for job in in_turns(groups)}
+        if waiting := [job for job in queue.values() if job.unpaid_outcome or job.unpaid_grade]:
             self._approved = self._meter.spend.rollouts + sum(job.unpaid_outcome for job in waiting)
             self._meter.approve_rollouts(self._approved - self._meter.spend.rollouts)
             self._keep_warm(job.tree for job in waiting)

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 from sgpo.limits import too_deep
 from sgpo.replay.exports import Exports
-from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS, Supervisor
+from sgpo.replay.processes import CANNOT_START, Supervisor
 from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Outcome, Step, Unavailable, read_answer
+from sgpo.replay.worker import OUTAGE_STATUS
 from sgpo.replay.workers import WorkerPool
 
 
@@ -29,7 +30,7 @@ def make_runner(exports: Exports, supervisor: Supervisor) -> Runner:
     if replay.command is not None:
         return CommandRunner(exports, replay.command)
     target = {"function": replay.entrypoint, "agent": replay.agent, "context": replay.context}
-    return PythonRunner(WorkerPool(exports.site, exports, supervisor, target, isolated=replay.isolated))
+    return PythonRunner(WorkerPool(exports, supervisor, target, isolated=replay.isolated))
 
 
 class PythonRunner:

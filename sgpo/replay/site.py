@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from sgpo.config import ConfigFile
+from sgpo.config.references import import_roots
 from sgpo.config.schema import ReplayConfig
-from sgpo.harness import import_roots
 from sgpo.project import Project
 from sgpo.secrets import Secrets
 

@@ -10,12 +10,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sgpo.project import Project
 from sgpo.replay.exports import Exports
 from sgpo.replay.launcher import Launcher, Unfit, Worker
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.rollout import Unavailable
-from sgpo.replay.site import Site
 
 _SPARE_WORKERS = 32
 _CALLS_PER_START = 10
@@ -32,7 +30,6 @@ class WorkerPool:
 
     def __init__(
         self,
-        project: Project | Site,
         exports: Exports,
         supervisor: Supervisor,
         target: Mapping[str, str | None],
@@ -42,7 +39,7 @@ class WorkerPool:
         self._exports = exports
         self._launcher = Launcher(exports, supervisor, target)
         self._isolated = isolated
-        self._most = project.source.config.replay.concurrency + _SPARE_WORKERS
+        self._most = exports.site.replay.concurrency + _SPARE_WORKERS
         self._cores = os.cpu_count() or 1
         self._lock = threading.Lock()
         self._turns: defaultdict[str, threading.Condition] = defaultdict(lambda: threading.Condition(self._lock))

@@ -6,7 +6,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from statistics import fmean
 
 from sgpo.cache import Cache
@@ -17,6 +16,7 @@ from sgpo.reporting.pairs import Pair, by_task
 from sgpo.secrets import Secrets
 from sgpo.tasks import Task
 from sgpo.text import shorten
+from sgpo.turns import in_turns
 from sgpo_archive import TIE
 
 _MOST_TASKS = 100
@@ -81,8 +81,7 @@ def compare(pair: Pair, tasks: Mapping[str, Task], cache: Cache | None, secrets:
 def _choose(scored: Sequence[_Scored]) -> list[_Scored]:
     """The largest changes, taken from each kind in turn so that many gains never crowd out a loss."""
     ranked = sorted(scored, key=lambda task: (-round(abs(task.gain), 9), _mean(task.after)))
-    turns = zip_longest(*([task for task in ranked if task.change == change] for change in _CHANGES))
-    chosen = [task for task in chain.from_iterable(turns) if task][:_MOST_TASKS]
+    chosen = in_turns([task for task in ranked if task.change == change] for change in _CHANGES)[:_MOST_TASKS]
     return sorted(chosen, key=lambda task: _CHANGES.index(task.change))
 
 

@@ -68,7 +68,7 @@ def report(directory: Directory = ".", *, output: str | os.PathLike[str] | None 
         anchors={criterion.id: number for number, criterion in enumerate(rubric.criteria, 1)},
         quoting=quoting,
         comparisons=comparisons,
-        gates=journal.all(Gated),
+        gates=[gated for gated in journal.all(Gated) if not gated.verifying],
         deliveries=journal.deliveries,
         pulls=journal.pulls,
     ).encode()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from sgpo.history.journal import Journal
-from sgpo.history.records import Gated, GateResult, Replayed, RolloutRow, Standing, Version
+from sgpo.history.records import GateResult, Replayed, RolloutRow, Standing, Version
 from sgpo.reporting.runs import runs_of
 from sgpo.scorebook import mean_score
 
@@ -32,7 +32,7 @@ class Pair:
 
 def replay_pairs(journal: Journal) -> list[Pair]:
     """Main and the incumbent, unless the last gate judged just that, and the two sides of the last gate."""
-    gate = next((gated.result for gated in reversed(journal.all(Gated))), None)
+    gate = journal.last_gate
     pairs = []
     if (standing := journal.standing) and standing.incumbent.edits:
         judged = gate and journal.repository.find(gate.head)

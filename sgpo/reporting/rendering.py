@@ -12,10 +12,10 @@ import jinja2
 from markupsafe import Markup
 
 from sgpo.display.ledger import made_by
-from sgpo.display.writing import duration, listed, score, signed, spending
+from sgpo.display.writing import duration, spending
 from sgpo.history.weaknesses import coordinates, criterion_text
 from sgpo.secrets import Secrets
-from sgpo.text import counted, printable
+from sgpo.text import counted, figure, listed, printable, score, share, signed
 
 
 def render(secrets: Secrets, /, **parts: object) -> str:
@@ -45,14 +45,6 @@ def render(secrets: Secrets, /, **parts: object) -> str:
 
 def moment(time: str) -> str:
     return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M %Z")
-
-
-def figure(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
-
-
-def share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.0%}"
 
 
 def percent(share: float) -> str:

@@ -6,12 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
-from itertools import zip_longest
 
 from sgpo.digests import digest
 from sgpo.replay.rollout import Rollout
 from sgpo.rubric.cutting import Conduct
 from sgpo.rubric.statistics import Label, Labels
+from sgpo.turns import in_turns
 from sgpo_compiler import Graph
 
 _FEW = 6
@@ -61,12 +61,8 @@ def patterns(failures: Iterable[Trace]) -> list[list[Trace]]:
 
 def sample(traces: Sequence[Trace], count: int) -> list[Trace]:
     """Failed and passed ones in turns, with every pattern of failure early. The same tasks come first each round."""
-    failed = _in_turns(patterns(trace for trace in traces if trace.failed))
+    failed = in_turns(patterns(trace for trace in traces if trace.failed))
     passed = [trace for trace in traces if not trace.failed]
     # The statistics compare the two sides, so more of one tells little while the other is small.
     most = max(_FEW, 3 * min(len(failed), len(passed)))
-    return _in_turns([failed[:most], passed[:most]])[:count]
-
-
-def _in_turns(groups: Iterable[Sequence[Trace]]) -> list[Trace]:
-    return [trace for layer in zip_longest(*groups) for trace in layer if trace]
+    return in_turns([failed[:most], passed[:most]])[:count]

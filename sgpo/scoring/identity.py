@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sgpo.config.references import module_paths
 from sgpo.digests import digest
-from sgpo.harness import module_paths
 from sgpo.project import Project
 from sgpo.scoring.judge import rubric_of
 

@@ -18,7 +18,7 @@ from sgpo.scorebook import Scorebook
 from sgpo.search.proposers import Proposal
 from sgpo.standing.vetoes import repeated_veto
 from sgpo.text import one_line
-from sgpo_archive import Snapshot, commit_tree, write_tree
+from sgpo_archive import commit_tree, write_tree
 from sgpo_compiler import EditRefused, Graph, Request, RequestError, Violation, compile_edit
 
 _STATIC_STAGES: dict[str, Stage] = {"load": "load", "reference": "reference"}
@@ -97,7 +97,7 @@ def _length(graph: Graph) -> int:
 
 def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_by: Plan) -> Candidate:
     """The checks that run the candidate: it loads, the safety checks pass, and a new agent is really invoked."""
-    project, snapshot = runtime.project, snapshot_of(candidate)
+    project, snapshot = runtime.project, candidate.snapshot
     if reason := runtime.replayer.load_failure(snapshot.tree):
         return judged(candidate, "load", [Violation("load", f"The harness does not load: {reason}")])
     failures = failed_checks(project, runtime.exports, snapshot.tree)
@@ -112,13 +112,3 @@ def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_b
         return candidate.model_copy(update={"verdicts": {**candidate.verdicts, "invocation": "unknown"}})
     idle = [Violation("invocation", f"{id} is never invoked on the tasks that prompted it.") for id in added - seen]
     return judged(candidate, "invocation", idle)
-
-
-def request_of(candidate: Candidate) -> Request:
-    return Request(operation=candidate.operation, targets=candidate.targets, content=candidate.content)
-
-
-def snapshot_of(candidate: Candidate) -> Snapshot:
-    if candidate.commit is None or candidate.tree is None:
-        raise ValueError(f"{candidate.id} was never committed")
-    return Snapshot(candidate.commit, candidate.tree)

@@ -1,4 +1,4 @@
-"""The semantic gradient, as far as the graph and the optimization results show it with no model."""
+"""The diagnosis, as far as the graph and the optimization results show it with no model."""
 
 from __future__ import annotations
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sgpo.history.records import Candidate, RoundPlayed, Standing, Version
-from sgpo.search.candidates import request_of
 from sgpo.search.context import Search
 from sgpo.search.permissions import enabled, owners, permits
 from sgpo.search.proposers import Proposal
@@ -66,7 +65,7 @@ def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidat
         held = candidate.id in elites or (candidate.round in recent and candidate.status == "rejected")
         helped = held and candidate.improvement > TIE and journal.vetoes.keys().isdisjoint(candidate.edits)
         if helped and not any(map(candidate.repeats, vetoed)):
-            request, graph = request_of(candidate), search.runtime.project.graph(standing.incumbent.tree)
+            request, graph = candidate.request, search.runtime.project.graph(standing.incumbent.tree)
             designated = search.config.designated or owners(request.targets[0], graph)[0]
             if enabled(request, search.config) and permits(level, request, designated, graph):
                 yield candidate
@@ -74,7 +73,7 @@ def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidat
 
 def _proposal(search: Search, host: Version, donor: Candidate, own: Sequence[Candidate]) -> Proposal | None:
     """`own` are the host's edits that the donor's parent lacked."""
-    request, compilable = request_of(donor), bool(donor.content) and donor.author != "command"
+    request, compilable = donor.request, bool(donor.content) and donor.author != "command"
     if rivals := [edit for edit in own if set(edit.changed) & set(donor.changed)]:
         # An instruction has one block of examples, so a second set would replace the host's.
         replaces = donor.operation == "examples" and any(edit.operation == "examples" for edit in rivals)

@@ -6,10 +6,10 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from statistics import fmean
 
 from sgpo.config.schema import ScoreConfig
+from sgpo.turns import in_turns
 from sgpo_archive import TIE
 
 _Z = 1.28
@@ -41,7 +41,7 @@ def running_order(marks: Sequence[float], repeats: int, score: ScoreConfig, rng:
     for repeat in range(repeats):
         places = list(range(repeat, len(marks), repeats))
         rng.shuffle(places)
-        order += [place for place in chain(*zip_longest(*_strata(places, marks, score))) if place is not None]
+        order += in_turns(_strata(places, marks, score))
     return order
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sgpo.budget import BudgetExhausted
 from sgpo.errors import InputError
-from sgpo.harness import require_hooks
+from sgpo.harness import require_named_objects
 from sgpo.history.journal import Journal
 from sgpo.history.records import RunEnded, RunStarted, Standing, Version
 from sgpo.progress import Progress
@@ -20,14 +20,14 @@ from sgpo.search.context import Search, conditions_of
 from sgpo.search.permissions import enabled
 from sgpo.search.proposers import Proposer
 from sgpo.standing.carrying import settle
-from sgpo.text import counted
+from sgpo.text import counted, listed
 from sgpo_archive import TIE, refit, refs
 from sgpo_compiler import feasible, suggest
 
 
 def require_something_to_edit(project: Project, progress: Progress) -> None:
     graph, config = project.graph(project.base.tree), project.config.search
-    require_hooks(project.source, graph)
+    require_named_objects(project.source, graph)
     for skipped in graph.skipped:
         progress.warn(f"Skipped {skipped.file}: {skipped.reason}")
     if not graph.agents:
@@ -49,8 +49,7 @@ def require_something_to_edit(project: Project, progress: Progress) -> None:
     if refs.current_branch(project.repository) == project.branch:
         read_from_disk = {project.source.path, project.tasks.file}
         if dirty := [path for path in project.repository.uncommitted_paths() if path not in read_from_disk]:
-            more = f" and {len(dirty) - 3} more" if len(dirty) > 3 else ""
-            progress.note(f"Uncommitted changes to {', '.join(dirty[:3])}{more} are left alone and not replayed.")
+            progress.note(f"Uncommitted changes to {listed(dirty, 3)} are left alone and not replayed.")
 
 
 def open_run(

@@ -10,7 +10,6 @@ from statistics import fmean
 from sgpo.digests import derive_random
 from sgpo.history.records import Candidate, Standing
 from sgpo.search.admission import precedence
-from sgpo.search.candidates import snapshot_of
 from sgpo.search.context import Search
 from sgpo.search.odds import Forecast, checkpoints, forecast, running_order
 
@@ -55,7 +54,7 @@ class Race:
         """With `start`, its first batch runs now, and so beside whatever is still being written."""
         entrant = _Entrant(candidate, slot_mark, forecast(self._marks, {}, self._score))
         self._entrants.append(entrant)
-        scorebook, snapshot = self._search.scorebook, snapshot_of(candidate)
+        scorebook, snapshot = self._search.scorebook, candidate.snapshot
         if scorebook.holds(snapshot, self._plan):
             scores = scorebook.scores(snapshot, self._plan, "")
             self._note(entrant, range(len(self._plan)), [score for repeats in scores.values() for score in repeats])
@@ -112,7 +111,7 @@ class Race:
     def _advance(self, entrants: Sequence[_Entrant]) -> None:
         places = [self._next(entrant) for entrant in entrants]
         batches = [
-            (snapshot_of(entrant.candidate).tree, [self._plan[place] for place in own])
+            (entrant.candidate.snapshot.tree, [self._plan[place] for place in own])
             for entrant, own in zip(entrants, places, strict=True)
         ]
         label = f"{', '.join(entrant.candidate.id for entrant in entrants)} on validation tasks"
@@ -128,7 +127,7 @@ class Race:
         candidate, seen = entrant.candidate, entrant.seen
         if not seen:
             return candidate
-        snapshot, plan = snapshot_of(candidate), [self._plan[place] for place in sorted(seen)]
+        snapshot, plan = candidate.snapshot, [self._plan[place] for place in sorted(seen)]
         scores = self._search.scorebook.scores(snapshot, plan, "")
         if len(scores) == self._tasks:
             marks = [fmean(self._marks[p] for p in own if p in seen) for own in self._places_by_task()]

@@ -185,7 +185,7 @@ def answered(request: Request, brief: Brief) -> list[Finding]:
     return list(dict.fromkeys([*fitting[:1], *frontier]))
 
 
-def weakness_of(request: Request, brief: Brief) -> Finding | None:
+def finding_of(request: Request, brief: Brief) -> Finding | None:
     return next(iter(answered(request, brief)), None)
 
 

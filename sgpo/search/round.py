@@ -15,7 +15,6 @@ from sgpo.search import determinism
 from sgpo.search.admission import admit
 from sgpo.search.batches import replay_for_diagnosis
 from sgpo.search.brief import Brief
-from sgpo.search.candidates import snapshot_of
 from sgpo.search.context import Search
 from sgpo.search.controller import choose_requests
 from sgpo.search.diagnosis import diagnose
@@ -96,7 +95,7 @@ class Round:
         # A tie keeps the holder, so the incumbent's children, which carry no idle edits, are offered first.
         for candidate in sorted(self._candidates, key=lambda candidate: candidate.parent != self._standing.incumbent):
             if candidate.score is not None:
-                snapshot = snapshot_of(candidate)
+                snapshot = candidate.snapshot
                 entrant = Elite(
                     candidate.id, candidate.category, snapshot.commit, snapshot.tree, candidate.score, candidate.edits
                 )
@@ -114,7 +113,7 @@ class Round:
         brought = [known[id] for id in winner.parent.edits if id not in incumbent.edits]
         undone = [known[id] for id in incumbent.edits if id not in winner.edits]
         message = admission_message(winner, brought, undone)
-        head = commit_tree(self._runtime.project.repository, snapshot_of(winner).tree, [incumbent.commit], message)
+        head = commit_tree(self._runtime.project.repository, winner.snapshot.tree, [incumbent.commit], message)
         admitted = Version(commit=head.commit, tree=head.tree, edits=winner.edits, score=winner.score)
         deterministic = self._standing.deterministic
         try:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 from sgpo.budget import BudgetExhausted, Limits
-from sgpo.delivery.gating import announce_power, default_split, gate_rollouts
+from sgpo.delivery.gating import announce_power, default_split, delivery_rule, gate_rollouts
 from sgpo.delivery.merging import merge_into_main, merged_but_unended
-from sgpo.delivery.offers import Delivery, delivery_rule
+from sgpo.delivery.offers import Delivery
 from sgpo.delivery.pulls import offer
 from sgpo.delivery.reconciling import reconcile
 from sgpo.digests import digest
@@ -77,8 +77,7 @@ def optimize(
                 return _end(state, runtime, *landed)
             proposer = _PROPOSERS[project.config.proposer_kind](runtime)
             runtime.require_base_to_load()
-            if delivery_rule(project) == "gain":
-                announce_power(project, state.progress)
+            announce_power(project, state.progress)
             if deliver:
                 runtime.meter.reserved = gate_rollouts(project, default_split(delivery_rule(project)))
             search, planned = open_run(runtime, state.journal, proposer, rounds, seed)
@@ -94,7 +93,8 @@ def _deliver(state: State, runtime: Runtime, ended: RunEnded, deliver: _Deliver)
         delivery = deliver(state, None, runtime.meter.limits.after(ended.spend))
     except BudgetExhausted as exhausted:
         state.progress.warn(f"search.{exhausted} ran out during the gate. `sgpo merge` or `sgpo pr` finishes it.")
-        delivery = None
+        _record_end(state.journal, ended, "")
+        return result_of(state.journal, ended, None)
     except (InputError, RepositoryError, ForgeError):
         _record_end(state.journal, ended, "")
         raise

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable
 from sgpo.history.records import Candidate, Replayed, RoundPlayed, Standing
 from sgpo.replay.rollout import Rollout
 from sgpo.search.brief import Brief
-from sgpo.search.candidates import snapshot_of
 from sgpo.search.context import Search
 from sgpo.search.parents import lowest_parent_score, mends_graph
 from sgpo.search.proposers.evidence import telling_failures
@@ -58,7 +57,7 @@ def mends_nothing(
         return ""
     for before in (chosen[:_HALF], chosen[_HALF:]):
         plan, label = [(failure.task, failure.seed) for failure in before], f"{candidate.id} on its parent's failures"
-        if any(map(_better, search.scorebook.rollouts(snapshot_of(candidate), plan, label), before)):
+        if any(map(_better, search.scorebook.rollouts(candidate.snapshot, plan, label), before)):
             return ""
     return f"It did no better on any of {len(chosen)} optimization tasks that its parent failed."
 
@@ -73,7 +72,7 @@ def has_free_slot(search: Search, standing: Standing, candidate: Candidate) -> b
     config, elites, graph = search.config, standing.elites, search.runtime.project.graph
     if config.archive == "none":
         return False
-    if mends_graph(candidate.category, graph(snapshot_of(candidate).tree), graph(candidate.parent.tree)):
+    if mends_graph(candidate.category, graph(candidate.snapshot.tree), graph(candidate.parent.tree)):
         return True
     if search.frugal:
         return False

@@ -10,12 +10,12 @@ from functools import partial
 from sgpo.budget import BudgetExhausted
 from sgpo.history.records import Candidate, Standing, Version
 from sgpo.search.brief import Brief
-from sgpo.search.candidates import blank_candidate, build, judged, request_of, vet
+from sgpo.search.candidates import blank_candidate, build, judged, vet
 from sgpo.search.context import Search
 from sgpo.search.joining import Join, best_join
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.race import Race
-from sgpo.search.remedies import criteria_of, weakness_of
+from sgpo.search.remedies import criteria_of, finding_of
 from sgpo.search.screening import already_judged, has_free_slot, mends_nothing, slot_mark
 from sgpo.search.writing import Writer, written_ahead
 from sgpo_archive import TIE
@@ -101,7 +101,7 @@ class Trials:
         racing, joined = search.config.racing, blank.author == "join"
         if not candidate.valid or (racing and self._out(already_judged(search, self.standing, candidate, siblings))):
             return
-        finding = None if joined else weakness_of(proposal.request, self._brief)
+        finding = None if joined else finding_of(proposal.request, self._brief)
         cited = finding.tasks if finding else ()
         evidence = sorted(
             self._brief.failures or self._brief.successes, key=lambda rollout: rollout.task.id not in cited
@@ -138,12 +138,12 @@ class Trials:
         best = max(children, key=lambda candidate: candidate.improvement, default=None)
         held = [self._search.journal.candidates[id] for id in incumbent.edits]
         if best and best.improvement > config.epsilon + TIE and not any(map(best.repeats, held)):
-            proposal = Proposal(request_of(best), best.author)
+            proposal = Proposal(best.request, best.author)
             with self._racing() as race:
                 self._evaluate(self._blank(proposal, incumbent), proposal, race)
 
     def _blank(self, proposal: Proposal, parent: Version) -> Candidate:
-        finding = weakness_of(proposal.request, self._brief)
+        finding = finding_of(proposal.request, self._brief)
         blank = blank_candidate(
             proposal.request,
             parent,

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from sgpo.history.journal import Journal
 from sgpo.history.records import Candidate, Settled, Standing, Vetoed
 from sgpo.progress import Progress
-from sgpo.secrets import Secrets
 from sgpo.standing.carrying import settle
 from sgpo.text import one_line
 from sgpo_archive import Repository, Snapshot
@@ -17,7 +15,7 @@ from sgpo_archive import Repository, Snapshot
 def veto(journal: Journal, edits: Iterable[str], reason: str, main: Snapshot, progress: Progress) -> None:
     """Add the veto, and the standing that follows from it, to the journal."""
     if vetoed := tuple(edits):
-        journal.add(Vetoed(edits=vetoed, reason=one_line(Secrets.of(os.environ).hide(reason), 1500)))
+        journal.add(Vetoed(edits=vetoed, reason=one_line(reason, 1500)))
     resettle(journal, main, progress)
 
 

@@ -8,7 +8,6 @@ from sgpo_compiler import (
     Files,
     RequestError,
     Settings,
-    agents_of,
     check_edit,
     compile_edit,
     coordinated,
@@ -120,8 +119,7 @@ def test_steps_that_do_not_go_together(targets, steps, message):
         request("coordinated", *targets, steps=[step.model_dump() for step in steps])
 
 
-def test_a_request_tells_its_steps_coordinates_and_agents():
+def test_a_request_tells_its_steps_and_coordinates():
     graph, edit = discover(Files.of(SHOP)), coordinated([HOOK, request("tools", "billing"), LIMIT])
     assert (edit.category, edit.steps[0], RULE.steps) == ("group-coordinated", HOOK, (RULE,))
     assert coordinates_of(edit, graph) == ("context", "resources", "completion")
-    assert agents_of(edit, graph) == ("triage", "billing")

@@ -172,6 +172,7 @@ def test_nothing_is_overwritten_and_appending_moves_nothing(tmp_path):
 
 def test_the_projects_own_tasks_are_not_replaced_even_by_force(shouting):
     assert derive(shouting.path, LOG, force=True).file == "evals/derived.jsonl"
+    assert derive(shouting.path, LOG, append=True).file == "evals/derived.jsonl"
     assert shouting.git("diff") == ""
 
 

@@ -100,6 +100,7 @@ def test_reject_takes_descendants_and_elites_along_and_tells_the_proposer(make_r
 def test_verify_finds_no_harm_until_the_tasks_turn_against_a_delivery(shouting):
     (edit,) = sgpo.optimize(shouting.path, merge=True).edits
     assert shouting.sgpo("verify").status == 0
+    assert sgpo.status(shouting.path).last_gate.verdict == "pass"
     shouting.commit(
         shouting_files(rows=[{**row, "expected": row["input"].upper()} for row in echo_tasks()])
         | {"agents/echo.md": shouting.read("agents/echo.md")}

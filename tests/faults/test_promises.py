@@ -65,3 +65,14 @@ def test_a_key_that_everything_repeats_is_nowhere_to_be_found(make_repo, model, 
     everywhere = "".join([finished.out, finished.err, objects, json.dumps(model.requests), *stored])
     assert (finished.status, "[secret]" in objects) == (0, True)
     assert [name for name, key in keys.items() if key in everywhere] == []
+
+
+@pytest.mark.promise(9)
+def test_a_key_in_a_persons_reason_is_hidden_too(make_repo):
+    files = shouting_files(replay={"env_file": ".env"}, search={"operations": ["prune"]})
+    repo = make_repo(files | {".gitignore": ".env", ".env": "MAIL_SECRET=hunter2hunter2"})
+    (edit,) = sgpo.optimize(repo.path, merge=True).edits
+    sgpo.reject(edit.id, repo.path, reason="It leaks hunter2hunter2.")
+    sgpo.rollback(directory=repo.path, reason="It still leaks hunter2hunter2.")
+    objects = repo.git("log", "--all", "-p", "-m")
+    assert ("leaks [secret]" in objects, "hunter2" in objects) == (True, False)

@@ -32,7 +32,7 @@ def outputs(rollouts):
 
 def test_a_missing_extra_is_named(make_repo, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(sgpo.InputError, match=r"sgpo\[distributed\]"):
+    with pytest.raises(sgpo.InputError, match=r"\[distributed\]"):
         make_repo(on("tcp://127.0.0.1:9")).replay()
 
 

@@ -129,3 +129,11 @@ def test_the_worker_runs_on_other_interpreters(make_repo, version):
         pytest.skip(f"needs python{version}")
     repo = make_repo(shouting_files("output = __import__('sys').version", replay={"python": python}))
     assert outputs(repo)[0].startswith(version)
+
+
+def test_every_editable_object_counts_even_if_inputs_forgets_it(make_repo):
+    hook = '[[harness.hooks]]\nfunction = "lib.hooks:trim"\ncoordinate = "context"\n'
+    files = shouting_files(replay={"inputs": ["agents/**"]})
+    repo = make_repo(files | {"sgpo.toml": files["sgpo.toml"] + hook, "lib/hooks.py": "def trim(x):\n    return x\n"})
+    repo.branch("edited", {"lib/hooks.py": "def trim(x):\n    return x[:9]\n"})
+    assert {rollout.key for rollout in repo.replay()}.isdisjoint(rollout.key for rollout in repo.replay("edited"))

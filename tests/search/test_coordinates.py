@@ -11,7 +11,7 @@ from sgpo.search.controller import choose_requests
 from sgpo.search.diagnosis import diagnose
 from sgpo.search.permissions import enabled, permits
 from sgpo.search.proposers.offline import OfflineProposer
-from sgpo.search.remedies import criteria_of, weakness_of
+from sgpo.search.remedies import criteria_of, finding_of
 from sgpo_compiler import Files, Request, compile_edit, coordinated, discover, feasible
 from tests.support.briefs import brief_of, failure, rejected
 from tests.support.repos import fixture_files
@@ -165,8 +165,8 @@ def test_a_plan_s_object_is_also_tried_alone():
 def test_a_failure_that_outlives_edits_of_the_prompt_suggests_a_new_agent():
     added = Request(operation="add-agent", targets=("new",), content={"after": "clerk"})
     finding = Finding(kind="requirement", agents=("clerk",), weight=0.4)
-    assert weakness_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 3)) is None
-    assert weakness_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
+    assert finding_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 3)) is None
+    assert finding_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
 
 
 def test_dozens_of_objects_do_not_drown_the_prompts():

@@ -7,7 +7,7 @@ from sgpo.history.journal import Journal
 from sgpo.history.records import Replayed
 from sgpo_archive import Repository
 from tests.support.model_server import Raw, asked_keys, completion
-from tests.support.repos import ECHO, MENDED, echo_tasks, fixture_files, shouting_files, toml
+from tests.support.repos import ECHO, MENDED, Warnings, echo_tasks, fixture_files, shouting_files, toml
 
 NEVER_RIGHT = "output = {'output': 'wrong', 'tokens': 100, 'cost': 0.01}"
 
@@ -224,3 +224,16 @@ def test_an_edit_to_what_is_now_protected_is_dropped(make_repo):
 def test_a_password_that_is_a_word_of_the_tasks_changes_no_score(shouting, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "sentence")
     assert sgpo.optimize(shouting.path).score == 1
+
+
+def test_a_misspelt_agent_in_protected_is_named(make_repo):
+    warnings = Warnings()
+    sgpo.optimize(make_repo(shouting_files(harness={"protected": ["agent:eco"]})).path, rounds=0, progress=warnings)
+    assert "There is no 'agent:eco', so it protects nothing. Did you mean 'agent:echo'" in warnings.text
+
+
+def test_a_gate_that_ran_out_of_budget_does_not_make_the_next_run_skip(make_repo):
+    dear = "output = {'output': output, 'tokens': 10_000 if 'test' in task['id'] else 1}"
+    repo = make_repo(shouting_files(dear, search={"max_tokens": 30_000, "operations": ["prune"]}))
+    assert sgpo.optimize(repo.path, merge=True).delivery is None
+    assert not sgpo.optimize(repo.path, if_changed=True).skipped

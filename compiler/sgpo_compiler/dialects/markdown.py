@@ -152,7 +152,7 @@ class Markdown(Dialect):
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         matter, text = _matter(project, neighbour), project.text(neighbour.file)
-        description = agent.description or agent.instruction.strip().partition("\n")[0][:120]
+        description = agent.summary
         lines = ["---", f"name: {quote(agent.name)}", f"description: {quote(description)}"]
         # Without a `tools` key an agent commonly gets every tool, so the neighbour's limit is copied too.
         copied = (entry for key, entry in matter.entries.items() if key in (*_LIMITS, *_MODEL_KEYS))

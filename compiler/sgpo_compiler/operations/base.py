@@ -75,10 +75,6 @@ class Operation(ABC, Generic[C]):
     def coordinates(self, harness: Harness, request: Request) -> list[Coordinate]:
         return [self.coordinate]
 
-    def agents(self, harness: Harness, request: Request) -> list[Declaration]:
-        """The existing agents that the request edits, or whose objects it edits."""
-        return list(filter(None, map(harness.find, request.targets)))
-
     def requested(self, changes: Changes, request: Request) -> Iterable[str]:
         """The objects that must change, and no others may."""
         return [changes.base.id(changes.base.require(target)) for target in request.targets]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from ..coordinates import Coordinate
-from ..declaration import Declaration, Part
+from ..declaration import Part
 from ..draft import placeholder_violations
 from ..errors import Violation
 from ..excerpts import Excerpts
@@ -44,10 +44,6 @@ class ObjectEdit(Excerpted[C]):
     def coordinates(self, harness: Harness, request: Request) -> list[Coordinate]:
         found = harness.inventory.find(request.targets[0])
         return [found.coordinate] if found else []
-
-    def agents(self, harness: Harness, request: Request) -> list[Declaration]:
-        found = harness.inventory.find(request.targets[0])
-        return [harness.agents[key] for key in found.agents] if found else []
 
     def take_out(self, excerpts: Excerpts, request: Request) -> tuple[list[str], list[Violation]]:
         inventory = excerpts.base.inventory

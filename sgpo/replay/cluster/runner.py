@@ -47,8 +47,8 @@ class ClusterRunner:
         self._session = _session(project, exports)
         self._where = f"the Dask scheduler at {self._replay.scheduler}"
         self._names: dict[str, str] = {}
-        self._deliveries: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._delivered: dict[tuple[str, str], float] = {}
+        self._uploading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._uploaded: dict[tuple[str, str], float] = {}
         self._loaded: set[str] = set()
         self._able: set[str] = set()
         """The workers on which a rollout has started."""
@@ -136,10 +136,10 @@ class ClusterRunner:
                 raise result
             if not isinstance(result, Absent):
                 return address, result
-            with self._deliveries[address]:
-                if self._delivered.get((address, tree), 0) < began:
-                    self._deliver(address, tree)
-                    self._delivered[address, tree] = time.monotonic()
+            with self._uploading[address]:
+                if self._uploaded.get((address, tree), 0) < began:
+                    self._upload(address, tree)
+                    self._uploaded[address, tree] = time.monotonic()
 
     def _await(self, future: Any) -> tuple[str, Result]:
         done, began = threading.Event(), time.monotonic()
@@ -171,7 +171,7 @@ class ClusterRunner:
         with _losses():
             return sum(self._client.nthreads(callback_timeout=_ANSWER_SECONDS).values())
 
-    def _deliver(self, address: str, tree: str) -> None:
+    def _upload(self, address: str, tree: str) -> None:
         contents = self._exports.contents
         originals = contents.complete(tree)
         for original in set(originals.values()) - self._names.keys():
@@ -222,8 +222,8 @@ class ClusterRunner:
             if theirs != ours and not isinstance(theirs, OSError):
                 has = f"sgpo {theirs}" if isinstance(theirs, str) else "no sgpo"
                 raise self._project.source.error(
-                    f"The Dask worker {address} has {has}. Install sgpo[distributed] {ours} on every worker and on "
-                    "the scheduler."
+                    f"The Dask worker {address} has {has}. Install sgpo {ours}, with its `distributed` extra, on every "
+                    "worker and on the scheduler."
                 )
         if not threads:
             self._progress.warn(f"Waiting for workers: {self._where} has none.")

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-_OUTAGE_STATUS = 75
+from . import OUTAGE_STATUS
+
 _OUTAGE_CODES = (401, 402, 403, 408, 429)
 _OUTAGE_CLASSES = {
     "APIConnectionError",
@@ -58,7 +59,7 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 
 def _is_outage(error: BaseException) -> bool:
     if isinstance(error, SystemExit):
-        return error.code == _OUTAGE_STATUS
+        return error.code == OUTAGE_STATUS
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return True
     names = {kind.__name__ for kind in type(error).__mro__}

@@ -11,9 +11,10 @@ from sgpo.digests import digest
 from sgpo.history.records import Diagnosis
 from sgpo.limits import require_space
 from sgpo.messages import summarize
-from sgpo.replay.processes import CANNOT_START, OUTAGE_STATUS
+from sgpo.replay.processes import CANNOT_START
 from sgpo.replay.retries import patiently
 from sgpo.replay.rollout import Unavailable
+from sgpo.replay.worker import OUTAGE_STATUS
 from sgpo.runtime import Runtime
 from sgpo.search.brief import Brief
 from sgpo.search.proposers import NothingWritten, Proposal

@@ -6,30 +6,24 @@ import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of
 from sgpo.search.brief import Brief
-from sgpo.search.remedies import weakness_of
+from sgpo.search.remedies import finding_of
 from sgpo.text import shorten
+from sgpo.turns import in_turns
 from sgpo_archive import Repository
 from sgpo_compiler import Graph, Request
 
-T = TypeVar("T")
 _PATCH_CHARACTERS = 3000
-
-
-def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
-    """One of each group, then the next of each, so that any prefix is as varied as it can be."""
-    return [item for layer in zip_longest(*groups) for item in layer if item is not None]
 
 
 def telling_failures(brief: Brief, request: Request | None, seed: object) -> list[Rollout]:
     """The failures, with those behind the request first and unlike ones side by side, so that any prefix is varied."""
-    finding = weakness_of(request, brief) if request else None
+    finding = finding_of(request, brief) if request else None
     cited = set(finding.tasks if finding else ())
     alike = defaultdict(list)
     for rollout in derive_random("failures", seed).sample(list(brief.failures), len(brief.failures)):

@@ -12,9 +12,9 @@ from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
 from sgpo.search.answers import has_last_word, known_tasks
 from sgpo.search.brief import Brief
-from sgpo.search.proposers.evidence import in_turns
 from sgpo.tasks import Task
 from sgpo.text import as_text
+from sgpo.turns import in_turns
 from sgpo_compiler import Request, without_examples
 
 Example = dict[str, str]

@@ -17,7 +17,7 @@ from sgpo.search.proposers.blame import blame, places
 from sgpo.search.proposers.evidence import lessons, telling_failures, written
 from sgpo.search.proposers.offline import OfflineProposer, is_new
 from sgpo.search.proposers.verifier import verify
-from sgpo.search.remedies import answered, weakness_of
+from sgpo.search.remedies import answered, finding_of
 from sgpo.search.signs import LIKELY, POSSIBLE
 from sgpo_compiler import Request, coordinated
 
@@ -101,7 +101,7 @@ class ModelProposer:
         """`done` holds the earlier steps, where this is one of a coordinated edit."""
         if request.operation in ("tools", "route"):
             return Proposal(request, "offline")
-        finding = weakness_of(request, brief)
+        finding = finding_of(request, brief)
         evident = finding is not None and finding.kind in ("contract", "input") and finding.weight > POSSIBLE
         if evident or request.operation in ("settings", "add-rule") or request.operation not in _WRITERS:
             content = self._offline.content(request, brief, seed, again=done is not None)

@@ -14,7 +14,7 @@ from sgpo.search.brief import Brief
 from sgpo.search.malfunctions import limits_hit
 from sgpo.search.proposers import NothingWritten, Proposal
 from sgpo.search.proposers.examples import example_sets
-from sgpo.search.remedies import weakness_of
+from sgpo.search.remedies import finding_of
 from sgpo.search.signs import POSSIBLE, RESTRICTION, keywords
 from sgpo_compiler import Request, coordinated, passages
 
@@ -97,7 +97,7 @@ def _labelling(request: Request, brief: Brief) -> Iterator[Content]:
 
 def _called_for(request: Request, brief: Brief) -> Iterator[Content]:
     """A tool is attached only on evidence, since that grants the agent a power."""
-    if "attach" in request.content and weakness_of(request, brief):
+    if "attach" in request.content and finding_of(request, brief):
         yield request.content
 
 

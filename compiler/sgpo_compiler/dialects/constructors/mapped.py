@@ -110,7 +110,7 @@ class Mapped(PythonDialect):
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         if not agent.description and self.table.description in self.required:
-            agent = replace(agent, description=agent.instruction.strip().partition("\n")[0][:120])
+            agent = replace(agent, description=agent.summary)
         return super().add_agent(project, neighbour, agent)
 
     def reroute(self, project: Project, source: Declaration, old: Route | None, new: Declaration | None) -> Patch:

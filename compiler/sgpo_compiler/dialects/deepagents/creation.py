@@ -49,7 +49,7 @@ def declared(reading: DeepReading, parent: Site, statement: Ref, agent: NewAgent
     else:
         prompt = new_literal(agent.instruction, module, inner, quote)
     # The parent chooses a subagent by its description, so the framework demands one.
-    description = agent.description or agent.instruction.strip().partition("\n")[0][:120]
+    description = agent.summary
     values = {
         "name": new_literal(agent.name, module, inner, quote),
         "description": new_literal(description, module, inner, quote),

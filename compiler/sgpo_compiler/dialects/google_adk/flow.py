@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from ...python.routes import Lists
 from ...python.sites import Site
+from ...topology import reach
 
 SUB_AGENTS = "sub_agents"
 _ORDERED = ("SequentialAgent", "LoopAgent")
@@ -50,11 +51,11 @@ class Flow:
 
     def below(self, site: Site) -> list[Site]:
         """The agent and all that it can start."""
-        return _reach(site, self.callees)
+        return reach(site, self.callees)
 
     def related(self, site: Site) -> list[Site]:
         """The agents that can share a session with this one."""
-        return list(dict.fromkeys(other for top in _reach(site, self.callers) for other in self.below(top)))
+        return list(dict.fromkeys(other for top in reach(site, self.callers) for other in self.below(top)))
 
     def precedes(self, first: Site, second: Site) -> bool:
         """Whether a sequence gets to `first` in an earlier step than to `second`."""
@@ -62,11 +63,11 @@ class Flow:
 
     def has_run(self, first: Site, second: Site) -> bool:
         """Whether `first` is certain to have answered by the time that `second` starts."""
-        one_way_in = all(len(self.callers[site]) <= 1 for site in _reach(second, self.callers))
+        one_way_in = all(len(self.callers[site]) <= 1 for site in reach(second, self.callers))
         return one_way_in and any(first in self._certain(step) for step in self._steps_before(second))
 
     def _steps_before(self, site: Site) -> Iterator[Site]:
-        for step in _reach(site, self.callers):
+        for step in reach(site, self.callers):
             for parent in (parent for parent in self.parents[step] if kind(parent) in _ORDERED):
                 yield from self.children[parent][: self.children[parent].index(step)]
 
@@ -82,10 +83,3 @@ class Flow:
         children = self.children[site] if is_workflow(site) and depth < 16 else []
         inner = [children[index]] if children and kind(site) in _ORDERED else children
         return [site, *(end for child in inner for end in self._ends(child, index, depth + 1))]
-
-
-def _reach(start: Site, links: defaultdict[Site, list[Site]]) -> list[Site]:
-    order = [start]
-    for site in order:
-        order += [other for other in dict.fromkeys(links[site]) if other not in order]
-    return order

@@ -49,7 +49,7 @@ _MESSAGES = {"SystemMessage": Rank.SYSTEM, "HumanMessage": Rank.USER}
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PromptSource:
     rank: Rank
     text: Ref
     carrier: Ref
@@ -60,7 +60,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Prompt:
-    candidate: Candidate
+    candidate: PromptSource
     instruction: Instruction
     claims: tuple[Claim, ...]
 
@@ -169,7 +169,7 @@ def _templated(piece: Piece, template: Ref) -> Piece:
     return replace(wrapped.through(wrapped.text, checked), slots={**wrapped.slots, **piece.slots})
 
 
-def _candidates(body: Body) -> Iterator[Candidate]:
+def _candidates(body: Body) -> Iterator[PromptSource]:
     runs = [call for call in body.calls if _runs_model(call)]
     templates = [call for call in body.calls if _template_class(body, call)]
     for ref in body.reach:
@@ -182,30 +182,30 @@ def _candidates(body: Body) -> Iterator[Candidate]:
         given = call.argument("input", 0) or call.argument("contents") or call.argument("prompt")
         # Messages have been looked at one by one, with the templates that they are part of.
         listed = body.program.expression(given)
-        yield from [Candidate(Rank.USER, given, call)] if given and not (listed and _system_text(listed)) else []
+        yield from [PromptSource(Rank.USER, given, call)] if given and not (listed and _system_text(listed)) else []
 
 
-def _held_by(body: Body, ref: Ref, templates: list[Ref]) -> Iterator[Candidate]:
+def _held_by(body: Body, ref: Ref, templates: list[Ref]) -> Iterator[PromptSource]:
     match ref.node:
         case ast.Tuple(elts=[ast.Constant(value=str(role)), text]) if role in _ROLES:
-            yield Candidate(_ROLES[role], ref.at(text), ref, _template_around(ref, templates))
+            yield PromptSource(_ROLES[role], ref.at(text), ref, _template_around(ref, templates))
         case ast.Dict():
             keyed = entries(ref)
             role = str(getattr(keyed["role"].node, "value", "")) if "role" in keyed else ""
             if role in _ROLES and "content" in keyed:
-                yield Candidate(_ROLES[role], keyed["content"], ref, _template_around(ref, templates))
+                yield PromptSource(_ROLES[role], keyed["content"], ref, _template_around(ref, templates))
         case ast.Call(keywords=keywords):
             name, made = called(ref), _template_class(body, ref)
             if name in _MESSAGES and (content := ref.argument("content", 0)):
-                yield Candidate(_MESSAGES[name], content, ref)
+                yield PromptSource(_MESSAGES[name], content, ref)
             elif made and name in (made, "from_template") and (template := ref.argument("template", 0)):
                 rank = _MESSAGES.get(made.removesuffix("PromptTemplate"), Rank.TEMPLATE)
-                yield from [] if isinstance(template.node, ast.List) else [Candidate(rank, template, ref, ref)]
+                yield from [] if isinstance(template.node, ast.List) else [PromptSource(rank, template, ref, ref)]
             elif any(k.arg in PROMPT_KEYS for k in keywords) and body.program.callee(ref) in PREBUILT:
-                yield from (Candidate(Rank.SYSTEM, p, ref) for p in map(ref.argument, PROMPT_KEYS) if p)
+                yield from (PromptSource(Rank.SYSTEM, p, ref) for p in map(ref.argument, PROMPT_KEYS) if p)
             elif name in ("partial", "create", "GenerateContentConfig"):
                 passed = (k.value for k in keywords if _SYSTEM_KEYWORD.fullmatch(k.arg or ""))
-                yield from (Candidate(Rank.FILLED_IN, ref.at(value), ref) for value in passed)
+                yield from (PromptSource(Rank.FILLED_IN, ref.at(value), ref) for value in passed)
 
 
 def _template_class(body: Body, call: Ref) -> str:
