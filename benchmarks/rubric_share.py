@@ -32,7 +32,7 @@ file = "evals/tasks.jsonl"
 [replay]
 entrypoint = "evals.run:run"
 repeats = 1
-concurrency = 4
+concurrency = 1
 timeout = 900
 
 [score]
