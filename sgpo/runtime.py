@@ -47,7 +47,7 @@ class Runtime:
         return client
 
     def asker(self, account: Account = "proposer", model: str | None = None) -> Asker:
-        return Asker(self.project, self.model(model), self.cache, self.meter, self.supervisor.cancelled, account)
+        return Asker(self.project, self.model(model), self.cache, self.meter, account)
 
     def require_base_to_load(self) -> None:
         replay = self.project.config.replay

@@ -76,11 +76,12 @@ class Git:
     def see_through(self, *arguments: str, stdin: bytes = b"") -> Finished:
         """For a step that would leave locks or half a checkout behind: it ends by itself, whatever happens to sgpo."""
         handle = self.start(*arguments, apart=True)
+        process, handle.proc = handle.proc, None  # The handle would end it when it is dropped.
         try:
-            return _finished(handle.proc, stdin)
+            return _finished(process, stdin)
         except KeyboardInterrupt:
-            handle.proc.stdin.close()
-            handle.proc.wait()
+            process.stdin.close()
+            process.wait()
             raise
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

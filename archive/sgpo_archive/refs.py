@@ -135,6 +135,15 @@ def start_branch(repository: Repository, commit: str) -> None:
 
 
 def _checkouts(repository: Repository) -> dict[str, Path]:
-    listing = repository.git.text("for-each-ref", "--format=%(refname:lstrip=2) %(worktreepath)", "refs/heads/")
-    pairs = (line.partition(" ") for line in listing.split("\n"))
-    return {name: Path(folder) for name, _, folder in pairs if folder}
+    """Where each branch is checked out. A bare repository has a HEAD too, but no files."""
+    found = {}
+    for block in repository.git.text("worktree", "list", "--porcelain").split("\n\n"):
+        facts = dict(line.partition(" ")[::2] for line in block.split("\n"))
+        if "branch" in facts:
+            # Where the git directory lies apart, git names that in place of the main working tree.
+            folder = Path(facts["worktree"])
+            apart = folder == repository.git_dir and repository.git.text("rev-parse", "--absolute-git-dir") == str(
+                folder
+            )
+            found[facts["branch"].removeprefix("refs/heads/")] = repository.root if apart else folder
+    return found

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator, model_validator
 
-from sgpo.config.section import Section, Text, Texts, listed
+from sgpo.config.section import Patterns, Section, Text, Texts, listed
 from sgpo_compiler import Coordinate
 from sgpo_compiler.settings import TemplateSyntax
 
@@ -143,7 +143,7 @@ _TABLES = {
 
 class HarnessConfig(Section):
     paths: Texts = ()
-    protected: Texts = ()
+    protected: Patterns = ()
     prompts: tuple[PromptsConfig, ...] = ()
     constructors: tuple[ConstructorConfig, ...] = ()
     hooks: tuple[HookConfig, ...] = ()

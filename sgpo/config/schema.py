@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -14,7 +15,7 @@ from pydantic import (
 
 from sgpo.config.harness import HarnessConfig
 from sgpo.config.rubric import Mode, RubricConfig
-from sgpo.config.section import Section, Text, Texts, listed
+from sgpo.config.section import Patterns, Section, Text, Texts, listed
 from sgpo_compiler import CATEGORIES, OPERATIONS, suggest
 
 
@@ -33,6 +34,12 @@ def _operation(name: str) -> str:
 def _url(value: str) -> str:
     if not re.match(r"https?://[^/\s]", value):
         raise ValueError("it must be a URL that starts with http:// or https://")
+    if not value.isprintable():
+        raise ValueError("it holds an invisible character. Type it again")
+    try:
+        _ = urlsplit(value).port
+    except ValueError:
+        raise ValueError("its host or port cannot be read. Write it like http://127.0.0.1:8080/v1") from None
     return value
 
 
@@ -68,10 +75,10 @@ class ReplayConfig(Section):
     env_file: Text | None = None
     copied: Texts = Field((), alias="copy")
     setup: Text | None = None
-    setup_inputs: Texts = ()
+    setup_inputs: Patterns = ()
     isolation: Literal["worker", "rollout"] | None = None
     preload: bool = True
-    inputs: Texts = ()
+    inputs: Patterns = ()
     fingerprint: Text | None = None
     scheduler: Text | None = None
 

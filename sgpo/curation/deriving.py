@@ -214,7 +214,7 @@ def _labelling(
             client.prepare()
         except InputError as error:
             raise InputError(f"{error}\nTo derive tasks without a model, add --no-model.") from None
-        asker = Asker(project, client, cache, meter, cancelled)
+        asker = Asker(project, client, cache, meter)
         try:
             yield Labeller(asker, config.name, seed, source.config.replay.concurrency, progress), meter
         finally:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from sgpo.budget import Limits, Spend
 from sgpo.delivery.gating import announce_power
 from sgpo.delivery.offers import Delivery, described, on_main, weigh
@@ -25,8 +23,13 @@ def merge(
 ) -> Delivery:
     """Gate the incumbent, or any candidate or commit, against main, and merge it if it passes."""
     with holding(directory, "sgpo merge", progress, push=push) as state:
-        project = state.project()
+        project, known = state.project(), len(state.journal.deliveries)
         reconcile(state, project.branch, project.base)
+        for merged in state.journal.deliveries[known:] if revision is None else ():
+            finished = merged.commit == project.base.commit and not merged.pull
+            if finished and (delivery := _as_merged(state.journal, project, merged)):
+                state.progress.note("This merge had been stopped after it moved main. Now it is recorded too.")
+                return delivery
         announce_power(project, state.progress)
         return merge_into_main(state, revision, Limits())
 
@@ -64,15 +67,21 @@ def merge_into_main(state: State, revision: str | None, limits: Limits) -> Deliv
 
 def merged_but_unended(journal: Journal, project: Project) -> tuple[RunEnded, Delivery] | None:
     """The end and the delivery of a run that was stopped when only its last record was left to write."""
-    since = list(takewhile(lambda record: record is not journal.milestone, reversed(journal.records)))
+    since = journal.since_milestone()
     due = next((record for record in since if isinstance(record, Delivering)), None)
     merged = next((record for record in since if isinstance(record, Delivered) and not record.pull), None)
     if not (journal.unfinished and due and merged and journal.delivered(merged.edits, project.base.commit)):
         return None
-    repository, tree = project.repository, project.repository.snapshot(merged.commit).tree
+    delivery = _as_merged(journal, project, merged)
+    return (due.end, delivery) if delivery else None
+
+
+def _as_merged(journal: Journal, project: Project, merged: Delivered) -> Delivery | None:
+    """What the command that made a merge would have returned."""
+    tree = project.repository.snapshot(merged.commit).tree
     for gate in (gated.result for gated in reversed(journal.all(Gated))):
-        head = repository.find(gate.head) if gate.verdict == "pass" else None
-        if gate.base == merged.base and head and head.tree == tree:
+        head = project.repository.find(gate.head) if (gate.verdict, gate.base) == ("pass", merged.base) else None
+        if head and head.tree == tree:
             delivery = described(journal, project, gate, merged.edits, merged.dropped)
-            return due.end, delivery.model_copy(update={"commit": merged.commit})
+            return delivery.model_copy(update={"commit": merged.commit})
     return None

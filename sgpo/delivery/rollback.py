@@ -115,12 +115,12 @@ def _record(state: State, begun: _Begun, main: Snapshot) -> None:
 
 
 def _finish_stopped(state: State, main: Snapshot) -> _Begun | None:
-    """Record the rollback that made main's last commit, if it got no further than that."""
+    """Record a rollback that moved main and got no further."""
     try:
         begun = _Begun.model_validate_json(_note_file(state).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
-    if begun.result.commit != main.commit:
+    if not state.repository.is_ancestor(begun.result.commit, main.commit):
         return None
     _record(state, begun, main)
     return begun

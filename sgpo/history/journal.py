@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -97,6 +98,14 @@ class Journal:
         append_ledger(self.repository, stored, message, keep=keep, moves=moves, onto=ahead)
         self._unwritten.clear()
         self.after_write()
+
+    def forget_unwritten(self) -> None:
+        self._unwritten.clear()
+        self._load()
+
+    def since_milestone(self) -> list[Record]:
+        """Newest first."""
+        return list(takewhile(lambda record: record is not self.milestone, reversed(self.records)))
 
     def adopt(self) -> None:
         """Make the fetched ledger the local one, keeping what was recorded here alone.

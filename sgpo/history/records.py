@@ -349,6 +349,14 @@ class RunEnded(Record):
     """Names the harness, the tasks and the fingerprint as the run left them."""
 
 
+class Interrupted(Record):
+    """What a run with a budget had spent when an outage or a signal stopped it within a round."""
+
+    kind: Literal["interrupted"] = "interrupted"
+    run: int
+    spend: Spend
+
+
 class Delivering(Record):
     """A run's rounds are over and its delivery begins. A kill after main has moved must not cost another search."""
 

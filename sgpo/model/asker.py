@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 
 from sgpo.budget import Account, BudgetExhausted, Meter, Usage
 from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
 from sgpo.model.client import ModelClient, PromptTooLong
-from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema
+from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema, token_counts
 from sgpo.project import Project
 from sgpo.replay.retries import patiently
 
@@ -25,14 +24,12 @@ class Asker:
         client: ModelClient,
         cache: Cache,
         meter: Meter,
-        cancelled: threading.Event,
         account: Account = "proposer",
     ) -> None:
         self._project = project
         self._client = client
         self._cache = cache
         self._meter = meter
-        self._cancelled = cancelled
         self._account = account
         self._room = client.config.max_prompt_characters
 
@@ -68,6 +65,8 @@ class Asker:
         config, schema = self._client.config, strict_schema(shape)
         key = digest("completion", config.model_dump(), prompt, schema, seed)
         cached = self._cache.get(key)
+        if cached and self._meter.meters_usage and token_counts(cached.value) is None:
+            cached = None  # The endpoint may have learned to count since.
         unpaid = cached is None or self._meter.owes(key, cached.payer)
         if unpaid:
             self._meter.approve_usage(self._client.most_usage(prompt + str(schema)))
@@ -76,7 +75,7 @@ class Asker:
             completion = patiently(
                 lambda: self._client.complete(prompt, schema, seed, heat),
                 self._project.config.replay,
-                self._cancelled,
+                self._client.check,
                 config.retries,
             )
             self._cache.put(key, completion, self._meter.payer)
@@ -84,4 +83,4 @@ class Asker:
             completion = cached.value
         if unpaid:
             self._meter.charge_model(key, self._client.usage(completion), self._account)
-        return read_reply(completion, shape)
+        return read_reply(completion, shape, prompt)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 
 from sgpo.budget import Meter, Usage
 from sgpo.cache import Cache
@@ -16,28 +16,22 @@ from sgpo.config.schema import ModelConfig
 from sgpo.digests import digest
 from sgpo.errors import OutageError
 from sgpo.limits import MAX_ANSWER_BYTES, MIB
-from sgpo.model.replies import Shape, UnusableReply, completion_in, read_reply, strict_schema
+from sgpo.model.replies import UnusableReply, completion_in, token_counts
 from sgpo.project import Project
 from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
 from sgpo.replay.worker.failures import retry_after
 from sgpo.text import one_line
 
-__all__ = ["ModelClient", "PromptTooLong", "Reply", "UnusableReply"]
+__all__ = ["ModelClient", "PromptTooLong", "UnusableReply"]
 
 _FORMATS = ("json_schema", "json_object_with_schema", "json_object", "text")
-_TOO_LONG = ("context_length", "context length", "context window", "context size", "too long", "too many tokens")
+_TOO_LONG = ("context_length", "context length", "context window", "context size", "too many tokens")
 _MESSAGE_OVERHEAD = 64
 
 
 class PromptTooLong(UnusableReply):
     """The prompt does not fit the model's context."""
-
-
-@dataclass(frozen=True)
-class Reply(Generic[Shape]):
-    value: Shape
-    usage: Usage
 
 
 @dataclass(frozen=True)
@@ -83,19 +77,25 @@ class ModelClient:
                 f"[model] needs a key, and {self.config.api_key_env} is not set. Set it, or set model.base_url to an "
                 "endpoint that needs none."
             )
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise self._project.source.error(
+                f"the key in {self.config.api_key_env} holds an invisible or non-ASCII character. Copy it again."
+            )
         if self._meter.limits.max_cost is not None and self.config.name not in self._project.config.prices:
             raise self._project.source.error(
                 f"search.max_cost is set, and {self.config.name!r} has no price. "
                 f'Add under [prices]: "{self.config.name}" = {{ input = …, output = … }}, per million tokens.'
             )
 
+    def check(self) -> None:
+        """Raise if nobody should wait for the model any longer."""
+        if self._cancelled.is_set():
+            raise Cancelled
+        self._meter.check_time()
+
     def most_usage(self, prompt: str) -> Usage:
         """No tokenizer makes more tokens than bytes."""
         return self._priced(len(prompt.encode(errors="replace")) + _MESSAGE_OVERHEAD, self.config.max_output_tokens)
-
-    def ask(self, prompt: str, shape: type[Shape], seed: int, temperature: float) -> Reply[Shape]:
-        completion = self.complete(prompt, strict_schema(shape), seed, temperature)
-        return Reply(read_reply(completion, shape), self.usage(completion))
 
     def complete(self, prompt: str, schema: Mapping[str, Any], seed: int, temperature: float) -> dict[str, Any]:
         """A completion with at least one choice. Raises Unavailable if another attempt might bring one."""
@@ -124,10 +124,8 @@ class ModelClient:
                 return completion
 
     def usage(self, completion: Mapping[str, Any]) -> Usage:
-        reported = completion["usage"] if isinstance(completion.get("usage"), dict) else {}
-        counts = reported.get("prompt_tokens"), reported.get("completion_tokens")
-        if isinstance(counts[0], int) and isinstance(counts[1], int) and counts[0] >= 0 <= counts[1]:
-            return self._priced(counts[0], counts[1])
+        if counts := token_counts(completion):
+            return self._priced(*counts)
         if self._meter.meters_usage:
             raise self._project.source.error(
                 f"search.max_tokens or max_cost is set, and {self._where} reports no usage. Use max_rollouts instead."
@@ -206,9 +204,7 @@ class ModelClient:
         try:
             while thread.is_alive():
                 thread.join(0.1)
-                if self._cancelled.is_set():
-                    raise Cancelled
-                self._meter.check_time()
+                self.check()
                 if time.monotonic() > deadline and thread.is_alive():
                     raise Unavailable(f"{self._where} did not answer within model.timeout ({self.config.timeout:g} s)")
         finally:
@@ -225,7 +221,9 @@ class ModelClient:
             )
         if error.status_code == 404:
             raise self._project.source.error(f"{self._where} was not found: {said}\nCheck model.name and base_url.")
-        if error.status_code == 413 or (error.status_code != 429 and any(w in message.lower() for w in _TOO_LONG)):
+        # A gateway says "too long" of time, too.
+        words = (*_TOO_LONG, "too long") if error.status_code in (400, 422) else _TOO_LONG
+        if error.status_code == 413 or (error.status_code != 429 and any(word in message.lower() for word in words)):
             raise PromptTooLong(f"the prompt is too long for the model; lower model.max_prompt_characters ({said})")
 
     def _failure(self, error: Any, message: str, *, passing: bool) -> Exception:

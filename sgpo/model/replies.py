@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from sgpo.limits import too_deep
-from sgpo.text import as_text, embedded_json, one_line
+from sgpo.text import as_text, embedded_json, one_line, strings_in
 
 Shape = TypeVar("Shape", bound=BaseModel)
+_THINK_TAG = re.compile("</?think>")
 _THINKING = re.compile(r"\s*<(think|thinking|thought|reasoning)>")
 
 
@@ -30,7 +32,16 @@ def completion_in(text: str) -> dict[str, Any] | None:
     return dict(completion) if whole and not too_deep(completion) else None
 
 
-def read_reply(completion: dict[str, Any], shape: type[Shape]) -> Shape:
+def token_counts(completion: Mapping[str, Any]) -> tuple[int, int] | None:
+    """In and out, if the endpoint reported them."""
+    usage = completion["usage"] if isinstance(completion.get("usage"), dict) else {}
+    sent, received = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    return (
+        (sent, received) if isinstance(sent, int) and isinstance(received, int) and min(sent, received) >= 0 else None
+    )
+
+
+def read_reply(completion: dict[str, Any], shape: type[Shape], question: str = "") -> Shape:
     choice = completion["choices"][0]
     message, ending = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
     if message.get("refusal") or ending in ("content_filter", "refusal"):
@@ -43,7 +54,8 @@ def read_reply(completion: dict[str, Any], shape: type[Shape]) -> Shape:
         data = embedded_json(text, strict=False)
     except (ValueError, RecursionError):
         raise UnusableReply(f"it is not JSON: {one_line(text, 80)!r}") from None
-    if re.search(r"</?think>", text):
+    # An answer may quote a tag that its question showed it.
+    if _THINK_TAG.search(text) and (not _THINK_TAG.search(question) or any(map(_THINKING.match, strings_in(data)))):
         raise UnusableReply("it mixes the model's thinking into the answer")
     if not isinstance(data, dict):
         raise UnusableReply(f"it is not a JSON object: {one_line(text, 80)!r}")

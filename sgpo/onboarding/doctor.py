@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sgpo.budget import Limits
 from sgpo.delivery.gating import gate_power, gate_rollouts
 from sgpo.errors import SgpoError
+from sgpo.history.journal import Journal
 from sgpo.history.records import Frozen
 from sgpo.model.replies import UnusableReply
 from sgpo.progress import Progress
@@ -60,6 +61,7 @@ def doctor(directory: Directory = ".", *, progress: Progress | None = None) -> D
     progress = progress or Progress()
     project = Project.on_main(Workspace.at(directory))
     refs.ensure_state_can_move(project.repository)
+    Journal(project.repository, project.config.git.state_remote)  # A run would refuse a ledger that cannot be read.
     require_something_to_edit(project, progress)
     trials, estimate, status = list(_read(project)), None, 0
     search = project.config.search

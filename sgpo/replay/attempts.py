@@ -22,7 +22,15 @@ _CROWDED_RETRIES = 4
 
 
 class Attempts:
-    def __init__(self, project: Project, runner: Runner, scorer: Scorer, supervisor: Supervisor) -> None:
+    def __init__(
+        self,
+        project: Project,
+        runner: Runner,
+        scorer: Scorer,
+        supervisor: Supervisor,
+        charge: Callable[[Unavailable], None],
+    ) -> None:
+        self._charge = charge
         self._project = project
         self._runner = runner
         self._scorer = scorer
@@ -37,7 +45,7 @@ class Attempts:
         """Why a snapshot does not start, or None if it does."""
         replay = self._project.config.replay
         try:
-            with_retries(lambda: self._runner.load(tree), replay.retries, replay.backoff, self._supervisor.cancelled)
+            with_retries(lambda: self._runner.load(tree), replay.retries, replay.backoff, self._supervisor.check)
         except LoadFailure as failure:
             return str(failure)
         except Unavailable as outage:
@@ -97,9 +105,10 @@ class Attempts:
                 with throttle.turn():
                     result = attempt()
             except Unavailable as outage:
+                self._charge(outage)
                 if failures == retries or not tries_left:
                     raise
-                pause(failures, replay.backoff, outage.wait, self._supervisor.cancelled)
+                pause(failures, replay.backoff, outage.wait, self._check)
                 failures, tries_left = 0 if self._successes[kind] > successes else failures + 1, tries_left - 1
             else:
                 self._successes[kind] += 1

@@ -119,7 +119,7 @@ def copied_paths(project: Project) -> list[str]:
     for name in project.config.replay.copied:
         pattern = project.source.resolve(name)
         outside = pattern.startswith(("/", "../")) or pattern in (".", "..")
-        matches = [] if outside else [root / pattern] if (root / pattern).exists() else list(root.glob(pattern))
+        matches = [] if outside else _matches(root, pattern)
         if not matches:
             raise project.source.error(
                 f"replay.copy names {name!r}, which is nothing inside the repository. Correct it."
@@ -128,3 +128,10 @@ def copied_paths(project: Project) -> list[str]:
         tasks = (root / project.tasks.file).resolve()
         paths += [file.relative_to(root).as_posix() for file in files if file.resolve() != tasks]
     return sorted(path for path in set(paths) if ".git" not in PurePosixPath(path).parts)
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    try:
+        return [root / pattern] if (root / pattern).exists() else list(root.glob(pattern))
+    except ValueError:  # As for `**` within a name.
+        return []

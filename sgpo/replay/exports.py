@@ -22,6 +22,7 @@ from sgpo.replay.worker import OUTAGE_STATUS
 from sgpo.secrets import FORGE_VARIABLES
 from sgpo_archive import REPOSITORY_VARIABLES
 
+ROLLOUTS = "rollouts"
 _SETUP_SECONDS = 3600
 # The Agents SDK posts traces, with the key, to OpenAI unless told otherwise. The hash seed keeps sets in one order.
 _DEFAULTS = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "PYTHONHASHSEED": "0"}
@@ -46,7 +47,7 @@ class Exports:
         self._folders = Folders(supervisor.folder, site.source.resolve(site.replay.cwd))
         self._lock = threading.RLock()
         self._prepared: dict[str, Originals | LoadFailure] = {}
-        self._shared: dict[str, Folder] = {}
+        self._shared: dict[tuple[str, str], Folder] = {}
         self._built: dict[str, Originals] = {}
         self._own_setups: dict[str, Path] = {}
 
@@ -70,24 +71,32 @@ class Exports:
     def give_back(self, folder: Folder) -> None:
         self._folders.take_back(folder.root)
 
-    def shared(self, tree: str) -> Folder:
-        """The one copy that a snapshot's rollouts share when they are not isolated."""
-        if folder := self._shared.get(tree):
+    def shared(self, tree: str, users: str = ROLLOUTS) -> Folder:
+        """The one copy that a snapshot's rollouts share when they are not isolated. A scorer has another."""
+        if folder := self._shared.get((tree, users)):
             return folder
         with self._lock:
-            if tree not in self._shared:
-                self._shared[tree] = self.copy(tree)
-            return self._shared[tree]
+            if (tree, users) not in self._shared:
+                self._shared[tree, users] = self.copy(tree)
+            return self._shared[tree, users]
 
     def touched(self, tree: str) -> list[str]:
-        """The files of its shared copy that rollouts have changed or removed."""
-        folder = self._shared.get(tree)
-        return [path for path in self._folders.touched(folder.root) if not path.endswith(".pyc")] if folder else []
+        """The files of its shared copy that rollouts have added, changed or removed."""
+        folder = self._shared.get((tree, ROLLOUTS))
+        return (
+            [
+                path
+                for path in self._folders.touched(folder.root)
+                if "__pycache__" not in path and not path.endswith(".pyc")
+            ]
+            if folder
+            else []
+        )
 
     def release(self, tree: str) -> None:
         with self._lock:
             self._prepared.pop(tree, None)
-            if shared := self._shared.pop(tree, None):
+            if shared := self._shared.pop((tree, ROLLOUTS), None):
                 self.give_back(shared)
             if root := self._own_setups.pop(tree, None):
                 shutil.rmtree(root, ignore_errors=True)
@@ -116,9 +125,7 @@ class Exports:
         folder = self._folder(self._folders.make(originals))
         self._own_setups[tree] = folder.root
         before = set(_paths(folder.root, None))
-        if failure := patiently(
-            lambda: self._run_setup(replay.setup or "", folder), replay, self._supervisor.cancelled
-        ):
+        if failure := patiently(lambda: self._run_setup(replay.setup or "", folder), replay, self._supervisor.check):
             return LoadFailure(failure)
         after = list(_paths(folder.root, before))
         new = [path for path in after if path not in before and Path(path).name != "__pycache__"]

@@ -53,16 +53,15 @@ class Folders:
         return root
 
     def touched(self, root: Path) -> list[str]:
-        """The files of a lent folder that are no longer as they were lent."""
-        found = []
-        for path, stamp in self._stamps[root].items():
-            try:
-                now = os.lstat(f"{root}/{path}")
-            except OSError:
-                now = None
-            if now is None or _stamp(stamp[0], now) != stamp:
-                found.append(path)
-        return sorted(found)
+        """The files of a lent folder that are new, gone or no longer as they were lent."""
+        stamps = self._stamps[root]
+        present = {os.path.relpath(f"{parent}/{name}", root) for parent, _, names in os.walk(root) for name in names}
+        kept = set()
+        for path, stamp in stamps.items():
+            with suppress(OSError):
+                if _stamp(stamp[0], os.lstat(f"{root}/{path}")) == stamp:
+                    kept.add(path)
+        return [*sorted(stamps.keys() - kept), *sorted(present - stamps.keys())]
 
     def take_back(self, root: Path) -> None:
         with self._lock:

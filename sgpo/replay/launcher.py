@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from sgpo.config.references import module_name
 from sgpo.limits import require_space, too_deep
 from sgpo.replay.exports import Exports, Folder, LoadFailure
 from sgpo.replay.forks import CAN_FORK, ForkServer
-from sgpo.replay.processes import Child, Supervisor
+from sgpo.replay.notes import Notes
+from sgpo.replay.processes import Child, Exchange, Supervisor
 from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Unavailable
-from sgpo.replay.worker import OUTAGE_STATUS, UNFIT_STATUS
+from sgpo.replay.worker import NOTE_END, OUTAGE_STATUS, UNFIT_STATUS
 
 # The user's interpreter need not have sgpo, so the worker package is loaded from its path.
 _BOOTSTRAP = """\
@@ -49,7 +50,8 @@ class Launcher:
     time. Later ones are forked from that server, unless they could then behave differently.
     """
 
-    def __init__(self, exports: Exports, supervisor: Supervisor, target: Mapping[str, str | None]) -> None:
+    def __init__(self, exports: Exports, supervisor: Supervisor, target: Mapping[str, str | None], users: str) -> None:
+        self._users = users
         self._exports = exports
         self._site = exports.site
         self._supervisor = supervisor
@@ -80,7 +82,7 @@ class Launcher:
         return reply
 
     def _start_first(self, tree: str, folder: Folder) -> Worker:
-        home = self._exports.shared(tree)
+        home = self._exports.shared(tree, self._users)
         server = ForkServer(self._supervisor, self._command(), home, self._order(home))
         try:
             worker, reply = self._start_afresh(folder, server.channel)
@@ -131,27 +133,35 @@ class Launcher:
 
     def _ask(self, worker: Worker, message: object, timeout: float) -> dict[str, Any]:
         exchange = worker.child.exchange(json.dumps(message).encode() + b"\n", timeout, until_line=True)
-        secrets = self._site.secrets
-        if exchange.overflowed:
-            return {"error": TOO_LARGE}
+        noted, _, line = exchange.stdout.rpartition(NOTE_END)
+        notes, exchange, secrets = Notes(noted), replace(exchange, stdout=line), self._site.secrets
         if exchange.status == OUTAGE_STATUS:
-            raise Unavailable(secrets.hide(f"the worker {exchange.failure(timeout)}"))
+            raise Unavailable(secrets.hide(f"the worker {exchange.failure(timeout)}"), calls=notes.calls())
+        if exchange.timed_out and notes.longest_wait() > timeout / 2:
+            stalled = f"one call to the model took most of replay.timeout ({timeout:g} s), which may be too short"
+            raise Unavailable(stalled, calls=notes.calls())
         if exchange.status == UNFIT_STATUS and worker.forked:
             self.forking = False
             raise Unfit
+        reply = self._read(worker, exchange, timeout)
+        if "outage" in reply:
+            raise Unavailable(reply["outage"], reply.get("wait"), calls=notes.calls())
+        if "error" in reply:
+            require_space(self._supervisor.folder)
+            reply.setdefault("calls", notes.calls())
+        return reply
+
+    def _read(self, worker: Worker, exchange: Exchange, timeout: float) -> dict[str, Any]:
+        if exchange.overflowed:
+            return {"error": TOO_LARGE}
         try:
             reply = dict(json.loads(exchange.stdout))
-            if any(map(too_deep, reply.values())):
-                raise RecursionError
-            if any(secret in exchange.stdout for secret in self._written_secrets):
-                reply = secrets.hide_in(reply)
         except RecursionError:
             return {"error": TOO_DEEP}
         except (ValueError, TypeError):
             worker.child.kill()
-            reply = {"error": secrets.hide(f"the worker {exchange.failure(timeout)}")}
-        if "error" in reply:
-            require_space(self._supervisor.folder)
-        if "outage" in reply:
-            raise Unavailable(reply["outage"], reply.get("wait"))
-        return reply
+            return {"error": self._site.secrets.hide(f"the worker {exchange.failure(timeout)}")}
+        if any(map(too_deep, reply.values())):
+            return {"error": TOO_DEEP}
+        quotes_a_secret = any(secret in exchange.stdout for secret in self._written_secrets)
+        return dict(self._site.secrets.hide_in(reply)) if quotes_a_secret else reply

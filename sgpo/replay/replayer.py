@@ -22,7 +22,7 @@ from sgpo.replay.attempts import Attempts
 from sgpo.replay.exports import Exports
 from sgpo.replay.keys import Keys
 from sgpo.replay.processes import Supervisor
-from sgpo.replay.rollout import Grade, Outcome, Rollout, Scorer
+from sgpo.replay.rollout import Grade, Outcome, Rollout, Scorer, Unavailable
 from sgpo.replay.runners import Runner, make_runner
 from sgpo.replay.usage import cost_of, tokens_of
 from sgpo.tasks import Task
@@ -86,7 +86,7 @@ class Replayer:
         self._meter = meter
         self._progress = progress
         self._runner = _runner(project, exports, supervisor, progress)
-        self._attempts = Attempts(project, self._runner, scorer, supervisor)
+        self._attempts = Attempts(project, self._runner, scorer, supervisor, self._charge_failed)
         self._warm: list[str] = []
         self._finished: Counter[str] = Counter()
         self._measured: set[str] = set()
@@ -155,8 +155,8 @@ class Replayer:
             if touched := self._exports.touched(tree):
                 self._warned = True
                 self._progress.warn(
-                    f"Rollouts change {touched[0]} in their folder, and later ones see that, so scores may not be "
-                    'those of the commit. Set isolation = "rollout" under [replay].'
+                    f"Rollouts write to {touched[0]} in a folder that they share. If later ones read it, scores are "
+                    'not those of the commit: set isolation = "rollout" under [replay].'
                 )
                 return
 
@@ -279,6 +279,13 @@ class Replayer:
         outcome = run()
         self._meter.charge_rollout("", self._usage(outcome), rollouts=0)
         return outcome
+
+    def _charge_failed(self, outage: Unavailable) -> None:
+        """An attempt that met an outage is no rollout, but what it used is gone. The next may use as much."""
+        usage = self._usage(Outcome(calls=outage.calls)) + outage.usage
+        if usage != Usage():
+            self._meter.charge_rollout("", usage, rollouts=0)
+            self._meter.approve_usage(usage)
 
     def _usage(self, outcome: Outcome) -> Usage:
         return Usage(tokens=tokens_of(outcome) or 0, cost=cost_of(outcome, self._project.config.prices) or 0)

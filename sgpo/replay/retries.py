@@ -2,42 +2,45 @@
 
 from __future__ import annotations
 
-import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from sgpo.config.schema import ReplayConfig
 from sgpo.errors import OutageError
-from sgpo.replay.processes import Cancelled
 from sgpo.replay.rollout import Unavailable
 
 T = TypeVar("T")
+Check = Callable[[], None]
+"""Raises if nobody should wait any longer."""
 LONGEST_WAIT = 120
+_SLICE_SECONDS = 0.1
 
 
-def patiently(
-    attempt: Callable[[], T], config: ReplayConfig, cancelled: threading.Event, retries: int | None = None
-) -> T:
+def patiently(attempt: Callable[[], T], config: ReplayConfig, check: Check, retries: int | None = None) -> T:
     """For all but rollouts, where an outage may be the candidate's own: one that lasts ends the command."""
     retries = config.retries if retries is None else retries
     try:
-        return with_retries(attempt, retries, config.backoff, cancelled)
+        return with_retries(attempt, retries, config.backoff, check)
     except Unavailable as outage:
         raise OutageError(
             f"After {retries} retries, {outage}\nMend that, then run the same command to go on."
         ) from None
 
 
-def with_retries(attempt: Callable[[], T], retries: int, backoff: float, cancelled: threading.Event) -> T:
+def with_retries(attempt: Callable[[], T], retries: int, backoff: float, check: Check) -> T:
     """Try again after doubling waits, or after as long as the service asked. The last Unavailable is raised."""
     for number in range(retries):
         try:
             return attempt()
         except Unavailable as outage:
-            pause(number, backoff, outage.wait, cancelled)
+            pause(number, backoff, outage.wait, check)
     return attempt()
 
 
-def pause(failures: int, backoff: float, asked: float | None, cancelled: threading.Event) -> None:
-    if cancelled.wait(min(max(backoff * 2**failures, asked or 0), LONGEST_WAIT)):
-        raise Cancelled from None
+def pause(failures: int, backoff: float, asked: float | None, check: Check) -> None:
+    end = time.monotonic() + min(max(backoff * 2**failures, asked or 0), LONGEST_WAIT)
+    check()
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, _SLICE_SECONDS))
+        check()

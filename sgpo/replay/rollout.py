@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
@@ -19,9 +20,13 @@ TOO_DEEP = f"the answer is nested more than {MAX_NESTING} levels deep"
 class Unavailable(Exception):
     """One attempt met an outage. It is tried again, and never scored."""
 
-    def __init__(self, reason: str, wait: float | None = None) -> None:
+    def __init__(
+        self, reason: str, wait: float | None = None, *, calls: Sequence[Any] = (), usage: Usage | None = None
+    ) -> None:
         super().__init__(reason)
         self.wait = wait
+        self.calls, self.usage = tuple(map(Call.model_validate, calls)), usage or Usage()
+        """What the harness and the judge had used by then."""
 
 
 def _passed(value: object) -> object:

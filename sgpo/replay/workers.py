@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sgpo.replay.exports import Exports
+from sgpo.replay.exports import ROLLOUTS, Exports
 from sgpo.replay.launcher import Launcher, Unfit, Worker
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.rollout import Unavailable
@@ -35,10 +35,11 @@ class WorkerPool:
         target: Mapping[str, str | None],
         *,
         isolated: bool,
+        users: str = ROLLOUTS,
     ) -> None:
         self._exports = exports
-        self._launcher = Launcher(exports, supervisor, target)
-        self._isolated = isolated
+        self._launcher = Launcher(exports, supervisor, target, users)
+        self._isolated, self._users = isolated, users
         self._most = exports.site.replay.concurrency + _SPARE_WORKERS
         self._cores = os.cpu_count() or 1
         self._lock = threading.Lock()
@@ -138,7 +139,7 @@ class WorkerPool:
             self._dismiss(next(filter(None, self._idle.values())).pop(0))
 
     def _start(self, tree: str) -> Worker:
-        folder = self._exports.copy(tree) if self._isolated else self._exports.shared(tree)
+        folder = self._exports.copy(tree) if self._isolated else self._exports.shared(tree, self._users)
         began = time.monotonic()
         try:
             worker = self._launcher.start(tree, folder)

@@ -60,7 +60,7 @@ class MatchingScorer:
             text, value = (expected, output) if isinstance(expected, str) else (output, expected)
             try:
                 spelled = json.loads(text.lower() if isinstance(value, bool) else text)
-            except ValueError:
+            except (ValueError, RecursionError):
                 return False
             return not isinstance(spelled, str) and self._same(spelled, value)
         if isinstance(expected, dict) and isinstance(output, dict):

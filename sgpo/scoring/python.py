@@ -22,7 +22,7 @@ class PythonScorer:
     def __init__(self, project: Project, exports: Exports, supervisor: Supervisor) -> None:
         self._project = project
         self._reference = project.config.score.entrypoint or ""
-        self._workers = WorkerPool(exports, supervisor, {"function": self._reference}, isolated=False)
+        self._workers = WorkerPool(exports, supervisor, {"function": self._reference}, isolated=False, users="scorer")
 
     def prepare(self) -> None:
         try:

@@ -17,6 +17,7 @@ from sgpo.scoring.identity import scorer_name
 from sgpo.search import determinism
 from sgpo.search.batches import first_batch
 from sgpo.search.context import Search, conditions_of
+from sgpo.search.interruptions import spend_to_resume_from
 from sgpo.search.permissions import enabled
 from sgpo.search.proposers import Proposer
 from sgpo.standing.carrying import settle
@@ -61,7 +62,7 @@ def open_run(
         same = (last.standing.base.commit, last.standing.conditions) == (project.base.commit, conditions_of(runtime))
         if same and seed in (None, started.seed):
             search = Search(runtime, journal, proposer, started.run, started.seed)
-            runtime.meter.resume(last.spend)
+            runtime.meter.resume(spend_to_resume_from(search, last.spend))
             runtime.progress.note(f"Resuming run {started.run} after {counted(len(search.rounds_played()), 'round')}.")
             return search, started.rounds if rounds is None else rounds
         reason = "main, the tasks, the config or the seed changed before it was resumed"

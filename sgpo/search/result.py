@@ -74,11 +74,12 @@ def skipped_result(journal: Journal, last: RunEnded, project: Project) -> RunRes
 
 
 def proposer_failure(journal: Journal, run: int) -> str | None:
-    """What to say if the proposer was asked and never wrote anything."""
+    """What to say if the proposer wrote nothing valid, and at times nothing at all."""
     asked = [candidate for candidate in _candidates(journal, run) if candidate.author not in ("offline", "join")]
-    if not asked or any(candidate.status != "unwritten" for candidate in asked):
+    unwritten = [candidate for candidate in asked if candidate.status == "unwritten"]
+    if not unwritten or any(candidate.valid for candidate in asked):
         return None
-    return f"Every proposal failed ({len(asked)} in all). The last: {asked[-1].violations[-1].message}"
+    return f"Every proposal failed ({len(asked)} in all). The last: {unwritten[-1].violations[-1].message}"
 
 
 def _candidates(journal: Journal, run: int) -> list[Candidate]:

@@ -17,9 +17,11 @@ from sgpo.errors import InputError, OutageError
 from sgpo.forge.transport import ForgeError
 from sgpo.history.journal import Journal
 from sgpo.history.records import Delivering, RunEnded
+from sgpo.limits import require_space
 from sgpo.progress import Progress
 from sgpo.project import Directory, Project
 from sgpo.runtime import Runtime, running
+from sgpo.search.interruptions import recording_interruptions
 from sgpo.search.loop import play_rounds
 from sgpo.search.opening import open_run, require_something_to_edit, too_small
 from sgpo.search.proposers import Proposer
@@ -81,7 +83,8 @@ def optimize(
             if deliver:
                 runtime.meter.reserved = gate_rollouts(project, default_split(delivery_rule(project)))
             search, planned = open_run(runtime, state.journal, proposer, rounds, seed)
-            standing, stopped = play_rounds(search, planned)
+            with recording_interruptions(search):
+                standing, stopped = play_rounds(search, planned)
             ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
             return _deliver(state, runtime, ended, deliver) if deliver else _end(state, runtime, ended, None)
 
@@ -96,7 +99,11 @@ def _deliver(state: State, runtime: Runtime, ended: RunEnded, deliver: _Deliver)
         _record_end(state.journal, ended, "")
         return result_of(state.journal, ended, None)
     except (InputError, RepositoryError, ForgeError):
+        require_space(runtime.supervisor.folder, state.repository.git_dir)
         _record_end(state.journal, ended, "")
+        state.progress.warn(
+            "The search is over and saved. To deliver it without another, use `sgpo merge` or `sgpo pr`."
+        )
         raise
     return _end(state, runtime, ended, delivery)
 
@@ -106,9 +113,13 @@ def _end(state: State, runtime: Runtime, ended: RunEnded, delivery: Delivery | N
     result, failure = result_of(state.journal, ended, delivery), proposer_failure(state.journal, ended.run)
     if failure and not result.admitted:
         _record_end(state.journal, ended, "")
+        if delivery and (where := delivery.commit or delivery.url):
+            failure += f"\nThe edits of earlier runs were delivered all the same: {where}"
         raise OutageError(f"{failure}\nCheck the proposer, then run again.")
     if failure:
-        state.progress.warn(f"{failure}\nThe gain comes from edits that need no proposer.")
+        state.progress.warn(f"{failure}\nThe gain comes from edits that sgpo made by itself.")
+    if result.candidates and not result.valid:
+        state.progress.warn("Every candidate was refused before it could be scored. `sgpo log` says why.")
     left = state.repository.snapshot(delivery.commit) if delivery and delivery.commit else runtime.project.base
     _record_end(state.journal, ended, _inputs(runtime, left.tree))
     return result

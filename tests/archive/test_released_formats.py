@@ -54,3 +54,12 @@ def test_the_demos_repository_opens_whole_and_can_be_built_on(tmp_path):
     assert sgpo.optimize(repo.path, rounds=1).run == 2
     sgpo.rollback(directory=repo.path)
     assert repo.git("diff", "main~2", "main") == ""
+
+
+@pytest.mark.parametrize("command", ["optimize", "doctor", "status", "log", "criteria", "report", "merge", "rollback"])
+def test_a_newer_format_is_refused_before_anything_is_spent(shouting, command):
+    shouting.branch("sgpo/ledger", {"format.json": '{"format": 2}'})
+    before = shouting.refs()
+    with pytest.raises(sgpo.RepositoryError, match=r"has format 2, and this sgpo reads up to 1\. Upgrade sgpo"):
+        getattr(sgpo, command)(directory=shouting.path)
+    assert (shouting.refs(), shouting.rollouts()) == (before, [])

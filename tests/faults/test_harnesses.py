@@ -1,5 +1,7 @@
 """Harnesses that crash, hang, flood and litter, behind either kind of runner."""
 
+import re
+
 import pytest
 
 import sgpo
@@ -92,8 +94,19 @@ def test_files_written_into_the_export_reach_no_other_rollout_and_no_commit(make
     assert (repo.read("agents/echo.md"), repo.git("status", "--porcelain")) == (MENDED["agents/echo.md"], "")
 
 
-@pytest.mark.parametrize(("extra", "warned"), [(LITTER, True), ("open('log.txt', 'a').write('1')", False)])
-def test_rollouts_that_share_a_folder_and_rewrite_it_are_pointed_to_isolation(make_repo, extra, warned):
+@pytest.mark.parametrize(
+    ("extra", "written"), [(LITTER, ["agents/echo.md"]), ("open('memo.txt', 'a').write('1')", ["memo.txt"]), ("", [])]
+)
+def test_rollouts_that_share_a_folder_and_write_to_it_are_pointed_to_isolation(make_repo, extra, written):
     warnings = Warnings()
     sgpo.optimize(make_repo(shouting_files(extra)).path, rounds=0, progress=warnings)
-    assert ("Rollouts change agents/echo.md" in warnings.text) == warned
+    assert re.findall(r"Rollouts write to (\S+)", warnings.text) == written
+
+
+@pytest.mark.promise(4)
+def test_what_a_rollout_writes_does_not_reach_the_scorer(make_repo):
+    files = shouting_files("open('mark', 'w').write('1')", score={"entrypoint": "evals.score:score"})
+    repo = make_repo(
+        files | {"mark": "0", "evals/score.py": "def score(task, result): return int(open('mark').read())"}
+    )
+    assert repo.replay(count=1)[0].grade.score == 0

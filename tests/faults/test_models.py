@@ -24,6 +24,9 @@ NO_COMPLETION = {
     "403": lambda: refusal(403, "Not in your region"),
     "quota": lambda: refusal(429, "insufficient_quota"),
     "500": lambda: refusal(500, "oops"),
+    "504": lambda: refusal(504, "upstream took too long"),
+    "empty": lambda: Raw(""),
+    "cut json": lambda: Raw('{"choices": ['),
     "503": lambda: Raw("<h1>Unavailable</h1>", 503),
     "html": lambda: Raw("<html>Sign in</html>", headers={"content-type": "text/html"}),
     "error with 200": lambda: Raw({"error": {"message": "upstream failed"}}),
@@ -35,7 +38,6 @@ NEVER_WHOLE = {
     "drip": lambda: Raw(time.sleep(0.05) or b" " for _ in range(1200)),
     "flood": lambda: Raw(itertools.repeat(b" " * 2**20, 200)),
     "hang-up": lambda: Raw('{"choices": [', headers={"content-length": "500"}),
-    "empty": lambda: Raw(""),
     "endless nesting": lambda: Raw("[" * 100_000),
     "text for a message": lambda: Raw({"choices": [{"message": TEXT}]}),
     "failed on the way": lambda: Raw(completion(BOTH, "error")),
@@ -125,6 +127,8 @@ def test_no_usage_is_an_error_under_a_budget_of_tokens(make_repo, model):
     repo = asking(make_repo, "output = {'output': output, 'tokens': 1}", search={"max_tokens": 10**6})
     with pytest.raises(sgpo.InputError, match="reports no usage"):
         sgpo.optimize(repo.path)
+    model.script(GOOD)
+    assert sgpo.optimize(repo.path).admitted == 1
 
 
 def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(make_repo, model):
@@ -169,3 +173,58 @@ def test_a_gain_that_needed_no_model_does_not_hide_that_the_model_failed(make_re
     repo, warnings = asking(make_repo, extra, search={"operations": ["rewrite", "examples"]}), Warnings()
     assert sgpo.optimize(repo.path, progress=warnings).admitted == 1
     assert "Every proposal failed" in warnings.text
+
+
+def test_a_judge_may_quote_a_thinking_tag_that_it_was_shown(make_repo, model):
+    model.script({"reason": "It leaks a <think> block.", "score": 0})
+    repo = judged(make_repo)
+    repo.commit({"evals/run.py": "def run(task): return '<think>Hm.</think> Hello.'"})
+    assert repo.replay(count=1)[0].grade.feedback == "It leaks a <think> block."
+
+
+@pytest.mark.promise(10)
+def test_a_judges_unusable_replies_are_paid_for(make_repo, model):
+    model.script("Sorry.", BOTH)
+    with judged(make_repo).runtime() as runtime:
+        runtime.replayer.replay(runtime.project.base.tree, [(runtime.project.tasks.tasks[0], 0)], "")
+    assert (runtime.meter.spend.tokens, runtime.meter.spend.rollouts) == (40 * len(model.requests), 1) == (80, 1)
+
+
+CALLS = """
+client = __import__("openai").OpenAI(max_retries=0)
+for _ in range(3): client.chat.completions.create(model="m", messages=[])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.promise(10)
+@pytest.mark.parametrize("ending", ["os._exit(1)", "__import__('time').sleep(600)"])
+def test_a_rollout_that_dies_or_hangs_is_charged_for_its_calls(make_repo, model, ending):
+    files = shouting_files(CALLS + ending, replay={"timeout": 5})
+    with make_repo(files | {"evals/run.py": "import openai.resources" + files["evals/run.py"]}).runtime() as runtime:
+        (rollout,) = runtime.replayer.replay(runtime.project.base.tree, [(runtime.project.tasks.tasks[0], 0)], "")
+    assert (rollout.outcome.error is not None, runtime.meter.spend.tokens) == (True, 120)
+
+
+@pytest.mark.slow
+def test_a_timeout_spent_on_a_stalled_model_is_an_outage(make_repo, model):
+    model.answer = lambda request: Raw(time.sleep(0.05) or b" " for _ in range(1200)) if model.requests[1:] else "ok"
+    files = shouting_files(CALLS, replay={"timeout": 5, "retries": 0})
+    with make_repo(files | {"evals/run.py": "import openai.resources" + files["evals/run.py"]}).runtime() as runtime:  # noqa: SIM117
+        with pytest.raises(sgpo.OutageError, match=r"most of replay\.timeout"):
+            runtime.replayer.replay(runtime.project.base.tree, [(runtime.project.tasks.tasks[0], 0)], "")
+    assert runtime.meter.spend.tokens == 40
+
+
+@pytest.mark.promise(10)
+@pytest.mark.slow
+def test_a_time_limit_ends_the_wait_for_a_rate_limit(make_repo, model):
+    model.script(refusal(429, "slow down", retry_after="100"))
+    result = sgpo.optimize(asking(make_repo, search={"max_minutes": 0.06}).path)
+    assert ("max_minutes" in result.stopped, result.seconds < 100) == (True, True)
+
+
+def test_a_key_with_an_invisible_character_is_named(make_repo, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test\u200b0123456789")
+    with pytest.raises(sgpo.InputError, match="invisible or non-ASCII"):
+        sgpo.optimize(asking(make_repo).path)

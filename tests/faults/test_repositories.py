@@ -52,6 +52,16 @@ def test_master_from_a_subfolder_of_a_linked_worktree(make_repo, files, tmp_path
     assert (tmp_path / "linked/agents/echo.md").read_text() == ECHO
 
 
+def test_a_git_directory_that_lies_apart(make_repo, files, tmp_path):
+    assert_round_trip(clone(make_repo(files()).path, tmp_path, "--separate-git-dir", str(tmp_path / "apart.git")))
+
+
+def test_a_worktree_of_a_bare_clone(make_repo, files, tmp_path):
+    bare = clone(make_repo(files()).path, tmp_path, "--bare")
+    bare.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "linked"))
+    assert sgpo.optimize(tmp_path / "linked", merge=True).delivery.commit == bare.rev("main") != bare.rev("feature")
+
+
 def test_sha256(make_repo, files):
     repo = make_repo(files(), "--object-format=sha256")
     assert_round_trip(repo)

@@ -3,6 +3,7 @@
 import os
 import random
 import shlex
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -12,8 +13,9 @@ import pytest
 
 import sgpo
 from sgpo.cache import Cache
-from sgpo_archive import Repository, append_ledger, read_ledger
+from sgpo_archive import Repository, append_ledger, read_ledger, refs
 from tests.support.repos import Repo, Warnings, eventually, is_alive, shouting_files
+from tests.support.teams import two_fault_files
 
 STALL = """
 if os.getenv("STALL") and len(open(os.environ["SCRATCH"] + "/rollouts").readlines()) > 33:
@@ -169,3 +171,42 @@ def test_a_full_disk_stops_the_run_and_loses_no_decision(make_repo, tmp_path, ro
     assert "Traceback" not in said
     after.git("fsck", "--strict")
     assert (sgpo.status(after.path).runs, after.decisions()[0]) == (1, decisions[0])
+
+
+@pytest.mark.promise(10)
+@pytest.mark.parametrize("lost", [True, False])
+def test_a_budget_counts_the_round_that_an_outage_stopped_once_or_if_the_cache_is_lost_twice(
+    make_repo, monkeypatch, lost
+):
+    down = "if os.getenv('DOWN') and len(open(os.environ['SCRATCH'] + '/rollouts').readlines()) > 20: exit(75)"
+    replay = {"concurrency": 1, "retries": 0}
+    repo = make_repo(shouting_files(f"{down}\noutput = 'wrong'", replay=replay, search={"max_rollouts": 45}))
+    monkeypatch.setenv("DOWN", "1")
+    with pytest.raises(sgpo.OutageError):
+        sgpo.optimize(repo.path)
+    refused = len(repo.rollouts()) - 20
+    monkeypatch.delenv("DOWN")
+    if lost:
+        shutil.rmtree(repo.path / ".git/sgpo")
+    counted = sgpo.optimize(repo.path).rollouts
+    assert counted - 1 <= len(repo.rollouts()) - refused <= counted <= 45
+
+
+@pytest.mark.slow
+def test_commands_stopped_after_main_moved_give_their_result_and_do_nothing_twice(make_repo, monkeypatch):
+    repo, advance = make_repo(two_fault_files()), refs.advance
+
+    def stopped(command):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(
+                refs, "advance", lambda *arguments: (advance(*arguments), signal.default_int_handler(2, None))
+            )
+            command(directory=repo.path)
+        return repo.rev("main")
+
+    first = sgpo.optimize(repo.path, merge=True).delivery.commit
+    sgpo.optimize(repo.path)
+    assert stopped(sgpo.merge) == sgpo.merge(directory=repo.path).commit != first
+    reverted = stopped(sgpo.rollback)
+    later = repo.commit({"notes.txt": "1"})
+    assert (sgpo.rollback(directory=repo.path).commit, repo.rev("main")) == (reverted, later)

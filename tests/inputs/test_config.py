@@ -48,6 +48,9 @@ def test_the_default_proposer_follows_the_model():
         ('tasks = "tasks.jsonl"', "tasks must be a table"),
         ("[search]\nrounds = ", "not valid TOML"),
         ("[tasks]\nfile = \u201ca\u201d", "curly quotes"),
+        ('[model]\nname = "m"\nbase_url = "http://127.0.0.1:port/v1"', "its host or port cannot be read"),
+        ("[harness]\nprotected = ['agents\\']", "is not a gitignore-style pattern"),
+        ("[replay]\ninputs = ['[z-a]']", "is not a gitignore-style pattern"),
         ("# It\u2019s ours.\n[search]\nrounds\u00a0= 2", "line 3, column 7). Replace the no-break space"),
     ],
 )
@@ -73,6 +76,7 @@ def test_a_bad_config_names_the_file_the_cause_and_the_fix(text, message):
         (shouting_files(replay={"python": "venv/bin/python"}), "which is no program"),
         (shouting_files(replay={"cwd": "nowhere"}), "no such folder"),
         (shouting_files(replay={"copy": ["data"]}), "replay.copy names 'data'"),
+        (shouting_files(replay={"copy": ["data**"]}), "replay.copy names 'data**'"),
         (shouting_files(git={"main": "mian"}), "Did you mean 'main'?"),
         (shouting_files(checks={"commands": ["exit 3"]}), "a check already fails on main"),
         (shouting_files(search={"max_rollouts": 10}), "Raise it to at least 18"),

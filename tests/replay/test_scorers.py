@@ -86,3 +86,10 @@ def test_the_judge_reads_the_rubric_and_outlasts_bad_replies(make_repo, model):
     grade = judged(make_repo).replay(count=1)[0].grade
     assert (grade.score, grade.feedback) == (4, "Calm.")
     assert "Reward calm answers." in model.requests[-1]["messages"][0]["content"]
+
+
+def test_a_tasks_own_rubric_is_read_under_a_header_in_any_case(make_repo, model):
+    model.script({"reason": "Fine.", "score": 1})
+    rows = [{**row, "expected": None, "Rubric": "Be calm."} for row in echo_tasks()]
+    make_repo(shouting_files(rows=rows, score={"kind": "judge"}, model={"name": "m"})).replay(count=1)
+    assert "Be calm." in model.requests[-1]["messages"][0]["content"]

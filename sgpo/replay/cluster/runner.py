@@ -122,7 +122,7 @@ class ClusterRunner:
                 reason = self._project.secrets.hide(str(lost))
                 if number == self._replay.retries or self._client.status == "closed":
                     break
-                pause(number, self._replay.backoff, None, self._supervisor.cancelled)
+                pause(number, self._replay.backoff, None, self._supervisor.check)
         raise self._outage(f"A rollout was lost by {self._where}: {reason}")
 
     def _once(self, tree: str, task: str | None, preferred: str | None) -> tuple[str, Result]:

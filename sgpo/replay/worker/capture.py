@@ -6,10 +6,12 @@ Every generation request passes through the client's public `post`, whichever re
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -21,19 +23,38 @@ _PATHS = ("/chat/completions", "/responses", "/completions")
 class Recorder:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
+        self._numbers = itertools.count()
+        self.tell: Callable[[dict[str, Any]], None] = lambda note: None
+        """Gets each call as it begins and ends, since a rollout that times out or dies gives no report."""
 
     def clear(self) -> None:
         self._calls = []
 
-    def watch(self, path: str, body: Any, response: Any) -> Any:
-        """Note a finished request, and hand its response on."""
-        if str(path).partition("?")[0].endswith(_PATHS) and isinstance(body, dict):
-            call = _Call(body)
+    @contextmanager
+    def watching(self, path: str, body: Any) -> Iterator[Callable[[Any], Any]]:
+        """Around a request. It yields the function that notes the response and hands it on."""
+        if not (str(path).partition("?")[0].endswith(_PATHS) and isinstance(body, dict)):
+            yield lambda response: response
+            return
+        number = next(self._numbers)
+        call = _Call(body, lambda: self.tell({"call": number, "model": call.model, **call.tokens}))
+
+        def seen(response: Any) -> Any:
             self._calls.append(call)
             # A shape that a later client brings must cost the record, not the rollout.
             with suppress(Exception):
                 call.follow(response)
-        return response
+            return response
+
+        self.tell({"call": number, "since": time.time()})
+        try:
+            yield seen
+        except json.JSONDecodeError as error:
+            call.garbled = repr(error.doc[:160])
+            self._calls.append(call)
+            raise
+        finally:
+            call.changed()
 
     def garbled(self) -> str | None:
         """What the last call got, if that was no completion. The client passes it on, and the harness trips over it."""
@@ -51,7 +72,8 @@ class Recorder:
 
 
 class _Call:
-    def __init__(self, body: dict[str, Any]) -> None:
+    def __init__(self, body: dict[str, Any], changed: Callable[[], None]) -> None:
+        self.changed = changed
         self.model = str(body.get("model", ""))
         given = body.get("messages") or body.get("input") or body.get("prompt") or []
         self.messages = list(given) if isinstance(given, list) else [{"role": "user", "content": given}]
@@ -97,6 +119,8 @@ class _Call:
         for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
             if isinstance(count := usage.get(ours, usage.get(theirs)), int):
                 self.tokens[ours] = count
+        if usage:
+            self.changed()
         for choice in (data.get("choices") or [])[:1]:
             message = choice.get("message") or choice.get("delta") or {"content": choice.get("text")}
             self._said.append(message.get("content") or "")
@@ -142,9 +166,11 @@ def _patch(openai: Any, recorder: Recorder) -> None:
     post, post_async = openai.OpenAI.post, openai.AsyncOpenAI.post
 
     def recorded(client: Any, path: str, **options: Any) -> Any:
-        return recorder.watch(path, options.get("body"), post(client, path, **options))
+        with recorder.watching(path, options.get("body")) as seen:
+            return seen(post(client, path, **options))
 
     async def recorded_async(client: Any, path: str, **options: Any) -> Any:
-        return recorder.watch(path, options.get("body"), await post_async(client, path, **options))
+        with recorder.watching(path, options.get("body")) as seen:
+            return seen(await post_async(client, path, **options))
 
     openai.OpenAI.post, openai.AsyncOpenAI.post = recorded, recorded_async

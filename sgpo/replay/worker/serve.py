@@ -10,10 +10,11 @@ import inspect
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import capture, failures, imports, libraries
+from . import NOTE_END, capture, failures, imports, libraries
 
 
 class _Pipes:
@@ -25,6 +26,7 @@ class _Pipes:
         os.dup2(nothing, 0)
         os.close(nothing)
         os.dup2(2, 1)
+        self.calling, self._pid, self._lock = False, os.getpid(), threading.Lock()
         self.order: dict[str, Any] = json.loads(self.requests.readline())
 
     def reply(self, message: dict[str, Any]) -> None:
@@ -32,7 +34,19 @@ class _Pipes:
             line = json.dumps(message, default=_plain)
         except (TypeError, ValueError, RecursionError) as error:
             line = json.dumps({"error": f"the answer cannot be written as JSON: {error}"})
-        self._replies.write(line.encode() + b"\n")
+        with self._lock:
+            self.calling = False
+            self._write(line.encode() + b"\n")
+
+    def note(self, note: dict[str, Any]) -> None:
+        """Ahead of the reply, on its line. A thread or a process that the harness leaves behind must add none."""
+        if os.getpid() == self._pid:
+            with self._lock:
+                if self.calling:
+                    self._write(json.dumps(note).encode() + NOTE_END)
+
+    def _write(self, data: bytes) -> None:
+        self._replies.write(data)
         self._replies.flush()
 
     def close(self) -> None:
@@ -67,8 +81,10 @@ def serve() -> None:
         return
     reporter.follow_calls()
     pipes.reply({"variables": libraries.fingerprint(environment), "patches": reporter.silent})
+    recorder.tell = pipes.note
     for line in pipes.requests:
         recorder.clear()
+        pipes.calling = True
         try:
             value = function(*json.loads(line))
             message = {"value": _loop().run_until_complete(value) if inspect.isawaitable(value) else value}

@@ -66,9 +66,7 @@ class CommandProposer:
         if cached and project.repository.has(cached.value):
             return str(cached.value)
         stdin = json.dumps(order).encode() + b"\n"
-        tree = patiently(
-            lambda: self._run(brief.parent.tree, stdin), project.config.replay, runtime.supervisor.cancelled
-        )
+        tree = patiently(lambda: self._run(brief.parent.tree, stdin), project.config.replay, runtime.supervisor.check)
         runtime.cache.put(key, tree)
         return tree
 

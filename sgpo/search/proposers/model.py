@@ -81,21 +81,24 @@ class ModelProposer:
         if request.operation != "coordinated":
             return self._single(request, brief, seed, None)
         done: list[Request] = []
+        author = "offline"
         failure = NothingWritten("its steps change nothing")
         for number, step in enumerate(request.steps):
             # A step that comes to nothing is dropped, since the others are paid for and may do without it.
             try:
-                step_written = self._single(step, brief, (seed, number), done).request
+                part = self._single(step, brief, (seed, number), done)
             except NothingWritten as nothing:
                 failure = nothing
             else:
-                done += [] if _says_nothing_new(step_written, brief) else [step_written]
+                if not _says_nothing_new(part.request, brief):
+                    done.append(part.request)
+                    author = "model" if part.author == "model" else author
         if not done:
             raise failure
         if len(done) == 1:
-            return Proposal(done[0], "model")
+            return Proposal(done[0], author)
         plan = coordinated(done)
-        return Proposal(plan, "model", verified=verify(self._asker, answered(plan, brief), _shown(done, brief), seed))
+        return Proposal(plan, author, verified=verify(self._asker, answered(plan, brief), _shown(done, brief), seed))
 
     def _single(self, request: Request, brief: Brief, seed: object, done: Sequence[Request] | None) -> Proposal:
         """`done` holds the earlier steps, where this is one of a coordinated edit."""
