@@ -42,6 +42,7 @@ def test_no_stored_record_key_or_commit_is_lost_in_reading(tmp_path, name):
     assert all(repository.has(candidate.commit) for candidate in journal.candidates.values())
 
 
+@pytest.mark.slow
 def test_the_demos_repository_opens_whole_and_can_be_built_on(tmp_path):
     repo = clone(Path(__file__).with_name("demo-1.bundle"), tmp_path)
     status, elites = sgpo.status(repo.path), sgpo.elites(repo.path).elites

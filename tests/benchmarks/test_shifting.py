@@ -4,11 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks.shifting import desk, model, trial
 
 ALONE = "import json, sys, alone.model; print(json.dumps([alone.model.answer(r) for r in json.load(sys.stdin)]))"
 
 
+@pytest.mark.slow
 def test_a_search_runs_and_its_model_answers_from_the_request_alone(tmp_path, monkeypatch):
     heard, answer = [], model.answer
     monkeypatch.setattr(trial, "SPLITS", {"optimization": 24, "validation": 12, "test": 12})

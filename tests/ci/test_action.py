@@ -11,6 +11,8 @@ from tests.support.forge_server import TOKEN, GitHubServer
 from tests.support.repos import ECHO, MENDED, echo_tasks, jsonl, shouting_files
 from tests.support.teams import clone, with_bare_remote
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "--help $(touch pwned) `touch pwned` \"'; touch pwned; * \\\n::error::forged\nurl=forged"
 FOLDER = "-my app $(touch pwned)"
 AGENT = f"{FOLDER}/agents/echo.md"

@@ -64,6 +64,7 @@ def test_parameters_are_mapped_and_routes_cross_tables():
     assert discover(Files.of(HOME)).agents == ()
 
 
+@pytest.mark.slow
 def test_every_feasible_request_works():
     tried = sweep(Files.of(HOME), MAPPED)
     assert (tried["structure-add-agent"], tried["structure-remove-agent"], tried["pair-align"]) == (3, 2, 2)
@@ -114,6 +115,7 @@ def test_a_table_that_finds_nothing_is_reported():
 
 @settings(quick, max_examples=20)
 @given(texts, quirks)
+@pytest.mark.slow
 def test_any_agent_comes_and_goes_without_a_trace(text, chosen):
     files = with_quirks(HOME, chosen)
     grown = edited(files, request("add-agent", "new", instruction=text, after="thinker", before="checker"), MAPPED)

@@ -32,6 +32,7 @@ def test_agents_take_their_method_names_and_their_backstories():
 
 
 @pytest.mark.parametrize("files", [NEWSROOM, SCRIPT])
+@pytest.mark.slow
 def test_every_feasible_request_works(files):
     assert {"structure-add-agent", "structure-remove-agent", "structure-route", "pair-align"} <= set(
         sweep(Files.of(files))

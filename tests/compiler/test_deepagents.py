@@ -119,6 +119,7 @@ def test_subagents_in_a_file_that_does_not_import_the_framework():
 
 
 @pytest.mark.parametrize(("files", "removable"), [(DEEP, 2), (OLD, 1), (APART, 3), (LISTED, 2)])
+@pytest.mark.slow
 def test_every_feasible_request_works(files, removable):
     tried = sweep(Files.of(files))
     assert (tried["structure-add-agent"], tried["structure-remove-agent"]) == (1, removable)

@@ -43,6 +43,7 @@ def test_nodes_are_agents_with_the_prompts_that_they_use():
 
 
 @pytest.mark.parametrize("files", [HELPDESK, SUPERVISED])
+@pytest.mark.slow
 def test_every_feasible_request_works(files):
     assert {"structure-add-agent", "structure-remove-agent", "structure-route", "pair-align"} <= set(
         sweep(Files.of(files))

@@ -75,6 +75,7 @@ def test_a_head_that_does_not_load_fails_and_one_that_mends_a_broken_base_passes
         sgpo.gate("broken", "broken", shouting.path)
 
 
+@pytest.mark.slow
 def test_the_test_set_is_said_to_wear(make_repo):
     repo, warnings = make_repo(shouting_files(rows=echo_tasks(1))), []
     progress = sgpo.Progress()
@@ -92,6 +93,7 @@ def test_a_gate_in_which_nothing_ran_passes_nothing(make_repo):
 
 
 @pytest.mark.parametrize("status", [1, 75])
+@pytest.mark.slow
 def test_a_setup_that_fails_once_does_not_fix_the_verdict(make_repo, monkeypatch, status):
     repo = make_repo(
         shouting_files(replay={"setup": f'grep -q capitals agents/echo.md || [ -z "$DOWN" ] || exit {status}'})

@@ -61,6 +61,7 @@ def test_a_conflict_changes_nothing_and_names_the_files(delivered):
 
 
 @pytest.mark.parametrize("reachable", [True, False])
+@pytest.mark.slow
 def test_a_depth_one_clone_is_deepened_or_refused_and_loses_no_file(delivered, reachable):
     shallow = clone(with_bare_remote(delivered).path.as_uri(), delivered.path.parent, "--depth=1")
     files = shallow.git("ls-files")
@@ -97,6 +98,7 @@ def test_reject_takes_descendants_and_elites_along_and_tells_the_proposer(make_r
     assert [violation.kind for violation in sgpo.log(repo.path).candidates[-1].violations] == ["vetoed"]
 
 
+@pytest.mark.slow
 def test_verify_finds_no_harm_until_the_tasks_turn_against_a_delivery(shouting):
     (edit,) = sgpo.optimize(shouting.path, merge=True).edits
     assert shouting.sgpo("verify").status == 0

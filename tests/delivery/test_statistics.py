@@ -20,6 +20,7 @@ def verdict(differences, families=None, groups=None, **rule):
 
 
 @pytest.mark.parametrize("model", [coin, mixed])
+@pytest.mark.slow
 def test_in_simulation_the_gate_rarely_passes_nothing_and_mostly_passes_a_true_gain(model):
     assert simulate(model, 0, 1000)["pass"] <= 50
     assert simulate(model, 0.2, 1000)["pass"] >= 800

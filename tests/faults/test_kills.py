@@ -17,7 +17,7 @@ from sgpo.cli import run
 from tests.support.repos import ROOT, Repo, eventually
 from tests.support.teams import two_fault_files
 
-pytestmark = pytest.mark.promise(7)
+pytestmark = [pytest.mark.promise(7), pytest.mark.slow]
 
 COMMANDS = {"run": ["run", "--merge"], "merge": ["merge"], "rollback": ["rollback", "--reason", "Too terse."]}
 CONCURRENCY = 2
@@ -116,14 +116,13 @@ def assert_survives(whole, name, step, delay, folder, monkeypatch):
     assert whole.rollouts <= len(repo.rollouts()) <= whole.rollouts + CONCURRENCY
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_point_loses_nothing(point, unharmed, tmp_path, monkeypatch):
     name, share, delay = point
     step = 1 + int(share * (len(unharmed(name).steps) - 2))
     assert_survives(unharmed(name), name, step, delay, tmp_path, monkeypatch)
 
 
-@pytest.mark.parametrize("name", ["run", "rollback", pytest.param("merge", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_nor_does_a_kill_while_main_moves(name, unharmed, tmp_path, monkeypatch):
     step = next(number for number, text in enumerate(unharmed(name).steps, 1) if "--ff-only" in text)
     assert_survives(unharmed(name), name, step, 0.002, tmp_path, monkeypatch)

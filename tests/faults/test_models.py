@@ -83,6 +83,7 @@ def test_no_fault_becomes_a_prompt_or_a_run_that_exits_0(make_repo, model, fault
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_no_fault_of_the_judge_becomes_a_score(make_repo, model, fault):
     repo = judged(make_repo, fault)
     model.answer = lambda request: FAULTS[fault]()

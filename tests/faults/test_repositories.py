@@ -52,6 +52,7 @@ def test_master_from_a_subfolder_of_a_linked_worktree(make_repo, files, tmp_path
     assert (tmp_path / "linked/agents/echo.md").read_text() == ECHO
 
 
+@pytest.mark.slow
 def test_a_git_directory_that_lies_apart(make_repo, files, tmp_path):
     assert_round_trip(clone(make_repo(files()).path, tmp_path, "--separate-git-dir", str(tmp_path / "apart.git")))
 
@@ -62,6 +63,7 @@ def test_a_worktree_of_a_bare_clone(make_repo, files, tmp_path):
     assert sgpo.optimize(tmp_path / "linked", merge=True).delivery.commit == bare.rev("main") != bare.rev("feature")
 
 
+@pytest.mark.slow
 def test_sha256(make_repo, files):
     repo = make_repo(files(), "--object-format=sha256")
     assert_round_trip(repo)
@@ -78,6 +80,7 @@ def test_spaces_and_non_ascii_in_every_path(make_repo, files, tmp_path):
 
 
 @pytest.mark.parametrize("committed", ["\n", "\r\n"])
+@pytest.mark.slow
 def test_autocrlf(make_repo, files, tmp_path, committed):
     origin = make_repo({name: text.replace("\n", committed) for name, text in files().items()} | {"a.bat": "1\r\n"})
     repo = clone(origin.path, tmp_path, "--config", "core.autocrlf=true", "--config", "core.safecrlf=true")
@@ -85,6 +88,7 @@ def test_autocrlf(make_repo, files, tmp_path, committed):
     assert_round_trip(repo)
 
 
+@pytest.mark.slow
 def test_a_file_that_git_would_normalize_is_no_part_of_an_edit(make_repo, files):
     repo = make_repo(files() | {"notes.txt": "one\r\n"})
     repo.write({".gitattributes": "*.txt text\n"})
@@ -125,6 +129,7 @@ def test_a_submodule_is_replayed_at_its_pinned_commit_without_the_task_file(make
     assert assert_round_trip(repo) == ""
 
 
+@pytest.mark.slow
 def test_a_submodule_that_was_never_fetched_is_named(make_repo, files, tmp_path):
     repo = clone(with_submodule(make_repo, files(), {"a": "1"}).path, tmp_path)
     assert "The submodule vendor/lib is empty" in assert_round_trip(repo)

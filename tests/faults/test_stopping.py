@@ -65,6 +65,7 @@ def test_ctrl_c_does_not_wait_for_the_model(make_repo, model):
     assert process.returncode == 130
 
 
+@pytest.mark.slow
 def test_a_second_run_is_told_who_holds_the_lock_until_that_one_dies(make_repo):
     repo = make_repo(shouting_files(STALL))
     process, _ = stalled(repo)
@@ -118,6 +119,7 @@ def test_a_cache_from_before_the_seals_is_still_read(tmp_path):
 
 
 @pytest.mark.promise(7)
+@pytest.mark.slow
 def test_a_cache_that_is_ruined_in_the_middle_of_a_run_loses_no_decision(make_repo, tmp_path):
     decisions, _ = left_alone(make_repo, tmp_path, shouting_files(STALL))
     repo = make_repo(shouting_files(STALL))

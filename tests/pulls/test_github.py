@@ -113,6 +113,7 @@ def test_a_refusal_names_its_cause(github, client, fault, tries, message):
     assert (message in str(raised.value), TOKEN in str(raised.value), len(github.calls)) == (True, False, tries)
 
 
+@pytest.mark.slow
 def test_a_refused_pull_request_loses_nothing_and_pr_finishes_it(github, host):
     repo = host()
     github.faults.append(("POST /pulls", Raw({"message": "Resource not accessible by integration"}, 403)))
@@ -162,6 +163,7 @@ def test_the_body_tells_the_whole_story_and_other_peoples_text_stays_text(github
     assert not re.search(r"^\s*::|##\[", shown, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_an_inconclusive_gate_opens_a_draft_that_is_made_ready_later(github, host):
     repo = host(shouting_files, rows=echo_tasks(3))
     assert repo.sgpo("run", "--pr").status == 0
@@ -172,6 +174,7 @@ def test_an_inconclusive_gate_opens_a_draft_that_is_made_ready_later(github, hos
     assert [pull["draft"] for pull in github.pulls] == [False]
 
 
+@pytest.mark.slow
 def test_an_elite_gets_a_pull_request_of_its_own_and_a_failing_one_none(github, host):
     repo = host(search={"rounds": 2})
     first, _ = sgpo.optimize(repo.path, pr=True).edits
@@ -181,6 +184,7 @@ def test_an_elite_gets_a_pull_request_of_its_own_and_a_failing_one_none(github, 
     assert (sgpo.pr(idle.commit, repo.path).url, len(github.pulls)) == (None, 2)
 
 
+@pytest.mark.slow
 def test_a_rejected_edit_is_withdrawn_from_the_forge(github, host):
     repo = host()
     (edit,) = sgpo.optimize(repo.path, pr=True).edits
@@ -189,6 +193,7 @@ def test_a_rejected_edit_is_withdrawn_from_the_forge(github, host):
     assert github.pulls[0]["state"] == "closed"
 
 
+@pytest.mark.slow
 def test_a_squash_is_found_by_its_content_when_the_forge_cannot_be_asked(github, host, monkeypatch):
     repo = host(search={"rounds": 2})
     sgpo.optimize(repo.path, pr=True)
@@ -201,6 +206,7 @@ def test_a_squash_is_found_by_its_content_when_the_forge_cannot_be_asked(github,
     assert (repo.read("agents/echo.md"), repo.read("later")) == (before, "1")
 
 
+@pytest.mark.slow
 def test_the_gate_reports_to_ci_and_takes_the_forge_from_the_base(github, host, tmp_path):
     repo = host(shouting_files)
     base = repo.commit(MENDED)
@@ -216,6 +222,7 @@ def test_the_gate_reports_to_ci_and_takes_the_forge_from_the_base(github, host, 
     assert ["`sgpo.toml`" in comment["body"] for comment in github.comments] == [True]
 
 
+@pytest.mark.slow
 def test_verify_opens_the_revert_of_the_edit_that_does_harm(github, host):
     repo = host(search={"rounds": 2})
     _, shout = sgpo.optimize(repo.path, merge=True).edits
@@ -242,6 +249,7 @@ def merged_on_the_forge(github, repo):
 
 
 @pytest.mark.parametrize("update", ["merge", "rebase"])
+@pytest.mark.slow
 def test_after_a_fast_forward_a_rollback_takes_all_edits_and_nothing_of_a_teammates(github, host, update):
     repo = host(search={"rounds": 2})
     before = repo.read("agents/echo.md")
@@ -257,6 +265,7 @@ def test_after_a_fast_forward_a_rollback_takes_all_edits_and_nothing_of_a_teamma
     assert (repo.read("agents/echo.md"), repo.read("theirs")) == (before, "1")
 
 
+@pytest.mark.slow
 def test_an_edit_that_a_reviewer_took_out_before_merging_is_vetoed(github, host):
     repo = host(search={"rounds": 2})
     kept, dropped = sgpo.optimize(repo.path, pr=True).edits
@@ -272,6 +281,7 @@ def test_an_edit_that_a_reviewer_took_out_before_merging_is_vetoed(github, host)
     )
 
 
+@pytest.mark.slow
 def test_merged_with_git_and_then_closed_is_a_delivery_and_no_veto(github, host):
     repo = host()
     (edit,) = sgpo.optimize(repo.path, pr=True).edits
@@ -284,6 +294,7 @@ def test_merged_with_git_and_then_closed_is_a_delivery_and_no_veto(github, host)
     assert (shown.delivered_in, shown.veto) == (commit, None)
 
 
+@pytest.mark.slow
 def test_a_main_that_is_behind_is_refused_and_a_veto_from_it_drops_nothing_else(github, host):
     repo = host()
     sgpo.optimize(repo.path, pr=True)
@@ -299,6 +310,7 @@ def test_a_main_that_is_behind_is_refused_and_a_veto_from_it_drops_nothing_else(
     assert repo.rev("sgpo/incumbent") == incumbent
 
 
+@pytest.mark.slow
 def test_an_idle_run_still_takes_a_vetoed_edit_off_the_forge(github, host):
     repo = host()
     (edit,) = sgpo.optimize(repo.path, pr=True).edits

@@ -3,6 +3,8 @@ import pytest
 import sgpo
 from tests.support.teams import clone, two_fault_files, with_bare_remote
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def origin(make_repo):

@@ -119,6 +119,7 @@ UNFORKABLE = {
 
 
 @pytest.mark.parametrize("habit", UNFORKABLE)
+@pytest.mark.slow
 def test_a_library_that_a_fork_would_change_is_imported_afresh(replayed, habit):
     assert replayed(*UNFORKABLE[habit])[0] == "candidate"
 

@@ -62,6 +62,7 @@ def test_calls_are_captured_however_they_are_made(make_repo, model):
 
 
 @pytest.mark.parametrize(("status", "outage"), [(401, True), (429, True), (503, True), (400, False)])
+@pytest.mark.slow
 def test_a_providers_error_is_an_outage_unless_the_request_was_at_fault(make_repo, model, status, outage):
     model.script(refusal(status, "no"))
     call = "__import__('openai').OpenAI(max_retries=0).chat.completions.create(model='m', messages=[])"

@@ -86,6 +86,7 @@ def assert_repaired(repo, seed):
 
 @pytest.mark.parametrize("seed", [*range(2), *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 10))])
 @pytest.mark.parametrize("fault", ["field dropped", "fields renamed", "route dropped", "route misspelt"])
+@pytest.mark.slow
 def test_markdown_agents(make_repo, fault, seed):
     agents = pipeline(random.Random(f"{fault} {seed}"), fault)
     files = {

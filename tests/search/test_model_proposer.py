@@ -25,6 +25,7 @@ def test_a_rewrite_is_diagnosed_written_and_admitted_with_no_held_out_task_sent(
 
 
 @pytest.mark.parametrize("category", sorted({r.category for r in feasible(BRAINSTORM) if r.operation != "coordinated"}))
+@pytest.mark.slow
 def test_every_category_gives_a_candidate_that_passes_the_checker(make_repo, model, category):
     numbers = itertools.count()
 

@@ -142,6 +142,7 @@ def test_neither_the_rubric_nor_a_later_proposal_takes_the_tokens_for_validating
     assert sgpo.log(repo.path).candidates[0].score is not None
 
 
+@pytest.mark.slow
 def test_a_time_limit_ends_rollouts_in_flight_without_scoring_them(make_repo):
     hang = "if 'optimization' in task['id']: __import__('time').sleep(600)"
     result = sgpo.optimize(make_repo(shouting_files(hang, search={"max_minutes": 0.1})).path)

@@ -57,6 +57,7 @@ def searched(first_run, tmp_path, monkeypatch):
     return Repo(shutil.copytree(first_run.path, tmp_path / "repo"))
 
 
+@pytest.mark.slow
 def test_new_tasks_are_paid_for_before_an_elite_is_used_and_both_families_are_shown(searched):
     searched.commit({"evals/tasks.jsonl": jsonl(QUIET + LOUD)})
     sgpo.optimize(searched.path, rounds=0)
