@@ -19,9 +19,9 @@ def admit(candidates: Sequence[Candidate], epsilon: float, incumbent: str) -> Ca
     return max(best, key=lambda candidate: precedence(candidate, incumbent), default=None)
 
 
-def precedence(candidate: Candidate, incumbent: str) -> tuple[bool, int, int]:
-    """The incumbent's own child, which brings no idle edits; then the shorter harness; then the smaller edit."""
-    return candidate.parent.tree == incumbent, -candidate.length, -candidate.added_characters
+def precedence(candidate: Candidate, incumbent: str) -> tuple[bool, int, int, int]:
+    """The incumbent's own child and fewer changed objects, lest an idle change come along. Then the shorter harness."""
+    return candidate.parent.tree == incumbent, -len(candidate.changed), -candidate.length, -candidate.added_characters
 
 
 def parent_slot(round: int, elites: Elites, rng: random.Random, promising: Sequence[str] = ()) -> str | None:

@@ -101,7 +101,7 @@ class Race:
             return f"it had no real chance of a clear lead over {leader.candidate.id}"
         return ""
 
-    def _rank(self, entrant: _Entrant) -> tuple[float, tuple[bool, int, int]]:
+    def _rank(self, entrant: _Entrant) -> tuple[float, tuple[bool, int, int, int]]:
         return round(entrant.odds.gain, 9), precedence(entrant.candidate, self._incumbent.tree)
 
     def _next(self, entrant: _Entrant) -> list[int]:

@@ -62,7 +62,10 @@ def test_nor_is_one_in_a_commit_or_an_archive(shouting):
     shouting.commit({"evals/tasks.jsonl": b" " * (MAX_FILE_BYTES + 1)})
     assert "evals/tasks.jsonl is larger than the limit" in capped(shouting, "gate", "main", "main^").err
     shouting.write({"log.jsonl.gz": gzip.compress(b" " * 2**24) * 200, "sgpo.toml": None})
-    assert "log.jsonl.gz is larger than the limit" in capped(shouting, "tasks", "derive", "log.jsonl.gz").err
+    assert (
+        "log.jsonl.gz is larger than the limit"
+        in capped(shouting, "tasks", "derive", "log.jsonl.gz", "-o", "new.jsonl").err
+    )
 
 
 def test_a_harness_file_beyond_a_limit_is_skipped_and_the_rest_is_read(shouting):
