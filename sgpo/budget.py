@@ -43,6 +43,14 @@ class Spend(BaseModel):
     replay_seconds: float = 0
     dearest: Usage = Usage()
     """The most that one rollout has used, scoring included."""
+    wasted: Usage = Usage()
+    """The part that went on attempts which left no result."""
+
+    def plus_waste_of(self, later: Spend) -> Spend:
+        tokens, cost = later.wasted.tokens - self.wasted.tokens, later.wasted.cost - self.wasted.cost
+        return self.model_copy(
+            update={"tokens": self.tokens + tokens, "cost": self.cost + cost, "wasted": later.wasted}
+        )
 
 
 @dataclass(frozen=True)
@@ -142,6 +150,11 @@ class Meter:
             dearest = Usage(tokens=max(old.tokens, usage.tokens), cost=max(old.cost, usage.cost))
             self._spend = self._spend.model_copy(update={"dearest": dearest})
             self._add(usage, rollouts=rollouts)
+
+    def charge_waste(self, usage: Usage) -> None:
+        with self._lock:
+            self._spend = self._spend.model_copy(update={"wasted": self._spend.wasted + usage})
+            self._add(usage)
 
     def charge_model(self, key: str, usage: Usage, account: Account) -> None:
         with self._lock:

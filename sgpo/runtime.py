@@ -11,7 +11,7 @@ from sgpo.model.asker import Asker
 from sgpo.model.client import ModelClient
 from sgpo.progress import Progress
 from sgpo.project import Project
-from sgpo.replay.contents import GitContents, gaps
+from sgpo.replay.contents import GitContents
 from sgpo.replay.exports import Exports
 from sgpo.replay.processes import Supervisor
 from sgpo.replay.replayer import Replayer
@@ -51,7 +51,7 @@ class Runtime:
 
     def require_base_to_load(self) -> None:
         replay = self.project.config.replay
-        for gap in gaps(self.project, self.exports.contents):
+        for gap in self.replayer.keys.gaps(self.project.base.tree).warnings():
             self.progress.warn(gap)
         if reason := self.replayer.load_failure(self.project.base.tree):
             key = "entrypoint" if replay.entrypoint else "agent" if replay.agent else "command"

@@ -91,6 +91,7 @@ def run_gate(
     project, replayer, config = runtime.project, runtime.replayer, runtime.project.config
     base, tasks, scorebook = project.base, project.tasks.split(split), Scorebook(journal, replayer)
     tasks_key = project.tasks.digest(split)
+    _require_like_exports(runtime, head)
     # Nothing that a person can vary without changing the change itself goes into the seeds.
     pair = digest(replayer.keys.content(base.tree), replayer.keys.content(head.tree), tasks_key)
     key = digest(pair, replayer.conditions(base.tree), config.replay.repeats)
@@ -149,6 +150,18 @@ def run_gate(
     if answers.get((key, require)) != result.verdict:
         journal.add(Gated(tasks=tasks_key, result=result, verifying=verifying))
     return result
+
+
+def _require_like_exports(runtime: Runtime, head: Snapshot) -> None:
+    """A shallow submodule may hold one side's commit alone, and the gate would compare its files with nothing."""
+    before, after = (runtime.replayer.keys.gaps(side.tree) for side in (runtime.project.base, head))
+    for one, other in ((before, after), (after, before)):
+        if lopsided := sorted(set(one.filled) & set(other.empty)):
+            raise InputError(
+                f"The submodule {lopsided[0]} has the commit of only one side of the gate. Fetch the other into it."
+            )
+    for warning in dict.fromkeys((*before.warnings(), *after.warnings())):
+        runtime.progress.warn(warning)
 
 
 def _guards(project: Project, split: Split) -> list[Task]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from sgpo.budget import Usage
@@ -12,12 +13,13 @@ from sgpo.project import Project
 from sgpo.replay.exports import LoadFailure
 from sgpo.replay.processes import Cancelled, Supervisor
 from sgpo.replay.retries import pause, with_retries
-from sgpo.replay.rollout import Grade, Outcome, Scorer, Unavailable
+from sgpo.replay.rollout import Grade, Outcome, Scorer, Stalled, Unavailable
 from sgpo.replay.runners import Runner
 from sgpo.replay.throttle import Throttle
 from sgpo.tasks import Task
 
 T = TypeVar("T")
+_Control = Callable[[Callable[[], Outcome]], Outcome]
 _CROWDED_RETRIES = 4
 
 
@@ -38,6 +40,8 @@ class Attempts:
         self._crying_wolf: set[str] = set()
         self._successes: Counter[str] = Counter()
         self._rollouts, self._grades = (Throttle(project.config.replay.concurrency, self._check) for _ in range(2))
+        self.answered: tuple[Task, int] | None = None
+        """A task and a seed on which the base is known to answer."""
         self.halted = False
         """Set while a replay winds down: what waits for its turn then gives up."""
 
@@ -56,7 +60,7 @@ class Attempts:
             return f"it reports an outage while its base loads: {outage}"
         return None
 
-    def outcome(self, tree: str, task: Task, seed: int, control: Callable[[Callable[[], Outcome]], Outcome]) -> Outcome:
+    def outcome(self, tree: str, task: Task, seed: int, control: _Control) -> Outcome:
         """Run the harness. An outage is retried and then raised, unless the snapshot itself is its cause.
 
         `control` pays for the extra rollout of the base that tells the two apart.
@@ -66,11 +70,11 @@ class Attempts:
             return self._run(tree, task, seed)
         except Unavailable as outage:
             if tree == base:
-                raise self._gave_up(f"Task {task.id!r}", outage) from None
+                return self._too_slow(task, outage, control)
         try:
             control(lambda: self._run(base, task, seed))
         except Unavailable as outage:
-            raise self._gave_up(f"Task {task.id!r}", outage) from None
+            return self._too_slow(task, outage, control)
         try:
             return self._run(tree, task, seed)  # The outage may have ended, or the base have had the last free call.
         except Unavailable as outage:
@@ -84,6 +88,14 @@ class Attempts:
             return self._patiently(lambda: self._scorer.grade(task, outcome.answer), self._grades, "grades")
         except Unavailable as outage:
             raise self._gave_up(f"Scoring task {task.id!r}", outage) from None
+
+    def _too_slow(self, task: Task, outage: Unavailable, control: _Control) -> Outcome:
+        """The base has failed for good. That is a timeout only if the model stalls here and answers on another task."""
+        if isinstance(outage, Stalled) and (other := self.answered) and other[0].id != task.id:
+            with suppress(Unavailable):
+                if control(lambda: self._run(self._project.base.tree, *other)).error is None:
+                    return Outcome(error=f"it keeps timing out: {outage}")
+        raise self._gave_up(f"Task {task.id!r}", outage) from None
 
     def _run(self, tree: str, task: Task, seed: int) -> Outcome:
         return self._patiently(lambda: self._once(tree, task, seed), self._rollouts, tree)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -18,10 +17,6 @@ from sgpo.harness import rooted_pattern
 from sgpo.project import Project
 from sgpo.replay.folders import Originals
 from sgpo_archive import TreeEntry, export_paths
-from sgpo_compiler import LFS_POINTER
-
-_MOST_NAMED = 3
-_POINTER_BYTES = 1024
 
 
 class Contents(Protocol):
@@ -91,22 +86,6 @@ def _files(layer: Path, path: str, entry: TreeEntry) -> Originals:
     below = (layer / path).rglob("*") if entry.is_submodule else ()
     inner = [file.relative_to(layer).as_posix() for file in below if file.is_symlink() or not file.is_dir()]
     return {name: f"{layer}/{name}" for name in inner or [path]}
-
-
-def gaps(project: Project, contents: Contents) -> Iterator[str]:
-    """What an export of the base lacks though it is committed."""
-    entries, originals = project.repository.entries(project.base.tree), contents.complete(project.base.tree)
-    filled = {str(parent) for path in originals.keys() - entries.keys() for parent in PurePosixPath(path).parents}
-    for path in (path for path, entry in entries.items() if entry.is_submodule and path not in filled):
-        yield f"The submodule {path} is empty in rollouts. If they need it, run `git submodule update --init`."
-    attributes = (Path(file) for path, file in originals.items() if path.endswith(".gitattributes"))
-    if any(file.is_file() and b"filter=lfs" in file.read_bytes() for file in attributes):
-        for path in [path for path, file in originals.items() if _is_pointer(Path(file))][:_MOST_NAMED]:
-            yield f"{path} is only a Git LFS pointer in rollouts. If they need it, run `git lfs pull`."
-
-
-def _is_pointer(file: Path) -> bool:
-    return file.is_file() and file.stat().st_size < _POINTER_BYTES and file.read_bytes().startswith(LFS_POINTER)
 
 
 def copied_paths(project: Project) -> list[str]:

@@ -13,6 +13,7 @@ from sgpo.harness import rooted_pattern
 from sgpo.project import Project
 from sgpo.replay.contents import copied_paths
 from sgpo.replay.exports import Exports, LoadFailure
+from sgpo.replay.gaps import Gaps
 from sgpo.secrets import is_secret
 
 _NO_EFFECT = {"repeats", "concurrency", "retries", "backoff", "inputs", "scheduler"}
@@ -22,6 +23,7 @@ class Keys:
     def __init__(self, project: Project, exports: Exports) -> None:
         self._project = project
         self._exports = exports
+        self._gaps: dict[str, Gaps] = {}
         self._contents: dict[str, str] = {}
 
     def content(self, tree: str) -> str:
@@ -37,8 +39,15 @@ class Keys:
                 paths = {path for path in paths if path in always or spec.match_file(path)}
             if project.source.path.endswith("sgpo.toml"):
                 paths.discard(project.source.path)
-            self._contents[tree] = digest({path: (entries[path].mode, entries[path].id) for path in paths})
+            gaps = self.gaps(tree)
+            varying = [path for path in (*gaps.filled, *gaps.pointers) if path in paths]
+            self._contents[tree] = digest({path: (entries[path].mode, entries[path].id) for path in paths}, *varying)
         return self._contents[tree]
+
+    def gaps(self, tree: str) -> Gaps:
+        if tree not in self._gaps:
+            self._gaps[tree] = Gaps.of(self._project, self._exports.contents, tree)
+        return self._gaps[tree]
 
     @cached_property
     def runner(self) -> str:

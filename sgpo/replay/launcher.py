@@ -15,7 +15,7 @@ from sgpo.replay.exports import Exports, Folder, LoadFailure
 from sgpo.replay.forks import CAN_FORK, ForkServer
 from sgpo.replay.notes import Notes
 from sgpo.replay.processes import Child, Exchange, Supervisor
-from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Unavailable
+from sgpo.replay.rollout import TOO_DEEP, TOO_LARGE, Stalled, Unavailable
 from sgpo.replay.worker import NOTE_END, OUTAGE_STATUS, UNFIT_STATUS
 
 # The user's interpreter need not have sgpo, so the worker package is loaded from its path.
@@ -139,7 +139,7 @@ class Launcher:
             raise Unavailable(secrets.hide(f"the worker {exchange.failure(timeout)}"), calls=notes.calls())
         if exchange.timed_out and notes.longest_wait() > timeout / 2:
             stalled = f"one call to the model took most of replay.timeout ({timeout:g} s), which may be too short"
-            raise Unavailable(stalled, calls=notes.calls())
+            raise Stalled(stalled, calls=notes.calls())
         if exchange.status == UNFIT_STATUS and worker.forked:
             self.forking = False
             raise Unfit

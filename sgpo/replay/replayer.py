@@ -172,6 +172,8 @@ class Replayer:
     def _jobs(self, tree: str, plan: Plan, *, traces: bool) -> list[_Job]:
         """If an earlier command saw nothing but crashes, the likely cause was a missing variable or package."""
         jobs = [self._job(tree, task, seed, traces) for task, seed in plan]
+        for job in jobs:
+            self._note_answer(job)
         if all(job.outcome and job.outcome.error and not self._meter.has_charged(job.key) for job in jobs):
             return [replace(job, outcome=None, grade=None, unpaid_outcome=True, unpaid_grade=True) for job in jobs]
         return jobs
@@ -196,6 +198,10 @@ class Replayer:
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
             traces=traces,
         )
+
+    def _note_answer(self, job: _Job) -> None:
+        if job.tree == self._project.base.tree and job.outcome and job.outcome.error is None:
+            self._attempts.answered = job.task, job.seed
 
     def _doubtful(self, crash: str) -> bool:
         """Whether it comes from an earlier command in which its snapshot never answered, in whatever batches."""
@@ -265,6 +271,7 @@ class Replayer:
         if job.outcome is None:
             job.outcome = self._attempts.outcome(job.tree, job.task, job.seed, self._control)
             self._witness(job, job.outcome)
+            self._note_answer(job)
             self._cache.put(job.key, job.outcome.model_dump(exclude_defaults=True), self._meter.payer)
         if job.grade is None:
             job.grade = self._attempts.grade(job.task, job.outcome)
@@ -277,15 +284,16 @@ class Replayer:
         self._meter.take_rollout(pending=self._approved - self._meter.spend.rollouts)
         self._approved += 1
         outcome = run()
-        self._meter.charge_rollout("", self._usage(outcome), rollouts=0)
+        self._meter.charge_waste(self._usage(outcome))
         return outcome
 
     def _charge_failed(self, outage: Unavailable) -> None:
-        """An attempt that met an outage is no rollout, but what it used is gone. The next may use as much."""
+        """An attempt that met an outage is no rollout, but what it used is gone. All in flight may retry."""
         usage = self._usage(Outcome(calls=outage.calls)) + outage.usage
         if usage != Usage():
-            self._meter.charge_rollout("", usage, rollouts=0)
-            self._meter.approve_usage(usage)
+            self._meter.charge_waste(usage)
+            each, count = self._meter.spend.dearest + usage, self._project.config.replay.concurrency
+            self._meter.approve_usage(Usage(tokens=each.tokens * count, cost=each.cost * count))
 
     def _usage(self, outcome: Outcome) -> Usage:
         return Usage(tokens=tokens_of(outcome) or 0, cost=cost_of(outcome, self._project.config.prices) or 0)

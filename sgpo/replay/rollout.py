@@ -29,6 +29,10 @@ class Unavailable(Exception):
         """What the harness and the judge had used by then."""
 
 
+class Stalled(Unavailable):
+    """A rollout timed out waiting for the model, which is either down or slow on this one task."""
+
+
 def _passed(value: object) -> object:
     words = {"pass": True, "passed": True, "ok": True, "fail": False, "failed": False}
     return words.get(value.lower(), value) if isinstance(value, str) else value

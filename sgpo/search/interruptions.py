@@ -29,9 +29,12 @@ def recording_interruptions(search: Search) -> Iterator[None]:
 
 
 def spend_to_resume_from(search: Search, at_milestone: Spend) -> Spend:
-    """That of the last stop whose results this cache lacks, or else that of the last whole round."""
-    stops = (record for record in search.journal.since_milestone() if isinstance(record, Interrupted))
-    return next((stop.spend for stop in stops if search.runtime.cache.get(_key(stop)) is None), at_milestone)
+    """That of the last stop whose results this cache lacks, or else of the last whole round; and all waste since."""
+    since = (record for record in search.journal.since_milestone() if isinstance(record, Interrupted))
+    # Joining two ledgers can put an old stop after later rounds.
+    stops = [stop for stop in since if stop.run == search.run and stop.spend.rollouts >= at_milestone.rollouts]
+    spend = next((stop.spend for stop in stops if search.runtime.cache.get(_key(stop)) is None), at_milestone)
+    return spend.plus_waste_of(stops[0].spend) if stops else spend
 
 
 def _record(search: Search) -> None:

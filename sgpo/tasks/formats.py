@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -19,6 +19,7 @@ from sgpo.text import decode, json_problem
 from sgpo_compiler import LFS_POINTER, yaml_excess
 
 _DELIMITERS = ",;\t|"
+_BLANK = f"{_DELIMITERS} \r\n"
 _MOST_TITLE_LINES = 50
 _VISIBLE = re.compile(r"\S")
 _ARRAY = re.compile(r'\s*(?:\{\s*"tasks"\s*:\s*)?\[\s*')
@@ -200,16 +201,21 @@ def _lines(text: str) -> Iterator[str]:
 
 def find_header(lines: Iterable[str], name: str) -> tuple[int, str]:
     """How many title lines stand above the header, and the delimiter that it uses."""
-    best: dict[int, tuple[int, str]] = {}
-    for index, line in enumerate(islice(lines, _MOST_TITLE_LINES)):
-        for delimiter in _DELIMITERS if "input" in line.lower() else ():
-            names = set(map(column_name, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
-            if "input" in names:
-                # A title may hold that word too, so the line with the most known names is the header.
-                best.setdefault(len(names.intersection(KEYS)), (index, delimiter))
-    if not best:
-        raise InputError(f"{name}: no header row has a column named `input`. Add one, as in: id,input,expected")
-    return best[max(best)]
+    filled = [(index, line) for index, line in enumerate(islice(lines, _MOST_TITLE_LINES)) if line.strip(_BLANK)]
+    readings = [(index, *_as_header(line)) for index, line in filled]
+    for (index, known, delimiter), (_, below, _) in pairwise([*readings, (0, 0, "")]):
+        if known and below <= known:  # A title may hold the word too, but the header below it has more such names.
+            return index, delimiter
+    raise InputError(f"{name}: no header row has a column named `input`. Add one, as in: id,input,expected")
+
+
+def _as_header(line: str) -> tuple[int, str]:
+    """How many of a task's keys a line names, if `input` is among them, and with which delimiter."""
+    for delimiter in _DELIMITERS if "input" in line.lower() else ():
+        names = set(map(column_name, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
+        if "input" in names:
+            return len(names.intersection(KEYS)), delimiter
+    return 0, ""
 
 
 def _cell(column: str, cell: str) -> Any:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -191,30 +192,57 @@ def test_a_judges_unusable_replies_are_paid_for(make_repo, model):
     assert (runtime.meter.spend.tokens, runtime.meter.spend.rollouts) == (40 * len(model.requests), 1) == (80, 1)
 
 
-CALLS = """
-client = __import__("openai").OpenAI(max_retries=0)
-for _ in range(3): client.chat.completions.create(model="m", messages=[])
-"""
-
-
 @pytest.mark.slow
 @pytest.mark.promise(10)
 @pytest.mark.parametrize("ending", ["os._exit(1)", "__import__('time').sleep(600)"])
 def test_a_rollout_that_dies_or_hangs_is_charged_for_its_calls(make_repo, model, ending):
-    files = shouting_files(CALLS + ending, replay={"timeout": 5})
-    with make_repo(files | {"evals/run.py": "import openai.resources" + files["evals/run.py"]}).runtime() as runtime:
+    with calling(make_repo, f"for _ in range(3): {ASK})\n{ending}", replay={"timeout": 5}).runtime() as runtime:
         (rollout,) = runtime.replayer.replay(runtime.project.base.tree, [(runtime.project.tasks.tasks[0], 0)], "")
     assert (rollout.outcome.error is not None, runtime.meter.spend.tokens) == (True, 120)
 
 
+def calling(make_repo, call, **tables):
+    files = shouting_files(f"client = openai.OpenAI(max_retries=0)\n{call}", **tables)
+    return make_repo(files | {"evals/run.py": "import openai, openai.resources" + files["evals/run.py"]})
+
+
+ASK = "client.chat.completions.create(model='m', messages=[{'role': 'user', 'content': task['id']}]"
+
+
 @pytest.mark.slow
-def test_a_timeout_spent_on_a_stalled_model_is_an_outage(make_repo, model):
-    model.answer = lambda request: Raw(time.sleep(0.05) or b" " for _ in range(1200)) if model.requests[1:] else "ok"
-    files = shouting_files(CALLS, replay={"timeout": 5, "retries": 0})
-    with make_repo(files | {"evals/run.py": "import openai.resources" + files["evals/run.py"]}).runtime() as runtime:  # noqa: SIM117
-        with pytest.raises(sgpo.OutageError, match=r"most of replay\.timeout"):
-            runtime.replayer.replay(runtime.project.base.tree, [(runtime.project.tasks.tasks[0], 0)], "")
-    assert runtime.meter.spend.tokens == 40
+@pytest.mark.parametrize("call", [f"{ASK})", f"list({ASK}, stream=True))"], ids=["whole", "streamed"])
+def test_a_timeout_spent_on_a_stalled_model_is_an_outage(make_repo, model, call):
+    model.answer = lambda request: FAULTS["drip"]()
+    with pytest.raises(sgpo.OutageError, match=r"most of replay\.timeout"):
+        calling(make_repo, call, replay={"timeout": 4, "retries": 0}).replay(count=1)
+
+
+@pytest.mark.slow
+def test_but_a_model_that_is_slow_on_one_task_alone_costs_that_task_its_score(make_repo, model):
+    model.answer = lambda request: FAULTS["drip"]() if request["messages"][0]["content"].endswith("1") else "ok"
+    quick, slow = calling(make_repo, f"{ASK})", replay={"timeout": 4, "retries": 0, "concurrency": 1}).replay()
+    assert (quick.outcome.error, "keeps timing out" in slow.outcome.error) == (None, True)
+
+
+@pytest.mark.slow
+def test_broken_tool_arguments_are_the_models_work_and_no_outage(make_repo, model):
+    asked = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{bad"}}
+    model.script(Raw(completion(None, "tool_calls", tool_calls=[asked])))
+    tools = [{"type": "function", "function": {"name": "f", "strict": True}}]
+    repo = calling(make_repo, f"client.chat.completions.parse(model='m', messages=[], tools={tools})")
+    assert "JSONDecodeError" in repo.replay(count=1)[0].outcome.error
+
+
+@pytest.mark.slow
+@pytest.mark.promise(10)
+def test_attempts_that_end_in_an_outage_stay_within_the_budget_however_often_the_run_resumes(make_repo, model):
+    call = f"{ASK})\nif 'opt' in task['id']: raise ConnectionError"
+    repo = calling(make_repo, call, replay={"concurrency": 1}, search={"max_tokens": 600})
+    for _ in range(5):
+        with suppress(sgpo.OutageError):
+            stopped = sgpo.optimize(repo.path).stopped
+            break
+    assert ("max_tokens" in stopped, 40 * len(model.requests) <= 600) == (True, True)
 
 
 @pytest.mark.promise(10)

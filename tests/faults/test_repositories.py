@@ -135,9 +135,29 @@ def test_a_submodule_that_was_never_fetched_is_named(make_repo, files, tmp_path)
     assert "The submodule vendor/lib is empty" in assert_round_trip(repo)
 
 
+@pytest.mark.slow
+def test_a_verdict_on_empty_submodules_is_not_kept_and_one_sided_ones_give_none(make_repo, tmp_path):
+    reads = "if os.path.exists('vendor/lib/good'): output = task['input']"
+    origin = with_submodule(make_repo, shouting_files(reads), {"good": "1"})
+    inner = Repo(origin.path / "vendor/lib")
+    inner.commit({"good": None, "bad": "1"})
+    origin.branch("bump", {})
+    repo, warnings = clone(origin.path, tmp_path), Warnings()
+
+    def verdict():
+        return sgpo.gate("main", "origin/bump", repo.path, require="no-regression", progress=warnings).verdict
+
+    assert (verdict(), "vendor/lib is empty" in warnings.text) == ("pass", True)
+    repo.git("-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init")
+    with pytest.raises(sgpo.InputError, match="only one side"):
+        verdict()
+    Repo(repo.path / "vendor/lib").git("fetch", "-q", str(inner.path))
+    assert verdict() == "fail"
+
+
 def test_lfs_pointers_stay_pointers_and_are_named(make_repo, files):
     repo = make_repo(files() | LFS | {"weights.bin": POINTER})
-    assert "weights.bin is only a Git LFS pointer" in assert_round_trip(repo)
+    assert "only a Git LFS pointer for weights.bin" in assert_round_trip(repo)
 
 
 def test_a_pointer_is_neither_tasks_nor_an_instruction(shouting):

@@ -131,3 +131,8 @@ def test_the_brainstorming_tasks_are_what_their_generator_writes():
         for family in ("local", "handoff")
         for split, size in (("optimization", 30), ("validation", 15), ("test", 15))
     }
+
+
+def test_a_row_that_reads_like_a_header_is_a_row():
+    tasks = read_tasks(b"input,answer\nfirst,a\ninput,group\nlast,c\n", "t.csv")
+    assert sorted(task.input for task in tasks) == ["first", "input", "last"]

@@ -77,7 +77,7 @@ class ClusterRunner:
             self._require_sound_worker(address, tree, result)
             raise LoadFailure(hide(str(result)))
         if isinstance(result, Unavailable):
-            raise Unavailable(hide(str(result)), result.wait)
+            raise type(result)(hide(str(result)), result.wait, calls=result.calls)
         if isinstance(result, Exception):
             raise result
         if result is not None and not result.never_started:

@@ -10,6 +10,7 @@ import itertools
 import json
 import sys
 import time
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
@@ -37,7 +38,7 @@ class Recorder:
             yield lambda response: response
             return
         number = next(self._numbers)
-        call = _Call(body, lambda: self.tell({"call": number, "model": call.model, **call.tokens}))
+        call = _Call(body, lambda note: self.tell({"call": number, **note}))
 
         def seen(response: Any) -> Any:
             self._calls.append(call)
@@ -46,15 +47,17 @@ class Recorder:
                 call.follow(response)
             return response
 
-        self.tell({"call": number, "since": time.time()})
+        call.tell(waiting=True)
         try:
             yield seen
         except json.JSONDecodeError as error:
-            call.garbled = repr(error.doc[:160])
-            self._calls.append(call)
+            # The client also parses what the model wrote, and a flaw there is no fault of the endpoint's.
+            if not any("_parsing" in frame.filename for frame in traceback.extract_tb(error.__traceback__)):
+                call.garbled = repr(error.doc[:160])
+                self._calls.append(call)
             raise
         finally:
-            call.changed()
+            call.tell(waiting=call.streamed)
 
     def garbled(self) -> str | None:
         """What the last call got, if that was no completion. The client passes it on, and the harness trips over it."""
@@ -72,8 +75,8 @@ class Recorder:
 
 
 class _Call:
-    def __init__(self, body: dict[str, Any], changed: Callable[[], None]) -> None:
-        self.changed = changed
+    def __init__(self, body: dict[str, Any], tell: Callable[[dict[str, Any]], None]) -> None:
+        self._tell, self._began, self.streamed = tell, time.time(), False
         self.model = str(body.get("model", ""))
         given = body.get("messages") or body.get("input") or body.get("prompt") or []
         self.messages = list(given) if isinstance(given, list) else [{"role": "user", "content": given}]
@@ -82,6 +85,9 @@ class _Call:
         self.tokens: dict[str, int] = {}
         self.garbled: str | None = None
         self._said: list[str] = []
+
+    def tell(self, *, waiting: bool) -> None:
+        self._tell({"since": self._began} if waiting else {"model": self.model, **self.tokens})
 
     def step(self) -> dict[str, Any]:
         return {"kind": "model", "name": self.model, "input": self.messages, "output": "".join(self._said).strip()}
@@ -97,19 +103,26 @@ class _Call:
             if not (getattr(response, "choices", None) or isinstance(getattr(response, "output", None), list)):
                 self.garbled = repr(str(response.model_dump(exclude_unset=True, warnings=False))[:160])
         else:
+            self.streamed = True
             response._iterator = self._relay_async(stream) if hasattr(stream, "__anext__") else self._relay(stream)
 
     def _relay(self, stream: Iterator[Any]) -> Iterator[Any]:
-        for chunk in stream:
-            with suppress(Exception):
-                self._read(chunk)
-            yield chunk
+        try:
+            for chunk in stream:
+                with suppress(Exception):
+                    self._read(chunk)
+                yield chunk
+        finally:
+            self.tell(waiting=False)
 
     async def _relay_async(self, stream: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        async for chunk in stream:
-            with suppress(Exception):
-                self._read(chunk)
-            yield chunk
+        try:
+            async for chunk in stream:
+                with suppress(Exception):
+                    self._read(chunk)
+                yield chunk
+        finally:
+            self.tell(waiting=False)
 
     def _read(self, piece: Any) -> None:
         data = piece.model_dump(warnings=False)
@@ -119,8 +132,6 @@ class _Call:
         for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
             if isinstance(count := usage.get(ours, usage.get(theirs)), int):
                 self.tokens[ours] = count
-        if usage:
-            self.changed()
         for choice in (data.get("choices") or [])[:1]:
             message = choice.get("message") or choice.get("delta") or {"content": choice.get("text")}
             self._said.append(message.get("content") or "")

@@ -26,7 +26,7 @@ class _Pipes:
         os.dup2(nothing, 0)
         os.close(nothing)
         os.dup2(2, 1)
-        self.calling, self._pid, self._lock = False, os.getpid(), threading.Lock()
+        self.calling, self._pid, self._lock = False, os.getpid(), threading.RLock()
         self.order: dict[str, Any] = json.loads(self.requests.readline())
 
     def reply(self, message: dict[str, Any]) -> None:
