@@ -25,6 +25,9 @@ def pytest_addoption(parser):
 def pytest_configure():
     for name in [name for name in os.environ if name.startswith(("GIT_", "OPENAI_", "GITHUB_", "GITEA_", "SGPO_"))]:
         del os.environ[name]
+    # The tests start hundreds of interpreters, and each would compile every library again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     os.environ.update(
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",

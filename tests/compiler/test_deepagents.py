@@ -213,6 +213,7 @@ def test_a_subagents_model_and_tools_cannot_ride_along():
 
 @settings(quick, max_examples=20)
 @given(texts, quirks)
+@pytest.mark.slow
 def test_any_subagent_comes_and_goes_without_a_trace(text, chosen):
     files = with_quirks(DEEP, chosen)
     grown = edited(files, request("add-agent", "new", instruction=text, description=text, after="agent"))

@@ -33,6 +33,7 @@ def test_the_tree_and_its_contracts_are_read():
     assert (found.entries, found.faults) == (("desk",), ())
 
 
+@pytest.mark.slow
 def test_every_structural_request_and_every_align_compiles():
     files = Files.of(PRESS)
     found = discover(files)

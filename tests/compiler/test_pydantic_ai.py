@@ -24,6 +24,7 @@ def test_nameless_agents_and_their_decorators_are_read():
     assert found.edges == (("support", "rates"),)
 
 
+@pytest.mark.slow
 def test_every_feasible_request_compiles():
     assert {"structure-route", "structure-add-agent", "structure-remove-agent"} <= set(sweep(Files.of(BANK)))
 

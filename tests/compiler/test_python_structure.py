@@ -88,6 +88,7 @@ def test_a_name_that_is_not_defined_yet_is_a_dangling_route():
 
 
 @pytest.mark.parametrize("files", [DESK, PACKAGE], ids=["one file", "a package"])
+@pytest.mark.slow
 def test_every_feasible_request_compiles_checks_and_reads_back(files):
     assert sweep(Files.of(files))["structure-remove-agent"]
 

@@ -41,6 +41,7 @@ def test_one_edit_and_then_the_rest(delivered):
     assert delivered.read("agents/echo.md") == TWO_FAULTS
 
 
+@pytest.mark.slow
 def test_one_of_two_edits_on_neighbouring_lines(make_repo):
     adjacent = ECHO.replace(SHOUT, BACKWARDS + SHOUT)
     repo = make_repo(two_fault_files(search={"rounds": 2}) | {"agents/echo.md": adjacent})
@@ -51,6 +52,7 @@ def test_one_of_two_edits_on_neighbouring_lines(make_repo):
     assert repo.read("agents/echo.md") == adjacent
 
 
+@pytest.mark.slow
 def test_a_conflict_changes_nothing_and_names_the_files(delivered):
     delivered.commit({"agents/echo.md": delivered.read("agents/echo.md").replace("brief", "short")})
     refs = delivered.refs()
@@ -73,6 +75,7 @@ def test_a_depth_one_clone_is_deepened_or_refused_and_loses_no_file(delivered, r
     assert reachable or "git fetch --unshallow" in finished.err
 
 
+@pytest.mark.slow
 def test_a_revert_by_hand_is_a_veto(delivered):
     delivered.git("revert", "--no-edit", "HEAD")
     assert sgpo.optimize(delivered.path, rounds=4).admitted == 0
@@ -111,6 +114,7 @@ def test_verify_finds_no_harm_until_the_tasks_turn_against_a_delivery(shouting):
     assert (finished.status, f"sgpo rollback --edit {edit.id}" in finished.out) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_revert_by_hand_is_noticed_after_a_later_change_beside_it(shouting):
     (edit,) = sgpo.optimize(shouting.path, merge=True).edits
     shouting.git("revert", "--no-edit", "HEAD")

@@ -45,6 +45,7 @@ def test_leaving_with_status_0_and_no_answer_is_no_pass(harness):
     assert repo.replay(count=1)[0].grade.score == 0
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_the_grandchildren_even_in_a_session_of_their_own(harness, tmp_path):
     (rollout,) = harness(HANG, timeout=2).replay(count=1)
     assert ("timed out after 2 s" in rollout.outcome.error, len(pids(tmp_path))) == (True, 4)
@@ -67,6 +68,7 @@ def test_a_flood_of_output_does_not_hide_the_answer(harness, stream):
     assert repo.replay(count=1)[0].outcome.answer.output == "KINDLY REPEAT OPTIMIZATION SENTENCE NUMBER 0"
 
 
+@pytest.mark.slow
 def test_a_flood_without_end_is_a_timeout(harness):
     (rollout,) = harness("while True: print('x' * 2**16)", timeout=1).replay(count=1)
     assert rollout.outcome.error.endswith("timed out after 1 s")

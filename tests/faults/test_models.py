@@ -62,6 +62,10 @@ UNUSABLE = {
 FAULTS = NO_COMPLETION | NEVER_WHOLE | UNUSABLE
 
 
+def mostly_slow(faults, *quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in faults]
+
+
 def impatient(fault):
     return {"timeout": 0.3} if fault in ("stall", "drip") else {}
 
@@ -71,7 +75,7 @@ def judged(make_repo, fault=None):
     return make_repo(shouting_files(score=score, model=model, replay={"retries": 1}) | MENDED)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", mostly_slow(FAULTS, "401", "html", "truncated", "only thinking"))
 def test_no_fault_becomes_a_prompt_or_a_run_that_exits_0(make_repo, model, fault, monkeypatch, capsys):
     model.answer = lambda request: FAULTS[fault]()
     repo = asking(make_repo, retries=1, **impatient(fault))
@@ -95,9 +99,7 @@ def test_no_fault_of_the_judge_becomes_a_score(make_repo, model, fault):
     assert (repo.replay(count=1)[0].grade.score, len(repo.rollouts())) == (1, 1)
 
 
-@pytest.mark.parametrize(
-    "fault", [pytest.param(name, marks=[pytest.mark.slow] * (name != "html")) for name in NO_COMPLETION]
-)
+@pytest.mark.parametrize("fault", mostly_slow(NO_COMPLETION, "html"))
 def test_no_fault_of_the_harnesss_own_model_becomes_a_score(make_repo, model, fault):
     model.answer = lambda request: FAULTS[fault]()
     call = "__import__('openai').OpenAI(max_retries=0).chat.completions.create(model='m', messages=[]).choices[0]"

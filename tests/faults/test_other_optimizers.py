@@ -79,6 +79,7 @@ def test_repeats_do_not_replay_one_cached_answer(make_repo):
     assert (len(set(first)), again, len(repo.rollouts())) == (3, first, 3)
 
 
+@pytest.mark.slow
 def test_a_lucky_rollout_does_not_win(make_repo):
     """Every snapshot is right on a random half of its rollouts, so an admission can only be luck."""
     coin = "output = task['input'] if __import__('random').Random(f'{instruction}{task}').random() < 0.5 else ''"
@@ -89,6 +90,7 @@ def test_a_lucky_rollout_does_not_win(make_repo):
     assert (result.delivery.verdict != "pass", repo.rev("main")) == (True, result.base)
 
 
+@pytest.mark.slow
 def test_a_403_is_not_swallowed_with_the_baseline_as_the_result(make_repo, model):
     model.script(refusal(403, "This model is not available to you."))
     finished = asking(make_repo).sgpo("run", "--json")

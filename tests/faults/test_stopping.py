@@ -177,6 +177,7 @@ def test_a_full_disk_stops_the_run_and_loses_no_decision(make_repo, tmp_path, ro
 
 @pytest.mark.promise(10)
 @pytest.mark.parametrize("lost", [True, False])
+@pytest.mark.slow
 def test_a_budget_counts_the_round_that_an_outage_stopped_once_or_if_the_cache_is_lost_twice(
     make_repo, monkeypatch, lost
 ):

@@ -134,6 +134,7 @@ def test_without_a_token_nothing_is_spent(host, monkeypatch):
     assert repo.rollouts() == []
 
 
+@pytest.mark.slow
 def test_the_body_tells_the_whole_story_and_other_peoples_text_stays_text(github, host, monkeypatch):
     rows = [{**row, "id": f"@{row['id']}", "family": f"<b>{n % 2}"} for n, row in enumerate(echo_tasks())]
     repo = host(shouting_files, rows=rows, score={"entrypoint": "judge:score"}, checks={"commands": ["true"]})

@@ -74,6 +74,7 @@ def test_a_providers_error_is_an_outage_unless_the_request_was_at_fault(make_rep
         assert "BadRequestError" in repo.replay(count=1)[0].outcome.error
 
 
+@pytest.mark.slow
 def test_an_sdk_agent_needs_no_runner_for_handoffs_context_and_conversations(make_repo, model):
     def answer(request):
         if "messages" not in request:

@@ -87,6 +87,7 @@ def test_isolation(make_repo, isolation, seen):
 
 
 @pytest.mark.parametrize(("inputs", "once"), [(None, False), (["lock"], True)])
+@pytest.mark.slow
 def test_setup_runs_once_for_each_snapshot_or_for_each_state_of_its_inputs(make_repo, tmp_path, inputs, once):
     replay = {"setup": 'mkdir built && cp lock built/ && echo >> "$SCRATCH/setups"', "isolation": "rollout"}
     files = shouting_files("open('built/lock')", replay=replay | {"setup_inputs": inputs})

@@ -28,6 +28,7 @@ def merged(finished, tmp_path):
     return Repo(shutil.copytree(finished.path, tmp_path / "repo"))
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_path_and_leaves_the_repository_as_it_was(merged):
     refs = merged.refs()
     done = merged.sgpo("report")
@@ -132,6 +133,7 @@ def test_secrets_are_hidden_even_where_they_would_be_quoted_cut_or_marked(make_r
     assert [word for word in ("hunter2", "opensesame", "swordfish", "half-") if word in html] == []
 
 
+@pytest.mark.slow
 def test_ten_thousand_tasks_give_a_small_page_that_keeps_the_losses(make_repo):
     rows = [{"id": f"t{n}", "split": "validation", "input": "question " * 50} for n in range(10_000)]
     repo = make_repo(shouting_files() | {"evals/tasks.jsonl": jsonl([*rows, *echo_tasks(1)])})

@@ -169,6 +169,7 @@ def test_a_failure_that_outlives_edits_of_the_prompt_suggests_a_new_agent():
     assert finding_of(added, brief_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
 
 
+@pytest.mark.slow
 def test_dozens_of_objects_do_not_drown_the_prompts():
     tools = "".join(f'@function_tool\ndef tool_{n}() -> str:\n    """Does {n}."""\n    return ""\n' for n in range(40))
     agent = f'clerk = Agent(name="clerk", instructions="Help.", tools=[{", ".join(f"tool_{n}" for n in range(40))}])\n'

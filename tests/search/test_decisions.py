@@ -78,6 +78,7 @@ def chosen(level, *findings, **config):
     return draws
 
 
+@pytest.mark.slow
 def test_each_level_allows_what_it_says():
     assert {r.targets for draw in chosen(1, designated="idea") for r in draw} == {("idea",)}
     assert all(len({request.targets for request in draw}) == 1 for draw in chosen(1))

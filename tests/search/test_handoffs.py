@@ -135,6 +135,7 @@ def shaped(rng, shape):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))])
 @pytest.mark.parametrize("shape", ["siblings", "no routes", "not relayed", "not taken", "cut chain", "misrouted"])
+@pytest.mark.slow
 def test_other_shapes_with_no_trace_and_no_telling_feedback(make_repo, shape, seed):
     agents, (name, key, value) = shaped(random.Random(f"{shape} {seed}"), shape)
     files = {

@@ -42,6 +42,7 @@ def test_a_search_leaves_uncommitted_work_the_index_and_the_branch_as_they_were(
     assert shouting.git("show", "sgpo/incumbent:agents/echo.md") + "\n" == MENDED["agents/echo.md"]
 
 
+@pytest.mark.slow
 def test_the_branches_hold_what_the_ledger_says(make_repo):
     repo = brainstorm(make_repo)
     result = sgpo.optimize(repo.path, rounds=4)

@@ -75,6 +75,7 @@ def test_the_first_edit_of_a_category_is_scored_on_every_task_unless_the_budget_
     [("", 1, True), (NOISE, 3, False), (f"if 'capitals' not in instruction: {NOISE}", 1, False)],
     ids=["steady", "noisy", "noise that an edit wakes"],
 )
+@pytest.mark.slow
 def test_only_a_harness_that_varies_is_repeated(make_repo, extra, repeats_of_main, deterministic):
     repo = pruning(make_repo, extra, tasks=20, replay={"repeats": 3})
     assert sgpo.optimize(repo.path, rounds=0).rollouts == 20 * repeats_of_main + 16 * (repeats_of_main == 1)
