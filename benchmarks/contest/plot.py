@@ -26,7 +26,7 @@ def plot(standings: Standings, path: Path) -> None:
 
 def _draw(axes: Axes, standings: Standings, work: str, cost: str) -> None:
     lines = (
-        (standings.best_gepa(work), "GEPA, best setting", "#d55e00"),
+        (standings.best_gepa(work), "GEPA, best setting tried", "#d55e00"),
         ("sgpo-paper", "sgpo, paper preset", "#56b4e9"),
         ("sgpo", "sgpo", "#0b4f8a"),
     )

@@ -40,7 +40,7 @@ def aims(standings: Standings) -> str:
         return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or "not run"
 
     lines: dict[str, Callable[[str], str]] = {
-        "GEPA's best setting": lambda work: NAMES[standings.best_gepa(work)],
+        "GEPA's best setting tried": lambda work: NAMES[standings.best_gepa(work)],
         "sgpo minus that, in points": lambda work: lead(work, standings.best_gepa(work)),
         "sgpo minus the few-shot prompt": lambda work: lead(work, "few-shot"),
         "sgpo minus the `paper` preset": lambda work: lead(work, "sgpo-paper"),
