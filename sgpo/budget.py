@@ -29,6 +29,9 @@ class Usage(BaseModel):
     def __add__(self, other: Usage) -> Usage:
         return Usage(tokens=self.tokens + other.tokens, cost=self.cost + other.cost)
 
+    def __mul__(self, count: int) -> Usage:
+        return Usage(tokens=self.tokens * count, cost=self.cost * count)
+
 
 class Spend(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -126,7 +129,7 @@ class Meter:
         """Whether one more rollout fits beside those in flight. Raises if it would not fit even alone."""
         dearest, share = self._spend.dearest, _HEADROOM * (in_flight + 1)
         try:
-            self.approve_usage(Usage(tokens=dearest.tokens * share, cost=dearest.cost * share))
+            self.approve_usage(dearest * share)
         except BudgetExhausted:
             if not in_flight:
                 raise

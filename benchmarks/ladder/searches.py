@@ -17,7 +17,7 @@ from benchmarks.ladder.world import TASKS, VARIANTS, agents_of, in_process, repl
 from sgpo.config.schema import SearchConfig
 from sgpo.editing import check_trees
 from sgpo.history.journal import Journal
-from sgpo.history.records import Candidate, RoundPlayed, RunStarted
+from sgpo.history.records import RoundPlayed, RunStarted
 from sgpo.search import candidates, run
 from sgpo_archive import Repository, commit_tree, refs, write_tree
 from sgpo_compiler import CheckResult
@@ -91,8 +91,8 @@ class _Ledger:
         journal = Journal(repository)
         self._repository, self._slip = repository, VARIANTS[arm.variant].slip
         self._start = journal.all(RunStarted)[-1]
-        self._rounds = [played for played in journal.all(RoundPlayed) if played.run == self._start.run]
-        self._candidates = [candidate for candidate in journal.all(Candidate) if candidate.run == self._start.run]
+        self._rounds = journal.rounds_of(self._start.run)
+        self._candidates = journal.candidates_of(self._start.run)
 
     def trajectory(self, family: str | None = None) -> list[tuple[int, float]]:
         """The rollouts so far and the incumbent's held-out score, at the start and after each round."""

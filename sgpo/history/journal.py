@@ -64,6 +64,12 @@ class Journal:
     def last_gate(self) -> GateResult | None:
         return next((gated.result for gated in reversed(self.all(Gated)) if not gated.verifying), None)
 
+    def rounds_of(self, run: int) -> list[RoundPlayed]:
+        return [played for played in self.all(RoundPlayed) if played.run == run]
+
+    def candidates_of(self, run: int) -> list[Candidate]:
+        return [candidate for candidate in self.all(Candidate) if candidate.run == run]
+
     def open_pulls(self) -> list[Pull]:
         return [pull for pull in self.pulls.values() if pull.state == "open"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sgpo.budget import Account, BudgetExhausted, Meter, Usage
+from sgpo.budget import Account, BudgetExhausted, Meter
 from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
 from sgpo.model.client import ModelClient, PromptTooLong
@@ -56,7 +56,7 @@ class Asker:
         """Whether so many fit the budget at their dearest, and may therefore be asked side by side."""
         most, count = self._client.most_usage(_WIDEST_CHARACTER * self._room), questions * _ATTEMPTS
         try:
-            self._meter.approve_usage(Usage(tokens=most.tokens * count, cost=most.cost * count))
+            self._meter.approve_usage(most * count)
         except BudgetExhausted:
             return False
         return True

@@ -293,7 +293,7 @@ class Replayer:
         if usage != Usage():
             self._meter.charge_waste(usage)
             each, count = self._meter.spend.dearest + usage, self._project.config.replay.concurrency
-            self._meter.approve_usage(Usage(tokens=each.tokens * count, cost=each.cost * count))
+            self._meter.approve_usage(each * count)
 
     def _usage(self, outcome: Outcome) -> Usage:
         return Usage(tokens=tokens_of(outcome) or 0, cost=cost_of(outcome, self._project.config.prices) or 0)

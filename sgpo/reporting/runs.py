@@ -35,7 +35,7 @@ def runs_of(journal: Journal) -> list[Run]:
     return [
         Run(
             started,
-            [played for played in journal.all(RoundPlayed) if played.run == started.run],
+            journal.rounds_of(started.run),
             [candidate for candidate in journal.candidates.values() if candidate.run == started.run],
             ends.get(started.run),
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from sgpo.budget import BudgetExhausted, Usage
+from sgpo.budget import BudgetExhausted
 from sgpo.config.schema import SearchConfig
 from sgpo.digests import derive_seed, digest
 from sgpo.history.journal import Journal
@@ -41,10 +41,10 @@ class Search:
         return Scorebook(self.journal, self.runtime.replayer)
 
     def rounds_played(self) -> list[RoundPlayed]:
-        return [played for played in self.journal.all(RoundPlayed) if played.run == self.run]
+        return self.journal.rounds_of(self.run)
 
     def candidates(self) -> list[Candidate]:
-        return [candidate for candidate in self.journal.all(Candidate) if candidate.run == self.run]
+        return self.journal.candidates_of(self.run)
 
     def proposer_seed(self, round: int, purpose: object) -> int:
         return derive_seed("proposer", self.seed, round, purpose)
@@ -67,7 +67,7 @@ class Search:
         spend = meter.spend
         try:
             meter.approve_rollouts(rollouts)
-            meter.approve_usage(Usage(tokens=spend.dearest.tokens * rollouts, cost=spend.dearest.cost * rollouts))
+            meter.approve_usage(spend.dearest * rollouts)
         except BudgetExhausted:
             return False
         return rollouts * spend.replay_seconds / max(1, spend.rollouts) < meter.seconds_left()

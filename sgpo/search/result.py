@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgpo.delivery.offers import Delivery
 from sgpo.history.journal import Journal
-from sgpo.history.records import Candidate, Frozen, RoundPlayed, RunEnded
+from sgpo.history.records import Frozen, RunEnded
 from sgpo.history.views import Edit, edits_named
 from sgpo.project import Project
 
@@ -35,14 +35,14 @@ class RunResult(Frozen):
 
 
 def result_of(journal: Journal, ended: RunEnded, delivery: Delivery | None) -> RunResult:
-    standing, spend, candidates = ended.standing, ended.spend, _candidates(journal, ended.run)
+    standing, spend, candidates = ended.standing, ended.spend, journal.candidates_of(ended.run)
     return RunResult(
         run=ended.run,
         base=standing.base.commit,
         incumbent=standing.incumbent.commit,
         base_score=standing.base.score or 0,
         score=standing.incumbent.score or 0,
-        rounds=sum(played.run == ended.run for played in journal.all(RoundPlayed)),
+        rounds=len(journal.rounds_of(ended.run)),
         candidates=len(candidates),
         valid=sum(candidate.valid for candidate in candidates),
         admitted=sum(candidate.status == "admitted" for candidate in candidates),
@@ -75,12 +75,8 @@ def skipped_result(journal: Journal, last: RunEnded, project: Project) -> RunRes
 
 def proposer_failure(journal: Journal, run: int) -> str | None:
     """What to say if the proposer wrote nothing valid, and at times nothing at all."""
-    asked = [candidate for candidate in _candidates(journal, run) if candidate.author not in ("offline", "join")]
+    asked = [candidate for candidate in journal.candidates_of(run) if candidate.author not in ("offline", "join")]
     unwritten = [candidate for candidate in asked if candidate.status == "unwritten"]
     if not unwritten or any(candidate.valid for candidate in asked):
         return None
     return f"Every proposal failed ({len(asked)} in all). The last: {unwritten[-1].violations[-1].message}"
-
-
-def _candidates(journal: Journal, run: int) -> list[Candidate]:
-    return [candidate for candidate in journal.all(Candidate) if candidate.run == run]
