@@ -19,16 +19,15 @@ _FIRST_LOOK = 8
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of a candidate's mean gain over the incumbent, once the whole plan has been replayed."""
+    """Of a candidate's mean gain over a rival, once the whole plan has been replayed."""
 
     gain: float
     spread: float
     most: float
-    """The gain if every rollout still to come had the highest score."""
+    """The gain if every rollout still to come went its way."""
 
-    def may_exceed(self, bar: float, bar_spread: float = 0) -> bool:
-        margin = _Z * math.hypot(self.spread, bar_spread)
-        return min(self.gain + margin, self.most + _Z * bar_spread) > bar + TIE
+    def may_exceed(self, bar: float) -> bool:
+        return min(self.gain + _Z * self.spread, self.most) > bar + TIE
 
 
 def running_order(marks: Sequence[float], repeats: int, score: ScoreConfig, rng: random.Random) -> list[int]:
@@ -54,14 +53,22 @@ def checkpoints(total: int, tasks: int) -> list[int]:
     return sorted(found)
 
 
-def forecast(marks: Sequence[float], seen: Mapping[int, float], score: ScoreConfig) -> Forecast:
-    """From the candidate's scores at some places. Each of the two kinds of place speaks for the rest of its kind."""
+def forecast(
+    marks: Sequence[float], seen: Mapping[int, float], score: ScoreConfig, rival: Mapping[int, float] | None = None
+) -> Forecast:
+    """From the places where both it and its rival have a score. The rival is the incumbent, unless one is given.
+
+    Each of the two kinds of place speaks for the rest of its kind. Two candidates mostly fail on the same tasks, so
+    their differences settle a lead sooner than their separate gains would.
+    """
+    rival = dict(enumerate(marks)) if rival is None else rival
+    paired = seen.keys() & rival.keys()
     # One imagined observation of the widest spread, so that a few equal differences do not pass for certainty.
     doubt = ((score.highest - score.lowest) / 2) ** 2
     gain = most = variance = 0.0
     for places in _strata(range(len(marks)), marks, score):
-        known = [seen[place] - marks[place] for place in places if place in seen]
-        rest = [score.highest - marks[place] for place in places if place not in seen]
+        known = [seen[place] - rival[place] for place in places if place in paired]
+        rest = [seen.get(p, score.highest) - rival.get(p, score.lowest) for p in places if p not in paired]
         mean, count = fmean(known or [0]), max(1, len(known))
         gain += sum(known) + len(rest) * mean
         most += sum(known) + sum(rest)

@@ -97,7 +97,8 @@ class Race:
             return "it had no real chance of a gain above epsilon"
         contenders = (other for other in self._entrants if other.seen and other.odds.may_exceed(epsilon))
         leader = max(contenders, key=self._rank)
-        if leader is not entrant and not entrant.odds.may_exceed(leader.odds.gain + epsilon, leader.odds.spread):
+        lead = forecast(self._marks, entrant.seen, self._score, leader.seen)
+        if leader is not entrant and not lead.may_exceed(epsilon):
             return f"it had no real chance of a clear lead over {leader.candidate.id}"
         return ""
 

@@ -64,6 +64,20 @@ def test_idle_and_harmful_edits_stop_early_and_clear_gains_seldom_do():
     assert sum(stopped_after(marks, mended, rng) is not None for _ in range(200)) < 20
 
 
+def test_a_rival_that_fails_where_the_leader_fails_is_out_sooner_than_one_that_fails_elsewhere():
+    marks, leader = [0.0] * 60, {place: float(place % 3 > 0) for place in range(60)}
+    twin = {place: leader[place] for place in range(16)}
+    other = {place: leader[(place + 1) % 16] for place in range(16)}
+    assert sum(twin.values()) == sum(other.values())
+    assert not forecast(marks, twin, SCORE, leader).may_exceed(0.05)
+    assert forecast(marks, other, SCORE, leader).may_exceed(0.05)
+
+
+def test_a_lead_is_no_more_than_the_unseen_rollouts_allow():
+    odds = forecast([0.0] * 4, {0: 1, 1: 0}, SCORE, {0: 0, 2: 1})
+    assert (odds.gain, odds.most) == (0.5, 0.5)
+
+
 def race_of(scores, budget=None):
     """The results of a race on made-up scores by tree and task. The incumbent is `main`."""
     meter, main = Meter(Limits(max_rollouts=budget)), Version(commit="main", tree="main")
