@@ -1,9 +1,10 @@
-"""What the optimization tasks expect, and whether that is one of a few labels."""
+"""What the optimization tasks expect, and whether that is one of a few labels or has a fixed form."""
 
 from __future__ import annotations
 
 from sgpo.replay.traces import agents_in
 from sgpo.search.brief import Brief
+from sgpo.search.vocabulary import Example, Vocabulary, own_words, words
 from sgpo.tasks import Task
 from sgpo.text import as_text
 
@@ -15,6 +16,13 @@ def known_tasks(brief: Brief) -> list[Task]:
     """The tasks of this round's failures, of its successes, and then the other optimization tasks."""
     replayed = [rollout.task for rollout in (*brief.failures, *brief.successes)]
     return list({task.id: task for task in (*replayed, *brief.tasks)}.values())
+
+
+def expected_answer(task: Task, brief: Brief) -> str | None:
+    """Under a regex or a Python scorer, `expected` may describe the answer without being one."""
+    expected = task.expected
+    literal = {"regex": False, "python": isinstance(expected, str), "contains": not isinstance(expected, list)}
+    return as_text(expected).strip() if expected is not None and literal.get(brief.scorer, True) else None
 
 
 def labels(brief: Brief) -> list[str]:
@@ -33,10 +41,12 @@ def has_last_word(agent: str, brief: Brief) -> bool:
 
 def classifier(brief: Brief) -> str | None:
     """The agent whose whole job is to reply with a label, if there is one."""
-    agents = brief.graph.agents
-    last = {id for rollout in (*brief.failures, *brief.successes) for id in agents_in(rollout.trace, brief.graph)[-1:]}
-    speakers = [agent for agent in agents if agent.id in last or len(agents) == 1]
-    return speakers[0].id if len(speakers) == 1 and not speakers[0].tools and labels(brief) else None
+    return _speaker(brief) if labels(brief) else None
+
+
+def pupil(brief: Brief) -> str | None:
+    """The agent that examples are likeliest to mend: a classifier, or one that does not know its answers' form."""
+    return _speaker(brief) if labels(brief) or _form_is_unknown(brief) else None
 
 
 def labelling_rule(agent: str, brief: Brief) -> str | None:
@@ -49,3 +59,24 @@ def labelling_rule(agent: str, brief: Brief) -> str | None:
     return (
         f"{_ONLY_LABEL} Reply with its label only, one of: {', '.join(known)}." if 4 * astray > len(outputs) else None
     )
+
+
+def _speaker(brief: Brief) -> str | None:
+    """The one agent that gives the answers, if it has only its instruction to go by."""
+    agents = brief.graph.agents
+    last = {id for rollout in (*brief.failures, *brief.successes) for id in agents_in(rollout.trace, brief.graph)[-1:]}
+    speakers = [agent for agent in agents if agent.id in last or len(agents) == 1]
+    return speakers[0].id if len(speakers) == 1 and not speakers[0].tools else None
+
+
+def _form_is_unknown(brief: Brief) -> bool:
+    """Whether the answers are structured, and the failed outputs lack most of the keys and labels that they need."""
+
+    def worked(task: Task) -> Example:
+        return {"input": as_text(task.input), "output": expected_answer(task, brief) or ""}
+
+    if not Vocabulary.of(map(worked, known_tasks(brief))):
+        return False
+    answered = [rollout for rollout in brief.failures if not rollout.outcome.error]
+    pairs = [(own_words(worked(r.task)), words(as_text(r.outcome.answer.output))) for r in answered]
+    return sum(len(wanted - given) - len(wanted & given) for wanted, given in pairs) > 0

@@ -23,6 +23,8 @@ class Brief:
     """Why people said no, by candidate."""
     tasks: Sequence[Task] = ()
     """All optimization tasks, replayed or not."""
+    scorer: str = "exact"
+    """Its kind, which says how to read a task's `expected`."""
 
     def __post_init__(self) -> None:
         replayed = (rollout.task for rollout in (*self.failures, *self.successes))

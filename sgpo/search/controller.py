@@ -40,7 +40,7 @@ def choose_requests(
 ) -> tuple[int, list[Request]]:
     """The first of `levels` that permits any option, and up to `config.proposals` requests within it.
 
-    They differ, but for two draws of a classifier's examples, and may include plans made of the options.
+    They differ, but for two draws of examples, and may include plans made of the options.
     """
     remedies = Remedies(brief)
     # The coordinated requests on offer pair objects with prompts blindly, so only exploration leads to them.

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sgpo.digests import digest
 from sgpo.history.records import Candidate, Finding, FindingKind
-from sgpo.search.answers import classifier
+from sgpo.search.answers import classifier, pupil
 from sgpo.search.brief import Brief
 from sgpo.search.signs import keywords, mentions
 from sgpo.search.tools import known_tools, tool_name
@@ -19,8 +19,8 @@ _OTHERWISE = 0.3
 """What a try counts if it had another parent, or another weakness in view."""
 _ELSEWHERE = 0.4
 """Prose can make up for a fault in another coordinate, though it is not the cure."""
-_LABELS = 0.85
-"""Where the answers are a few labels, examples teach them all, whatever a finding weighs."""
+_TAUGHT = 0.85
+"""Where the answers are a few labels or of one form, examples teach them all, whatever a finding weighs."""
 _UNREAD = 0.4
 """Otherwise they answer a criterion only by chance, for they are chosen without reading it."""
 _PATIENCE, _ESCALATION = 4, 0.8
@@ -53,9 +53,13 @@ class Remedies:
     def _classifier(self) -> str | None:
         return classifier(self._brief)
 
+    @cached_property
+    def _pupil(self) -> str | None:
+        return pupil(self._brief)
+
     def is_draw(self, request: Request) -> bool:
         """Whether each try is another draw of examples, so that one says little about the next."""
-        return request.operation == "examples" and request.targets == (self._classifier,)
+        return request.operation == "examples" and request.targets == (self._pupil,)
 
     def coordinate(self, request: Request) -> Coordinate:
         if item := self._objects.get(request.targets[0]):
@@ -118,7 +122,7 @@ class Remedies:
         if request.operation in ("tools", "add-tool"):
             return finding.weight * self._aim(request, finding) * self._tool_need(request, finding)
         if self.is_draw(request) and finding.kind == "requirement" and not finding.objects:
-            return max(_LABELS, finding.weight) * self._aim(request, finding)
+            return max(_TAUGHT, finding.weight) * self._aim(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
         remedy = self._remedy(request, finding) * (1 if here else _ELSEWHERE)
         return remedy and finding.weight * self._aim(request, finding) * remedy

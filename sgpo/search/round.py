@@ -64,7 +64,8 @@ class Round:
         self._review = self._reviewed(graph, rollouts)
         findings = sorted((*self._review.findings, *evidence.findings), key=lambda finding: -finding.weight)
         evidence = evidence.model_copy(update={"findings": tuple(findings)})
-        brief = Brief(parent, graph, failures, successes, evidence, earlier, search.journal.vetoes, tasks)
+        vetoes, scorer = search.journal.vetoes, project.config.score.kind
+        brief = Brief(parent, graph, failures, successes, evidence, earlier, vetoes, tasks, scorer)
         self._runtime.progress.working("diagnosing")
         return replace(
             brief, diagnosis=search.proposer.diagnose(brief, search.proposer_seed(self._number, "diagnosis"))

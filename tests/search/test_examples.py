@@ -1,4 +1,6 @@
+import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -23,8 +25,18 @@ def tasks(labels):
     ]
 
 
-def brief(files, known, failing, *steps):
-    failures = [failure("", *steps, output="label1", id=t.id, input=t.input, expected=t.expected) for t in failing]
+def orders():
+    """Five actions, each with a key of its own. The last is rare."""
+    keys = ["sku", "address", "amount", "date"] * 9 + ["coupon"] * 4
+    return [task(f"t{n}", f"About x{n}", {"action": f"change_{key}", key: f"x{n}"}) for n, key in enumerate(keys)]
+
+
+def operations(told):
+    return [r.operation for r in choose_requests(feasible(told.graph), told, [1], SearchConfig(), random.Random(0))[1]]
+
+
+def brief(files, known, failing, *steps, output="label1"):
+    failures = [failure("", *steps, output=output, id=t.id, input=t.input, expected=t.expected) for t in failing]
     blame = Finding(kind="requirement", agents=("sorter",), weight=0.7)
     return brief_of(discover(Files.of(files)), blame, failures=failures, tasks=known)
 
@@ -61,10 +73,7 @@ def test_an_agent_that_hands_over_is_not_taught_the_final_answers():
 
 def test_a_classifier_first_gets_two_draws_of_examples():
     def drawn(known):
-        told = brief(FILES, known, known[:1])
-        return [
-            r.operation for r in choose_requests(feasible(told.graph), told, [1], SearchConfig(), random.Random(0))[1]
-        ]
+        return operations(brief(FILES, known, known[:1]))
 
     assert [operation == "examples" for operation in drawn(tasks(3))] == [True, True, False]
     assert drawn([task(f"t{n}", "Hello", f"Answer {n}") for n in range(9)])[:2] == ["rewrite", "add-rule"]
@@ -81,3 +90,36 @@ def test_a_classifier_that_answers_its_input_is_told_to_label_it(output, told):
     assert ("one of: label0, label1, label2.\n\nExamples" in agent.instruction) == told
     again = OfflineProposer(CONFIG).write(EXAMPLES, answered, 1).request
     assert compile_edit(Files.of(once), again)["app.py"].count(b"classifier") == told
+
+
+def test_structured_answers_get_examples_of_every_key_and_label():
+    known = orders()
+    draws = [next(example_sets(EXAMPLES, brief(FILES, known, known[:1]), CONFIG, seed)) for seed in range(5)]
+    for draw in draws:
+        assert len(draw) == 10
+        assert {json.loads(e["output"])["action"] for e in draw} == {t.expected["action"] for t in known}
+    assert len({frozenset(example["input"] for example in draw) for draw in draws}) == 5
+
+
+@pytest.mark.parametrize("count", [40, 2000])
+def test_prose_gets_few_examples_however_many_tasks_there_are(count):
+    rng, lexicon = random.Random(0), [f"w{n}" for n in range(3000)]
+    weights = [1 / rank for rank in range(1, 3001)]
+    known = [task(f"t{n}", f"Question {n}", " ".join(rng.choices(lexicon, weights, k=12))) for n in range(count)]
+    told = brief(FILES, known, known[:1])
+    assert len(next(example_sets(EXAMPLES, told, CONFIG))) == 4
+    assert operations(told)[0] != "examples"
+
+
+@pytest.mark.parametrize(
+    ("output", "scorer", "first"),
+    [
+        ("Happy to help!", "json", True),
+        ({"action": "change_sku", "sku": "another"}, "json", False),
+        ("Happy to help!", "python", False),
+    ],
+)
+def test_examples_go_first_only_while_the_agent_does_not_know_the_form(output, scorer, first):
+    known = orders()
+    told = replace(brief(FILES, known, known[:1], output=output), scorer=scorer)
+    assert (operations(told)[:2] == ["examples", "examples"]) == first

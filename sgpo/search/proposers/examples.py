@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from sgpo.config import Config
 from sgpo.digests import derive_random
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
-from sgpo.search.answers import has_last_word, known_tasks
+from sgpo.search.answers import expected_answer, has_last_word, known_tasks
 from sgpo.search.brief import Brief
-from sgpo.tasks import Task
+from sgpo.search.vocabulary import Example, Vocabulary
 from sgpo.text import as_text
 from sgpo.turns import in_turns
 from sgpo_compiler import Request, without_examples
 
-Example = dict[str, str]
-
 _SETS = 6
 """The selections that are tried on one parent."""
 _FREE_FORM = 4
-"""How many examples to show when the answers are not a small set of labels."""
+"""How many examples to show when the answers are neither a few labels nor structured."""
 _FRAME = 200
 """About the characters that open and close a block."""
 _GROWTH = 4
@@ -30,10 +29,10 @@ _GROWTH = 4
 
 
 def example_sets(request: Request, brief: Brief, config: Config, seed: object = 0) -> Iterator[list[Example]]:
-    """Different selections that fit the caps. Each covers as many different answers as it can.
+    """Different selections that fit the caps. Each covers as many different answers, or keys and labels, as it can.
 
-    For an agent that has examples, the first keeps them and adds cases that still fail. Where the answers are labels
-    it does so for half of the seeds only, since another draw of examples often gains more.
+    For an agent that has examples, the first keeps them and adds cases that still fail. Unless the answers are free
+    in form it does so for half of the seeds only, since another draw of examples often gains more.
     """
     if sum(c.parent.tree == brief.parent.tree for c in brief.attempts(request)) >= _SETS:
         return
@@ -42,12 +41,14 @@ def example_sets(request: Request, brief: Brief, config: Config, seed: object = 
     examples = list(known.values())
     kinds = len({example["output"] for example in examples})
     labelled = kinds * 2 <= len(examples)
-    size = kinds if labelled else _FREE_FORM
+    vocabulary = None if labelled else Vocabulary.of(examples)
+    free_form = not (labelled or vocabulary)
+    size = kinds if labelled else vocabulary.kinds(examples) if vocabulary else _FREE_FORM
     instruction = brief.graph.agent(request.targets[0]).instruction or ""
     held, rng = _held(instruction), derive_random("examples", seed)
     fitting = partial(_within_caps, config=config, kept=len(without_examples(instruction)))
     rng.shuffle(failing)
-    if held and (not labelled or rng.random() < 0.5):
+    if held and (free_form or rng.random() < 0.5):
         inputs, outputs = ({example[key] for example in held} for key in ("input", "output"))
         uncovered = {e["output"]: e for e in examples if labelled and e["output"] not in outputs}
         new = {e["input"]: e for e in (*uncovered.values(), *_varied(failing)) if e["input"] not in inputs}
@@ -55,9 +56,14 @@ def example_sets(request: Request, brief: Brief, config: Config, seed: object = 
             yield [*held, *added]
     for _ in range(_SETS):
         rng.shuffle(examples)
-        # With a batch's failures first, all draws for a few labels would be alike.
-        ordered = examples if labelled else sorted(examples, key=lambda example: example not in failing)
-        chosen = fitting(_varied(ordered), size * (2 if labelled else 1))
+        if free_form:
+            chosen = fitting(_varied(sorted(examples, key=lambda example: example not in failing)), size)
+        elif vocabulary:
+            # The best of all would be much the same every time, so each draw chooses from two thirds.
+            pool = examples[: max(2 * size, 2 * len(examples) // 3)]
+            chosen = fitting(list(islice(vocabulary.covering(pool), 4 * size)), 2 * size)
+        else:
+            chosen = fitting(_varied(examples), 2 * size)
         if labelled and len({example["output"] for example in chosen}) < kinds:
             shortest = _varied(sorted(examples, key=lambda example: len(example["input"])))
             chosen = fitting(shortest, kinds, share=0.5 if held else 0.85)
@@ -93,7 +99,7 @@ def _examples(target: str, brief: Brief, config: Config) -> dict[str, Example]:
     found = {}
     for task in known_tasks(brief):
         rollout = rollouts.get(task.id)
-        answer = _answer(rollout, target, brief, config) if rollout else _expected(task, config) if final else None
+        answer = _answer(rollout, target, brief, config) if rollout else expected_answer(task, brief) if final else None
         if answer and (given := as_text(task.input).strip()):
             found[task.id] = {"input": given, "output": answer}
     return found
@@ -106,14 +112,7 @@ def _answer(rollout: Rollout, target: str, brief: Brief, config: Config) -> str 
     if acted and acted[-1] != target:
         said = [step.output for step in rollout.trace if step.output and agent_of(step, brief.graph) == target]
         return as_text(said[-1]).strip() if passed and said else None
-    return _expected(rollout.task, config) or (as_text(rollout.outcome.answer.output).strip() if passed else None)
-
-
-def _expected(task: Task, config: Config) -> str | None:
-    """Under a regex or a Python scorer, `expected` may describe the answer without being one."""
-    expected = task.expected
-    literal = {"regex": False, "python": isinstance(expected, str), "contains": not isinstance(expected, list)}
-    return as_text(expected).strip() if expected is not None and literal.get(config.score.kind, True) else None
+    return expected_answer(rollout.task, brief) or (as_text(rollout.outcome.answer.output).strip() if passed else None)
 
 
 def _within_caps(
