@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.contest.cells import TOOLS, Contest
+from benchmarks.contest.cells import TOOLS, Contest, is_a_cell
 from benchmarks.contest.standings import RESULTS
 from benchmarks.contest.work import FILES
 from benchmarks.contest.wrapper import Model
@@ -50,7 +50,7 @@ def main(
         raise click.BadParameter(f"{data} has no {' and no '.join(missing)}.", param_hint="--data")
     contest = Contest(data, Model(endpoint, model, folder / "replies.sqlite"), folder, Results(results), budget)
     marks, failed = [budget * quarter // 4 for quarter in quarters], 0
-    cells = [(work, tool, seed) for seed in seeds for tool in tools for work in works]
+    cells = [(work, tool, seed) for seed in seeds for tool in tools for work in works if is_a_cell(work, tool)]
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         names = {pool.submit(contest.measure, *cell, marks): "{} {} seed {}".format(*cell) for cell in cells}
         for future in as_completed(names):

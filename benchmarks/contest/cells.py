@@ -33,6 +33,11 @@ TOOLS: dict[str, Callable[[Entry], Trail]] = {
 }
 
 
+def is_a_cell(work: str, tool: str) -> bool:
+    """GEPA merges by taking each agent's text from one parent or the other, so with one agent it makes nothing new."""
+    return work == "pipeline" or not tool.endswith("-merge")
+
+
 @dataclass(frozen=True)
 class Contest:
     data: Path

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.contest.cells import is_a_cell
 from benchmarks.contest.plot import plot
 from benchmarks.contest.standings import NAMES, RESULTS, Standings
 from benchmarks.measuring import Results, Row, paired, table
@@ -19,12 +20,17 @@ PAGE = ROOT / "docs" / "benchmarks" / "gepa.md"
 
 
 def scores(standings: Standings) -> str:
-    def cell(work: str, tool: str) -> str:
-        tests = [100 * row["test"] for row in standings.finals(work, tool).values()]
+    def cell(searches: Standings, work: str, tool: str) -> str:
+        tests = [100 * row["test"] for row in searches.finals(work, tool).values()]
         each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
-        return f"{fmean(tests):.1f}{each}" if tests else "not run"
+        return f"{fmean(tests):.1f}{each}" if tests else "not run" if is_a_cell(work, tool) else ""
 
-    rows = [[NAMES[tool], *(cell(work, tool) for work in standings.works)] for tool in standings.tools]
+    half = standings.halved()
+    rows = [
+        [NAMES[tool] + suffix, *(cell(searches, work, tool) for work in standings.works)]
+        for searches, suffix in ((standings, ""), (half, f", given {half.budget} rollouts"))
+        for tool in searches.tools
+    ]
     return table(["test score, % (each seed)", *standings.works], rows)
 
 
@@ -80,4 +86,4 @@ def write(page: Path, standings: Standings) -> None:
 
 
 if __name__ == "__main__":
-    write(PAGE, Standings(Results(RESULTS).rows(budget=400)))
+    write(PAGE, Standings(Results(RESULTS).rows()))

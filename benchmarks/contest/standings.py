@@ -1,4 +1,4 @@
-"""What the rows of one budget say."""
+"""What the rows say about searches with one budget."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ NAMES = {
 
 @dataclass(frozen=True)
 class Standings:
-    rows: list[Row]
+    measured: list[Row]
+    budget: int = 400
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for row in self.measured if row["budget"] == self.budget]
 
     @property
     def works(self) -> list[str]:
@@ -34,6 +39,9 @@ class Standings:
     @property
     def tools(self) -> list[str]:
         return [tool for tool in NAMES if any(row["tool"] == tool for row in self.rows)]
+
+    def halved(self) -> Standings:
+        return Standings(self.measured, self.budget // 2)
 
     def finals(self, work: str, tool: str) -> dict[int, Row]:
         rows = [r for r in self.rows if (r["work"], r["tool"], r["within"]) == (work, tool, r["budget"])]

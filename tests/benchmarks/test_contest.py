@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from click.testing import CliRunner
 
 from benchmarks.contest import report
+from benchmarks.contest.__main__ import main
 from benchmarks.contest.cells import Contest
 from benchmarks.contest.evals.run import complete, play, read_chain
 from benchmarks.contest.evals.score import score
@@ -161,3 +163,19 @@ def test_sgpo_is_held_against_the_best_gepa_and_a_score_that_is_lost_again_is_no
     assert "| sgpo minus that, in points | +20.0 |" in text
     assert "| rollouts until sgpo has GEPA's final score | 150, 350, never |" in text
     assert "| sgpo minus the few-shot prompt | not run |" in text
+
+
+def test_a_search_with_half_the_budget_has_a_line_of_its_own() -> None:
+    standings = Standings([_row("sgpo", 0, 0.7, 350), _row("sgpo", 0, 0.5, 190, within=200) | {"budget": 200}])
+    assert report.scores(standings).splitlines()[2:] == ["| sgpo | 70.0 |", "| sgpo, given 200 rollouts | 50.0 |"]
+    assert [step["rollouts"] for step in standings.steps("snips", "sgpo", 0)] == [350]
+
+
+def test_merge_is_tried_only_where_there_are_two_agents(contest: Contest) -> None:
+    paths = ["--data", contest.data, "--folder", contest.folder, "--results", contest.results.path]
+    cells = ["--work", "snips", "--work", "pipeline", "--tool", "gepa-merge", "--seed", "0", "--quarter", "4"]
+    result = CliRunner().invoke(
+        main, [*map(str, paths), *cells, "--budget", "24", "--endpoint", contest.model.endpoint]
+    )
+    assert result.exit_code == 0, result.output
+    assert [row["work"] for row in contest.results.rows()] == ["pipeline"]
