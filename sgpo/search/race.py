@@ -97,10 +97,9 @@ class Race:
             return "it had no real chance of a gain above epsilon"
         contenders = (other for other in self._entrants if other.seen and other.odds.may_exceed(epsilon))
         leader = max(contenders, key=self._rank)
-        lead = forecast(self._marks, entrant.seen, self._score, leader.seen)
-        if leader is not entrant and not lead.may_exceed(epsilon):
-            return f"it had no real chance of a clear lead over {leader.candidate.id}"
-        return ""
+        if leader is entrant or forecast(self._marks, entrant.seen, self._score, leader.seen).may_exceed(epsilon):
+            return ""
+        return f"it had no real chance of a clear lead over {leader.candidate.id}"
 
     def _rank(self, entrant: _Entrant) -> tuple[float, tuple[bool, int, int, int]]:
         return round(entrant.odds.gain, 9), precedence(entrant.candidate, self._incumbent.tree)
