@@ -17,7 +17,7 @@ _CI_FILES = (
 )
 
 
-def skipping_ci(repository: Repository, commit: str, pushed: str | None) -> str:
+def commit_skipping_ci(repository: Repository, commit: str, pushed: str | None) -> str:
     """What to push for `commit`: if it has CI files, an empty commit on top that says to skip them.
 
     The mark is not in the snapshot's own message, where it would also stop CI on a main that is merged with git.
@@ -25,7 +25,7 @@ def skipping_ci(repository: Repository, commit: str, pushed: str | None) -> str:
     """
     if not _has_ci(repository.git, commit):
         return commit
-    if pushed and _marked(repository.git, pushed) == commit:
+    if pushed and _commit_under_skip_mark(repository.git, pushed) == commit:
         return pushed
     return commit_tree(repository, repository.snapshot(commit).tree, [commit], _MESSAGE).commit
 
@@ -36,6 +36,7 @@ def _has_ci(git: Git, commit: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _marked(git: Git, commit: str) -> str | None:
+def _commit_under_skip_mark(git: Git, commit: str) -> str | None:
+    """The parent of `commit`, if `commit` says to skip CI."""
     parent, _, message = git.text("log", "-1", "--no-notes", "--format=%P%n%B", commit, "--").partition("\n")
     return parent if SKIP_CI in message else None

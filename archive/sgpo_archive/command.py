@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ REPOSITORY_VARIABLES = (
 """Variables that a hook or a wrapper may have set, and that would point a child at some other repository."""
 
 _SMALL_BYTES, _SMALL_KEPT = 2**15, 512
+_ASKED_AT_ONCE = 60
+"""Their ids fit the smallest pipe, so asking never waits for git, which may be waiting to answer."""
 """Every check of a candidate reads the same few files again."""
 
 _EVENTS = ("reference-transaction", "post-index-change", "post-merge", "pre-push")
@@ -48,7 +50,9 @@ _SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Finished:
+class GitResult:
+    """How a git command ended."""
+
     status: int
     stdout: bytes
     stderr: str
@@ -62,7 +66,7 @@ class Git:
     hooks: bool = False
 
     def start(self, *arguments: str, env: Mapping[str, str] | None = None, apart: bool = False) -> Any:
-        """GitPython's handle on a running git, which ends the process when it is dropped."""
+        """Start git and return GitPython's handle on it. Dropping the handle ends the process."""
         # GitPython can add variables but not drop them, hence `env -u`.
         added = {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
         dropped = [name for name in REPOSITORY_VARIABLES if name in os.environ and name not in added]
@@ -73,13 +77,16 @@ class Git:
             [*command, *arguments], istream=subprocess.PIPE, as_process=True, env=added, start_new_session=apart
         )
 
-    def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
+    def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> GitResult:
         """Run git and report how it ended."""
         handle = self.start(*arguments, env=env)
         return _finished(handle.proc, stdin)
 
-    def see_through(self, *arguments: str, stdin: bytes = b"") -> Finished:
-        """For a step that would leave locks or half a checkout behind: it ends by itself, whatever happens to sgpo."""
+    def run_to_completion(self, *arguments: str, stdin: bytes = b"") -> GitResult:
+        """Run git so that it finishes even if sgpo is interrupted.
+
+        For steps that would otherwise leave locks or half a checkout behind.
+        """
         handle = self.start(*arguments, apart=True)
         process, handle.proc = handle.proc, None  # The handle would end it when it is dropped.
         try:
@@ -90,17 +97,18 @@ class Git:
             raise
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        """Git's exact output. A failure is a RepositoryError."""
+        """Run git and return its exact output. A failure is a RepositoryError."""
         finished = self.attempt(*arguments, stdin=stdin, env=env)
         if finished.status:
             raise RepositoryError(f"`git {arguments[0]}` failed in {self.directory}: {finished.stderr}")
         return finished.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Run git and return its output as text, without the final newline."""
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).rstrip("\n")
 
     def answer(self, *arguments: str) -> str | None:
-        """The output of a question that git may answer by failing."""
+        """Run git and return its output as text, or None if it fails."""
         finished = self.attempt(*arguments)
         return None if finished.status else os.fsdecode(finished.stdout).rstrip("\n")
 
@@ -129,32 +137,52 @@ class BlobReader:
         self._small: dict[str, bytes] = {}
 
     def read(self, id: str, most: int | None = None) -> bytes:
-        with self._lock:
-            if id in self._small:
-                return self._small[id]
-            # Taken out while in use, so that an interrupted read cannot leave half an answer for the next one.
-            handle, self._handle = self._handle or self._git.start("cat-file", "--batch"), None
-            handle.proc.stdin.write(f"{id}\n".encode())
-            handle.proc.stdin.flush()
+        if (known := self._small.get(id)) is not None:
+            return known
+        [content] = self.read_many([id], most)
+        if content is None:
+            raise TooLarge(f"Object {id} is larger than {most:,} bytes.")
+        if len(content) <= _SMALL_BYTES:
+            if len(self._small) >= _SMALL_KEPT:
+                self._small.clear()
+            self._small[id] = content
+        return content
+
+    def read_many(self, ids: Sequence[str], most: int | None = None) -> Iterator[bytes | None]:
+        """Each blob in turn, or None for one of more than `most` bytes."""
+        done = 0
+        while done < len(ids):
+            with self._lock:
+                contents = self._read_batch(ids[done : done + _ASKED_AT_ONCE], most)
+            done += len(contents)
+            yield from contents
+
+    def _read_batch(self, ids: Sequence[str], most: int | None) -> list[bytes | None]:
+        """Read the first of these blobs, and as many more as fit in `most` bytes."""
+        # Taken out while in use, so that no answer is left, whole or in part, for the next question.
+        handle, self._handle = self._handle or self._git.start("cat-file", "--batch"), None
+        handle.proc.stdin.write("".join(f"{id}\n" for id in ids).encode())
+        handle.proc.stdin.flush()
+        contents: list[bytes | None] = []
+        total = 0
+        for id in ids:
             size = handle.proc.stdout.readline().strip().rpartition(b" ")[2]
-            if most is not None and size.isdigit() and int(size) > most:
-                raise TooLarge(f"Object {id} is larger than {most:,} bytes.")
+            total += int(size) if size.isdigit() else 0
+            if most is not None and total > most:
+                return contents or [None]
             content: bytes = handle.proc.stdout.read(int(size) + 1) if size.isdigit() else b""
             if not content or len(content) <= int(size):
                 raise RepositoryError(
                     f"Object {id} is missing from {self._git.directory}. Fetch it, or run `git fsck`."
                 )
-            self._handle = handle
-            if len(content) <= _SMALL_BYTES:
-                if len(self._small) == _SMALL_KEPT:
-                    self._small.clear()
-                self._small[id] = content[:-1]
-            return content[:-1]
+            contents.append(content[:-1])
+        self._handle = handle
+        return contents
 
 
-def _finished(process: subprocess.Popen[bytes], stdin: bytes) -> Finished:
+def _finished(process: subprocess.Popen[bytes], stdin: bytes) -> GitResult:
     stdout, stderr = process.communicate(stdin)
-    return Finished(process.returncode, stdout, stderr.decode(errors="replace").strip())
+    return GitResult(process.returncode, stdout, stderr.decode(errors="replace").strip())
 
 
 def _wrapper() -> Any:

@@ -21,12 +21,12 @@ class Commit:
 
     @property
     def by_sgpo(self) -> bool:
-        """By its author, whom an amend or a rebase keeps."""
+        """Whether sgpo is its author. An amend or a rebase keeps the author."""
         return self.email == EMAIL
 
     @property
     def authorship(self) -> tuple[str, str, str]:
-        """What stays the same when history is rebased, amended or filtered."""
+        """Its author's email, date and subject, which survive a rebase, an amend or a filter."""
         return self.email, self.authored, self.message.partition("\n")[0]
 
 

@@ -15,6 +15,8 @@ TIE = 1e-9
 
 @dataclass(frozen=True)
 class Elite:
+    """A snapshot that is kept as a possible parent."""
+
     candidate: str
     category: str
     commit: str
@@ -27,6 +29,8 @@ class Elite:
 
 @dataclass(frozen=True)
 class Elites:
+    """The archive: the elites by slot, and what has been offered to it."""
+
     slots: Mapping[str, Elite] = field(default_factory=dict)
     """By slot name, which is the category unless the policy is `random`."""
     offered: tuple[str, ...] = ()
@@ -63,7 +67,7 @@ def retain(elites: Elites, entrant: Elite, *, policy: Policy, size: int, rng: ra
 
 
 def refit(elites: Elites, *, policy: Policy, size: int) -> Elites:
-    """After the policy or the number of slots has changed, the best of the elites that the new ones allow."""
+    """Keep the best elites that fit a changed policy or number of slots."""
     if policy == "none":
         return Elites()
     if len(elites.slots) <= size and all(name == _slot(elite, policy) for name, elite in elites.slots.items()):

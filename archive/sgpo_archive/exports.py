@@ -33,7 +33,7 @@ def export_paths(repository: Repository, tree: str, directory: Path, paths: Coll
     directory.mkdir(parents=True, exist_ok=True)
     listing = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
     with private_index(repository, tree) as index:
-        env = index | _pointing(repository, directory)
+        env = index | _work_tree_env(repository, directory)
         Git(directory).run("checkout-index", "--force", "-z", "--stdin", stdin=listing, env=env)
     for path, entry in repository.entries(tree).items():
         if entry.is_submodule and path in paths and (inner := repository.submodule(path, entry.id)):
@@ -41,17 +41,18 @@ def export_paths(repository: Repository, tree: str, directory: Path, paths: Coll
 
 
 def capture(repository: Repository, tree: str, directory: Path, omit: Collection[str] = ()) -> str:
-    """The id of the tree that an export of `tree` has become, after some program worked in it."""
+    """Write an export back to git after a program has worked in it, and return the new tree's id."""
     entries = repository.entries(tree)
     with private_index(repository, tree) as index:
-        env = index | _pointing(repository, directory)
+        env = index | _work_tree_env(repository, directory)
         Git(directory).run("add", "--all", "--", ".", ":(exclude,glob)**/__pycache__/**", env=env)
         untouched = [path for path in omit if path in entries and not (directory / path).exists()]
         stage(repository, index, {path: entries[path] for path in untouched})
         return repository.git.text("write-tree", env=index)
 
 
-def _pointing(repository: Repository, directory: Path) -> dict[str, str]:
+def _work_tree_env(repository: Repository, directory: Path) -> dict[str, str]:
+    """The environment in which git treats `directory` as the repository's working tree."""
     return {
         "GIT_DIR": str(repository.git_dir),
         "GIT_WORK_TREE": str(directory),

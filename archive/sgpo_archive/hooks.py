@@ -29,22 +29,25 @@ def commit_for_user(
     hooks: bool = True,
 ) -> Snapshot:
     """Commit a tree as `git merge` would on `branch`, but move nothing. A hook may refuse it, or change the message."""
-    return _signed(repository, tree, parents, _approved(repository, tree, parents, message, branch, hooks))
+    return _commit_signed_if_configured(
+        repository, tree, parents, _message_after_hooks(repository, tree, parents, message, branch, hooks)
+    )
 
 
 def recommit_for_user(
     repository: Repository, commit: Commit, parents: Sequence[str], message: str, *, hooks: bool = True
 ) -> str:
-    """The same for a commit that exists. It keeps its id if nothing about it changes."""
-    message = _approved(repository, commit.tree, parents, message, None, hooks)
+    """Like `commit_for_user`, for a commit that exists. It keeps its id if nothing about it changes."""
+    message = _message_after_hooks(repository, commit.tree, parents, message, None, hooks)
     if (tuple(parents), message) == (commit.parents, commit.message) and not repository.git.is_set("commit.gpgSign"):
         return commit.id
-    return _signed(repository, commit.tree, parents, message).commit
+    return _commit_signed_if_configured(repository, commit.tree, parents, message).commit
 
 
-def _approved(
+def _message_after_hooks(
     repository: Repository, tree: str, parents: Sequence[str], message: str, branch: str | None, hooks: bool
 ) -> str:
+    """Run the user's commit hooks, if there are any, and return the message as they leave it."""
     git = Git(repository.root, hooks)
     if programs := {name: command for name in _HOOKS if (command := git.hook(name))}:
         with tempfile.TemporaryDirectory(prefix="sgpo-hooks-") as folder:
@@ -54,7 +57,7 @@ def _approved(
     return message
 
 
-def _signed(repository: Repository, tree: str, parents: Sequence[str], message: str) -> Snapshot:
+def _commit_signed_if_configured(repository: Repository, tree: str, parents: Sequence[str], message: str) -> Snapshot:
     if not repository.git.is_set("commit.gpgSign"):
         return commit_tree(repository, tree, parents, message)
     try:
@@ -67,7 +70,10 @@ def _signed(repository: Repository, tree: str, parents: Sequence[str], message: 
 
 
 def _staged_checkout(repository: Repository, folder: Path, head: str, tree: str) -> Path:
-    """A working tree with `tree` staged over `head`. The repository has no note of it, so a kill leaves none stale."""
+    """Make a temporary working tree with `tree` staged over `head`.
+
+    It is not registered with the repository, so a kill leaves no stale worktree.
+    """
     git_dir, checkout = folder / "git", folder / "checkout"
     git_dir.mkdir()
     checkout.mkdir()
@@ -91,7 +97,10 @@ def _staged_checkout(repository: Repository, folder: Path, head: str, tree: str)
 
 
 def _run_hooks(programs: Mapping[str, list[str]], checkout: Path, message: str) -> str:
-    """The message as the hooks leave it. What they do to the files is dropped: it was not gated."""
+    """Run the hooks and return the message as they leave it.
+
+    Their changes to files are dropped, since those were not gated.
+    """
     file = checkout.parent / "git" / "MERGE_MSG"
     file.write_bytes(message.encode(errors="replace"))
     arguments = {"pre-merge-commit": [], "prepare-commit-msg": [str(file), "merge"], "commit-msg": [str(file)]}

@@ -16,7 +16,7 @@ from sgpo_archive.repository import Repository, Snapshot
 from sgpo_archive.snapshots import commit_tree, write_blob, write_tree
 
 FORMAT = 1
-FOUNDING = "Start the ledger"
+FIRST_LEDGER_SUBJECT = "Start the ledger"
 _MARKER = "format.json"
 _REPLACED = "replaced.json"
 """Maps the blob of each rewritten file of records to the blob that it first was."""
@@ -33,13 +33,13 @@ def read_ledger(
 def stream_ledger(
     repository: Repository, revision: str | None = None, *, beyond: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The same records, without holding them all."""
+    """Like `read_ledger`, but yield the records one at a time."""
     head, other = _head(repository, revision), _head(repository, beyond) if beyond else None
     if head is None:
         return
     entries = repository.entries(head.tree)
-    shared = set(_identities(repository, other).values()) if other else set()
-    for path in (path for path, identity in _identities(repository, head).items() if identity not in shared):
+    shared = set(_original_blob_ids(repository, other).values()) if other else set()
+    for path in (path for path, identity in _original_blob_ids(repository, head).items() if identity not in shared):
         for number, line in enumerate(repository.blob(entries[path].id).splitlines(), 1):
             try:
                 yield dict(json.loads(line))
@@ -67,7 +67,7 @@ def append_ledger(
     kept = list(keep)
     for _ in range(_RACES):
         local = _head(repository)
-        head = (_head(repository, onto) if onto else local) or _found(repository)
+        head = (_head(repository, onto) if onto else local) or _create_root(repository)
         tree = write_tree(repository, head.tree, {_next_file(repository, head): _lines(records)})
         commit = commit_tree(repository, tree, [head.commit, *kept], f"{message}\n\n{SKIP_CI}\n").commit
         expected = {refs.LEDGER: local.commit if local else None}
@@ -91,7 +91,7 @@ def rewrite_ledger(
         _replaced(repository, old),
     )
     patch = {_next_file(repository, old): _lines([note])}
-    for path, identity in _identities(repository, old).items():
+    for path, identity in _original_blob_ids(repository, old).items():
         records = [] if path in earlier else list(map(json.loads, repository.blob(entries[path].id).splitlines()))
         if records and (changed := change(records)) != records:
             patch[path] = _lines(changed)
@@ -115,16 +115,19 @@ def _replaced(repository: Repository, head: Snapshot) -> dict[str, str]:
     return dict(json.loads(repository.read(head.tree, _REPLACED) or b"{}"))
 
 
-def _identities(repository: Repository, head: Snapshot) -> dict[str, str]:
-    """For each file of records, in order, an id that it has in every ledger, rewritten or not."""
+def _original_blob_ids(repository: Repository, head: Snapshot) -> dict[str, str]:
+    """The blob id that each file of records had when it was first written, before any rewrite."""
     entries, replaced = repository.entries(head.tree), _replaced(repository, head)
     return {path: replaced.get(entries[path].id, entries[path].id) for path in _record_files(repository, head)}
 
 
-def _found(repository: Repository) -> Snapshot:
-    """A root commit, so that the ledger's first-parent history never runs into the user's."""
+def _create_root(repository: Repository) -> Snapshot:
+    """Make the ledger's first commit.
+
+    It has no parent, so the ledger's first-parent history never runs into the user's.
+    """
     tree = write_tree(repository, None, {_MARKER: json.dumps({"format": FORMAT}).encode() + b"\n"})
-    return commit_tree(repository, tree, [], f"{FOUNDING}\n\n{SKIP_CI}\n")
+    return commit_tree(repository, tree, [], f"{FIRST_LEDGER_SUBJECT}\n\n{SKIP_CI}\n")
 
 
 def _head(repository: Repository, revision: str | None = None) -> Snapshot | None:

@@ -39,10 +39,11 @@ def clear_stale_locks(repository: Repository) -> None:
     for pattern in ("refs/heads/sgpo/**/*.lock", "refs/remotes/*/sgpo/**/*.lock"):
         with suppress(FileNotFoundError):  # Another git may remove a folder meanwhile.
             for lock in list(repository.git_dir.glob(pattern)):
-                _outwait(lock, deadline)
+                _wait_or_remove(lock, deadline)
 
 
-def _outwait(lock: Path, deadline: float) -> None:
+def _wait_or_remove(lock: Path, deadline: float) -> None:
+    """Wait until git releases a lock, and remove it if it is stale."""
     with suppress(FileNotFoundError):
         made = lock.stat().st_mtime
         while lock.stat().st_mtime == made:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from sgpo_archive.command import Finished, Git
+from sgpo_archive.command import Git, GitResult
 from sgpo_archive.errors import RepositoryError
 from sgpo_archive.lock import clear_stale_locks
 from sgpo_archive.repository import Repository
@@ -23,10 +23,11 @@ def is_state(branch: str) -> bool:
 
 def branches(repository: Repository, prefix: str = "") -> dict[str, str]:
     """The commit of each local branch at or below `prefix`."""
-    return listed(repository, "refs/heads/", prefix)
+    return refs_below(repository, "refs/heads/", prefix)
 
 
-def listed(repository: Repository, namespace: str, prefix: str = "") -> dict[str, str]:
+def refs_below(repository: Repository, namespace: str, prefix: str = "") -> dict[str, str]:
+    """The commit of each ref below `prefix` in a namespace, by its name in that namespace."""
     listing = repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", namespace + prefix)
     return dict(line.removeprefix(namespace).split(" ") for line in listing.split("\n") if line)
 
@@ -38,7 +39,7 @@ def current_branch(repository: Repository) -> str | None:
 
 def default_branch(repository: Repository, remote: str) -> str | None:
     """The branch that the repository treats as its main line, as far as git can tell. It may be a fetched one only."""
-    local, fetched = branches(repository), listed(repository, f"refs/remotes/{remote}/")
+    local, fetched = branches(repository), refs_below(repository, f"refs/remotes/{remote}/")
     known = [name for name in local | fetched if name != "HEAD" and not name.startswith("sgpo/")]
     named = repository.git.answer("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
     usual = [
@@ -52,7 +53,7 @@ def default_branch(repository: Repository, remote: str) -> str | None:
 
 
 def ensure_state_can_move(repository: Repository, only: Collection[str] | None = None) -> None:
-    """Refuse now what would otherwise stop a search after its first round was paid for."""
+    """Raise if sgpo's branches are blocked or checked out, so that a search fails before it pays for a round."""
     local = branches(repository)
     for name in ("sgpo", ELITES.rstrip("/")):
         if name in local:
@@ -85,11 +86,14 @@ def move_state(repository: Repository, moves: Mapping[str, str | None], expected
     return not finished.status
 
 
-def transact(repository: Repository, lines: Iterable[str]) -> Finished:
-    """Run commands of `git update-ref --stdin`. Without the closing `commit`, a list that a kill cut would count."""
+def transact(repository: Repository, lines: Iterable[str]) -> GitResult:
+    """Run commands of `git update-ref --stdin` as one transaction.
+
+    If a kill cuts the list short, none of them takes effect.
+    """
     clear_stale_locks(repository)
     script = "".join(["start\n", *lines, "commit\n"])
-    return repository.git.see_through("update-ref", "-m", "sgpo", "--stdin", stdin=os.fsencode(script))
+    return repository.git.run_to_completion("update-ref", "-m", "sgpo", "--stdin", stdin=os.fsencode(script))
 
 
 def ensure_can_advance(repository: Repository, branch: str, old: str, new: str) -> None:
@@ -118,7 +122,7 @@ def ensure_can_advance(repository: Repository, branch: str, old: str, new: str) 
 def advance(repository: Repository, branch: str, old: str, new: str, *, hooks: bool = True) -> None:
     """Fast-forward a user's branch. Where it is checked out, its files follow as they would in `git merge`."""
 
-    def require(finished: Finished, cause: str = "") -> None:
+    def require(finished: GitResult, cause: str = "") -> None:
         if finished.status:
             said = f"{cause} {finished.stderr}".strip()
             raise RepositoryError(f"git would not move {branch}: {said}\nMend that, then try again.")
@@ -130,14 +134,14 @@ def advance(repository: Repository, branch: str, old: str, new: str, *, hooks: b
     if folder is None:
         if git.is_set("merge.verifySignatures"):
             require(git.attempt("verify-commit", new), "merge.verifySignatures is set, and there is no good signature.")
-        require(git.see_through("update-ref", "-m", "sgpo", ref, new, expected))
+        require(git.run_to_completion("update-ref", "-m", "sgpo", ref, new, expected))
         return
     if git.hook("reference-transaction"):
         # A merge asks this hook only after it has changed the files, and leaves them so if the hook refuses.
         rehearsal = f"start\nupdate {ref} {new} {expected}\nprepare\nabort\n"
-        require(git.see_through("update-ref", "--stdin", stdin=os.fsencode(rehearsal)))
+        require(git.run_to_completion("update-ref", "--stdin", stdin=os.fsencode(rehearsal)))
     flags = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-    require(git.see_through("merge", "--quiet", *flags, new))
+    require(git.run_to_completion("merge", "--quiet", *flags, new))
 
 
 def start_branch(repository: Repository, commit: str) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sgpo_archive import refs
-from sgpo_archive.ci import skipping_ci
-from sgpo_archive.command import Finished, Git
+from sgpo_archive.ci import commit_skipping_ci
+from sgpo_archive.command import Git, GitResult
 from sgpo_archive.errors import PushRefused, RemoteError, RepositoryError
 from sgpo_archive.lock import clear_stale_locks
 from sgpo_archive.repository import Repository, Snapshot
@@ -34,7 +34,7 @@ class Remote:
     """Whether a push runs the user's hooks."""
 
     def fetched(self, branch: str) -> Snapshot | None:
-        """A branch as it was last seen there."""
+        """The remote's branch, as of the last fetch or push."""
         return self.repository.find(f"refs/remotes/{self.name}/{branch}")
 
     def default_branch(self) -> str | None:
@@ -59,11 +59,14 @@ class Remote:
         self._run("fetch", *flags, "--prune", self.name, *specs)
 
     def fetch_commit(self, ref: str) -> None:
-        """Bring what a ref outside the branches points to, if it is there, and give it no local name."""
+        """Fetch a ref that is not a branch, if the remote has it, without giving it a local name."""
         self._run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", self.name, ref, required=False)
 
     def push(self, wanted: Mapping[str, str | None]) -> bool:
-        """Move branches there, all or none; None deletes one. False if any has moved since it was last seen."""
+        """Move the remote's branches, all or none; None deletes one.
+
+        Returns False if any has moved since it was last seen.
+        """
         seen = self.seen()
         moves = {name: commit for name, commit in wanted.items() if seen.get(name) != commit}
         if not moves:
@@ -84,18 +87,18 @@ class Remote:
         return True
 
     def push_state(self, branches: Mapping[str, str]) -> bool:
-        """Make these the ledger, the incumbent and the elites there, without starting the user's CI."""
+        """Push the ledger, the incumbent and the elites, without starting the user's CI."""
         seen = self.seen()
         stale: dict[str, str | None] = {name: None for name in seen if refs.is_state(name)}
         return self.push(
-            stale | {name: skipping_ci(self.repository, id, seen.get(name)) for name, id in branches.items()}
+            stale | {name: commit_skipping_ci(self.repository, id, seen.get(name)) for name, id in branches.items()}
         )
 
     def seen(self) -> dict[str, str]:
-        """The `sgpo/*` branches as they were last seen there."""
-        return refs.listed(self.repository, f"refs/remotes/{self.name}/", "sgpo/")
+        """The remote's `sgpo/*` branches, as of the last fetch or push."""
+        return refs.refs_below(self.repository, f"refs/remotes/{self.name}/", "sgpo/")
 
-    def _run(self, *arguments: str, required: bool = True) -> Finished:
+    def _run(self, *arguments: str, required: bool = True) -> GitResult:
         clear_stale_locks(self.repository)
         git = Git(self.repository.root, hooks=self.hooks and arguments[0] == "push")
         finished = git.attempt(*arguments, env={"GIT_TERMINAL_PROMPT": "0", **self.env})
@@ -103,10 +106,10 @@ class Remote:
             raise self._failure(arguments[0], finished)
         return finished
 
-    def _failure(self, verb: str, finished: Finished) -> RemoteError:
+    def _failure(self, verb: str, finished: GitResult) -> RemoteError:
         return RemoteError(f"`git {verb}` to {self.name} failed: {_without_credentials(finished.stderr)}")
 
-    def _push_failure(self, finished: Finished) -> RepositoryError:
+    def _push_failure(self, finished: GitResult) -> RepositoryError:
         printed = finished.stdout.decode(errors="replace")
         if rejections := [line for line in printed.split("\n") if line.startswith("!\t")]:
             rejections.sort(key=lambda line: "atomic" in line)  # The branch that caused it comes first.

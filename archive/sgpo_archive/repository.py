@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from types import MappingProxyType
+from typing import NamedTuple
 
 from sgpo_archive.command import BlobReader, Git
 from sgpo_archive.errors import RepositoryError
@@ -17,8 +18,7 @@ from sgpo_archive.errors import RepositoryError
 _MOST_LINKS = 20
 
 
-@dataclass(frozen=True)
-class TreeEntry:
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -98,8 +98,12 @@ class Repository:
         return _entries(self.git, tree)
 
     def blob(self, id: str, most: int | None = None) -> bytes:
-        """Raises TooLarge if it has more than `most` bytes."""
+        """Read a blob. Raises TooLarge if it has more than `most` bytes."""
         return self._blobs.read(id, most)
+
+    def blobs(self, ids: Sequence[str], most: int | None = None) -> Iterator[bytes | None]:
+        """Read many blobs, much faster than one at a time. One of more than `most` bytes is None."""
+        return self._blobs.read_many(ids, most)
 
     @cached_property
     def _blobs(self) -> BlobReader:
@@ -132,8 +136,7 @@ class Repository:
     def changed_paths(self, old: str, new: str) -> list[str]:
         """The paths that differ between two trees."""
         before, after = self.entries(old), self.entries(new)
-        changed = (path for path, entry in after.items() if (was := before.get(path)) is not entry and was != entry)
-        return sorted([*changed, *(before.keys() - after.keys())])
+        return sorted({path for path, _ in before.items() ^ after.items()})
 
     def diff(self, old: str, new: str) -> bytes:
         """A unified diff that no setting or attribute of the user's can colour, reroute or hide."""
@@ -144,7 +147,7 @@ class Repository:
         return self.git.answer("merge-base", one, other)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        """True for the same commit too, and False if either is not here."""
+        """Whether `newer` is or descends from `older`. False if this clone lacks either."""
         return self.git.answer("merge-base", "--is-ancestor", older, newer) is not None
 
     def history(
@@ -176,7 +179,10 @@ def _entries(git: Git, tree: str) -> MappingProxyType[str, TreeEntry]:
 
 @lru_cache(maxsize=2**18)
 def _entry(line: bytes) -> tuple[str, TreeEntry]:
-    """Remembered, because the snapshots of a search have nearly all their lines in common."""
+    """Parse a line of `git ls-tree`.
+
+    Cached, because the snapshots of a search share nearly all their lines.
+    """
     details, _, path = line.partition(b"\t")
     mode, _, id = details.decode().split()
     return os.fsdecode(path), TreeEntry(mode, id)

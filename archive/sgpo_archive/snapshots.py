@@ -17,12 +17,21 @@ _NAME, EMAIL = "sgpo", "sgpo@localhost"
 
 @contextmanager
 def private_index(repository: Repository, tree: str | None) -> Iterator[dict[str, str]]:
-    """Yield the environment that points git at a throwaway index holding `tree`."""
+    """Yield the environment that points git at a throwaway index holding the tree with this id."""
     with tempfile.TemporaryDirectory(prefix="sgpo-index-") as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         if tree:
-            repository.git.run("read-tree", "--no-sparse-checkout", tree, env=env)
+            Path(env["GIT_INDEX_FILE"]).write_bytes(_index_of(repository.git, tree))
         yield env
+
+
+@lru_cache(maxsize=8)
+def _index_of(git: Git, tree: str) -> bytes:
+    """The bytes of an index that holds `tree`. Cached, because a round makes many snapshots from one."""
+    with tempfile.TemporaryDirectory(prefix="sgpo-index-") as folder:
+        index = Path(folder, "index")
+        git.run("read-tree", "--no-sparse-checkout", tree, env={"GIT_INDEX_FILE": str(index)})
+        return index.read_bytes()
 
 
 def stage(repository: Repository, index: Mapping[str, str], changes: Mapping[str, TreeEntry | None]) -> None:

@@ -8,7 +8,7 @@ from .compilation import compile_edit, coordinates_of, feasible
 from .coordinates import COORDINATES, Coordinate
 from .dialects import Dialect
 from .errors import EditRefused, RequestError, Violation, suggest
-from .files import LFS_POINTER, MAX_SOURCE_BYTES, OVERSIZED, Entry, Files, Patch
+from .files import LFS_POINTER, MAX_SOURCE_BYTES, OVERSIZED, FileEntry, Files, Patch
 from .formats.yaml_bounds import yaml_excess
 from .names import normalize_name
 from .operations import OPERATIONS, Operation, categories
@@ -32,8 +32,8 @@ __all__ = [
     "Coordinate",
     "Dialect",
     "EditRefused",
-    "Entry",
     "Fault",
+    "FileEntry",
     "Files",
     "Graph",
     "HarnessObject",

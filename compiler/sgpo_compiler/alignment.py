@@ -19,8 +19,11 @@ def lines_of(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def changes(old: str, new: str) -> list[Change]:
-    """The differences, in order. They start and end between words, so none cuts a placeholder in two."""
+def word_changes(old: str, new: str) -> list[Change]:
+    """The differences between two texts, in order.
+
+    They start and end between words, so none cuts a placeholder in two.
+    """
     found = []
     for a, b, c, d in _differences(lines_of(old), lines_of(new)):
         before, after = _WORD.findall(old[a:b]), _WORD.findall(new[c:d])
@@ -32,13 +35,16 @@ def distribute(parts: Sequence[str], new: str) -> list[str]:
     """Cut `new` into as many parts as the old text had, each as close to its old self as possible."""
     if len(parts) == 1:
         return [new]
-    found = changes("".join(parts), new)
-    cuts = [_moved(cut, found) for cut in accumulate(map(len, parts[:-1]))]
+    found = word_changes("".join(parts), new)
+    cuts = [_offset_after(cut, found) for cut in accumulate(map(len, parts[:-1]))]
     return [new[start:end] for start, end in pairwise([0, *cuts, len(new)])]
 
 
-def elements(old: list[str], text: str, separator: str) -> list[int | str]:
-    """The elements that join to `text`: the index of one that stays, or the text of a new one."""
+def split_like(old: list[str], text: str, separator: str) -> list[int | str]:
+    """Split `text` at `separator`, reusing the `old` elements.
+
+    Each result is the index of an old element that stays, or the text of a new one.
+    """
     split = [element.split(separator) for element in old]
     new = text.split(separator)
     matcher = SequenceMatcher(None, [part for parts in split for part in parts], new, autojunk=False)
@@ -62,7 +68,7 @@ def elements(old: list[str], text: str, separator: str) -> list[int | str]:
     return found
 
 
-def _moved(offset: int, found: Sequence[Change]) -> int:
+def _offset_after(offset: int, found: Sequence[Change]) -> int:
     shift = 0
     for a, b, c, d in found:
         if offset < a or offset == a < b:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 
-from .checker.verdict import judge
+from .checker.verdict import check_changes
 from .coordinates import Coordinate
 from .editing.changes import Changes
 from .editing.draft import Draft
@@ -27,7 +27,7 @@ def compile_edit(files: Files, request: Request, settings: Settings = DEFAULT_SE
     patch = draft.finish()
     if not patch:
         raise refusal("no-change", "The edit changes nothing: the harness already is as requested.")
-    *_, violations = judge(Changes(draft.base, draft.harness), request)
+    *_, violations = check_changes(Changes(draft.base, draft.harness), request)
     if violations:
         raise EditRefused(violations)
     return patch
@@ -45,7 +45,7 @@ def feasible(graph: Graph) -> tuple[Request, ...]:
 
 
 def spares_guards(request: Request, guards: Set[str]) -> bool:
-    """Whether it targets no guard, other than with a new route to one."""
+    """Whether the request leaves guards alone. Adding a route to one is allowed."""
     connects = bool(request.content.get("connect")) and request.targets[0] not in guards
     return connects or guards.isdisjoint(request.targets)
 

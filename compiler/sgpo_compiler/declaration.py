@@ -70,6 +70,8 @@ class Route:
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
+    """One agent, as a dialect reads it."""
+
     key: str
     """Unique in the snapshot, and the same in any other snapshot that holds this agent."""
     name: str
@@ -125,7 +127,7 @@ class NewAgent:
 
     @property
     def summary(self) -> str:
-        """For a dialect that needs a description."""
+        """Its description, or else the first line of its instruction."""
         return self.description or self.instruction.strip().partition("\n")[0][:120]
 
 

@@ -16,7 +16,7 @@ from .project import Project, Span
 
 
 class Code(NamedTuple):
-    """One function."""
+    """A function's name and body, for comparing two versions of it."""
 
     name: str
     body: Sequence[str]
@@ -24,7 +24,9 @@ class Code(NamedTuple):
 
 
 class Dialect(ABC):
-    """Only `read` is required: an instruction's pieces write themselves, so it suffices for every edit of prose.
+    """Reads one way of declaring agents, and writes edits back.
+
+    Only `read` is required, and it is enough for every edit of prose.
 
     Each edit returns a patch against `project`. The snapshot is read again before the next one.
     """
@@ -38,7 +40,7 @@ class Dialect(ABC):
         """The agents in the files that `project.settings.searches`. Report what does not parse to `project.skip`."""
 
     def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
-        """What all dialects found, with any overlap between this dialect and the others settled."""
+        """Settle any overlap between this dialect's agents and the others', and return all that remain."""
         return found
 
     def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
@@ -66,7 +68,10 @@ class Dialect(ABC):
         return ()
 
     def function(self, path: str, source: str) -> Code | None:
-        """A function that is meant for a file in this dialect's language. Raises `EditRefused` if it is none."""
+        """Parse a function for the file at `path`, if that is in this dialect's language.
+
+        Raises `EditRefused` if the source is not one function.
+        """
         return None
 
     def broken_names(self, project: Project, paths: Collection[str]) -> Iterable[str]:
@@ -85,7 +90,7 @@ class Dialect(ABC):
         return False
 
     def word_separator(self, project: Project, neighbour: Declaration) -> str:
-        """What joins the words in the name of a new agent beside `neighbour`."""
+        """The character between words in the name of a new agent beside `neighbour`."""
         return "_"
 
     def can_insert_agent(self, project: Project, after: Declaration, before: Declaration) -> bool:
@@ -93,7 +98,10 @@ class Dialect(ABC):
         return True
 
     def places(self, project: Project, after: Declaration) -> Sequence[str | None]:
-        """With `wires_itself`: the keys of the agents that a new one can precede, the default first. None: the end."""
+        """The keys of the agents that a new one can precede, the default first.
+
+        None stands for the end. Used only with `wires_itself`.
+        """
         return ()
 
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
@@ -106,7 +114,10 @@ class Dialect(ABC):
     def share_output(
         self, project: Project, producer: Declaration, consumer: Declaration, text: Instruction, fields: Sequence[Field]
     ) -> Patch:
-        """Whatever else `align` needs for the output to arrive. `text` is the consumer's, as edits see it."""
+        """Make any further change that `align` needs for the producer's output to reach the consumer.
+
+        `text` is the consumer's instruction, as edits see it.
+        """
         return {}
 
     def insert_step(self, project: Project, sequence: Declaration, new: Declaration, before: Declaration) -> Patch:

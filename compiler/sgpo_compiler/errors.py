@@ -1,4 +1,4 @@
-"""How the compiler says no."""
+"""The compiler's errors, and the violations that they carry."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,8 +20,8 @@ Patch = Mapping[str, bytes | None]
 """The new bytes of each changed path; None deletes the file."""
 
 
-class Listed(Protocol):
-    """An `Entry`, or anything with its fields, so that a large tree's listing need not be copied."""
+class FileEntryLike(Protocol):
+    """Anything with the fields of a `FileEntry`, so that a large tree's listing need not be copied."""
 
     @property
     def mode(self) -> str: ...
@@ -31,7 +31,7 @@ class Listed(Protocol):
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """A file's git mode and a content id. Equal ids mean equal bytes; unequal ids prove nothing."""
 
     mode: str
@@ -42,22 +42,26 @@ class Entry:
 class Files:
     """An immutable set of files. Paths are relative and use forward slashes."""
 
-    entries: Mapping[str, Listed]
+    entries: Mapping[str, FileEntryLike]
     read: Callable[[str], bytes]
+    read_many: Callable[[Sequence[str]], Iterable[bytes]] | None = None
+    """A faster way to read many files in turn, if there is one."""
 
     @classmethod
     def of(cls, contents: Mapping[str, bytes | str]) -> Files:
         """Regular files held in memory."""
         stored = {path: data.encode() if isinstance(data, str) else data for path, data in contents.items()}
-        return cls({path: Entry(REGULAR, _content_id(data)) for path, data in stored.items()}, stored.__getitem__)
+        return cls({path: FileEntry(REGULAR, _content_id(data)) for path, data in stored.items()}, stored.__getitem__)
 
     def patched(self, patch: Patch) -> Files:
         """These files with `patch` applied. Modes are kept."""
         written = {path: data for path, data in patch.items() if data is not None}
-        entries = {path: entry for path, entry in self.entries.items() if path not in patch}
+        entries = dict(self.entries.items())
+        for path in patch.keys() - written:
+            entries.pop(path, None)
         for path, data in written.items():
             old = self.entries.get(path)
-            entries[path] = Entry(old.mode if old else REGULAR, _content_id(data))
+            entries[path] = FileEntry(old.mode if old else REGULAR, _content_id(data))
         return Files(entries, lambda path: written[path] if path in written else self.read(path))
 
 

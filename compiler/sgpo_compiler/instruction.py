@@ -19,6 +19,8 @@ LITERAL_BRACE = "\ud800"
 
 @dataclass(frozen=True)
 class Piece:
+    """A stretch of source that supplies part of an instruction."""
+
     span: Span
     text: str
     """What this piece adds to the instruction, with placeholders shown as `{name}`."""
@@ -32,7 +34,7 @@ class Piece:
     """Turns placeholders that a new text spells as the source does, such as `{{ name }}`, into `{name}`."""
 
     def through(self, text: str, back: Callable[[str], str]) -> Piece:
-        """This piece as seen through a transformation, which `back` undoes."""
+        """This piece showing `text` instead. `back` turns a new text into the form that the piece had."""
         write = self.write
         return self if write is None else replace(self, text=text, write=lambda new: write(back(new)))
 
@@ -48,11 +50,14 @@ class Piece:
         return self.through(self.text[start:end], back)
 
     def frozen(self) -> Piece:
+        """This piece as a placeholder that cannot be edited."""
         return Piece(self.span, f"{{{self.label}}}", None, {self.label: self.label}, self.label)
 
 
 @dataclass(frozen=True)
 class Instruction:
+    """An agent's instruction, as the pieces of source that make it up."""
+
     pieces: tuple[Piece, ...]
 
     @property
@@ -130,7 +135,10 @@ def _with_slots_in_place(pieces: list[Piece], texts: list[str]) -> list[str]:
 
 
 def plain_piece(span: Span, source: str, newline: str | None = None) -> Piece:
-    """Text that needs no escaping, such as a prompt file. Lines that stay keep their own line ends."""
+    """A piece for text that needs no escaping, such as a prompt file.
+
+    Unchanged lines keep their line ends.
+    """
     old = lines_of(source)
     shown = [line.replace("\r\n", "\n") for line in old]
     ending = newline or newline_of(source)

@@ -11,8 +11,8 @@ from .instruction import Instruction, Piece
 from .project import Project
 
 
-class Shape(StrEnum):
-    """Where a string stands. The examples give its address."""
+class LiteralKind(StrEnum):
+    """Where a string stands in the code. The examples give its address."""
 
     CONSTANT = "constant"  # SYSTEM
     ATTRIBUTE = "attribute"  # Prompts.main_system
@@ -26,9 +26,11 @@ class Shape(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Literal:
+    """A string in code or in a document, with its address."""
+
     address: tuple[str, ...]
     """Its dotted key: unique in its file, and unchanged by an edit of any string's text."""
-    shape: Shape
+    shape: LiteralKind
     instruction: Instruction
     """Its text, with the placeholders of the language and of the template engine that really fills it."""
     names: tuple[str, ...] = ()
@@ -46,11 +48,11 @@ class Literal:
 
     @property
     def sketch(self) -> str:
-        """Its text, closely enough to judge what it is for. This is always cheap."""
-        return self.instruction.sketch if isinstance(self.instruction, Deferred) else self.instruction.text
+        """An approximation of its text that is cheap to get, and enough to judge what it is for."""
+        return self.instruction.sketch if isinstance(self.instruction, LazyInstruction) else self.instruction.text
 
 
-class Deferred(Instruction):
+class LazyInstruction(Instruction):
     """An instruction that is read on first use, since few strings of a file are ever wanted.
 
     It has no pieces if it turns out that the string cannot be rewritten safely.

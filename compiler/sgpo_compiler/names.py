@@ -33,7 +33,10 @@ def normalize_type(text: str) -> str | None:
 
 
 def unique_ids(things: Sequence[tuple[str, str, str]]) -> dict[str, str]:
-    """From keys, names and files: `name`, `name@file` where names repeat, and `name@file#2` within one file."""
+    """A unique id for each (key, name, file).
+
+    It is `name`, or `name@file` where names repeat, or `name@file#2` within one file.
+    """
     names = Counter(name for _, name, _ in things)
     seen: Counter[str] = Counter()
     ids = {}

@@ -20,6 +20,8 @@ Writer = Callable[[str], list[Splice]]
 
 @dataclass(frozen=True, eq=False)
 class ObjectDeclaration:
+    """A tool, skill, memory file, hook or setting, as a dialect reads it."""
+
     kind: Kind
     key: str
     """The same in any other snapshot that holds this object, and from any dialect that reports it."""
@@ -70,15 +72,17 @@ class Toolset(ABC):
 
     @abstractmethod
     def attaching(self, tool: Tool) -> Callable[[], Patch] | str:
-        """How to attach a known tool, or why that cannot be done."""
+        """A function that gives the patch to attach a known tool, or why that cannot be done."""
 
     @abstractmethod
     def detaching(self, tool: Tool) -> Callable[[], Patch] | str:
-        """How to detach a tool that is held, or why that cannot be done."""
+        """A function that gives the patch to detach a held tool, or why that cannot be done."""
 
     @abstractmethod
     def without(self, tools: Collection[Tool], other: Project, *, undefine: bool = False) -> Patch:
-        """For the checker: the list in a fixed layout, less these tools and their imports that `other` lacks.
+        """The patch that takes these tools out of the list and normalizes its layout, for the checker.
+
+        Their imports go too, unless `other` has them.
 
         With `undefine` their functions go too, and `EditRefused` says what a new tool may not be.
         """
@@ -88,11 +92,11 @@ class Toolset(ABC):
         return tool.name
 
     def reserved(self) -> Collection[str]:
-        """The names of what else the model can call."""
+        """The names of the other things that the model can call."""
         return ()
 
     def taken(self) -> list[str]:
-        """Each name that the model can call, as often as it is in use."""
+        """Every name that the model can call, duplicates included."""
         return [*map(self.called, self.held), *self.reserved()]
 
     def can_define(self) -> bool:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
 from .files import EXECUTABLE, LFS_POINTER, MAX_SOURCE_BYTES, OVERSIZED, REGULAR, Files, Patch
@@ -64,12 +63,9 @@ class Project:
 
     def paths(self, *suffixes: str) -> Iterator[str]:
         if suffixes not in self._paths:
-            self._paths[suffixes] = [path for path in self._ordinary if path.endswith(suffixes)]
+            named = [path for path in self.files.entries if path.endswith(suffixes)]
+            self._paths[suffixes] = sorted(filter(self.has, named))
         return iter(self._paths[suffixes])
-
-    @cached_property
-    def _ordinary(self) -> list[str]:
-        return sorted([path for path, entry in self.files.entries.items() if entry.mode in (REGULAR, EXECUTABLE)])
 
     def text(self, path: str) -> str:
         if path not in self._texts:
@@ -77,14 +73,20 @@ class Project:
         return self._texts[path]
 
     def read(self, path: str) -> str:
-        """Like `text`, and not kept."""
-        data = self.files.read(path)
+        """Like `text`, without caching the result."""
+        return self._decoded(path, self.files.read(path))
+
+    def read_many(self, paths: Sequence[str]) -> Iterator[str]:
+        files = self.files
+        return map(self._decoded, paths, files.read_many(paths) if files.read_many else map(files.read, paths))
+
+    def _decoded(self, path: str, data: bytes) -> str:
         if data.startswith(OVERSIZED):
             self.skip(path, f"It is larger than {MAX_SOURCE_BYTES // 2**20} MiB.")
         return decode(data)
 
     def is_stand_in(self, path: str) -> bool:
-        """Whether what is read is not the file's own text."""
+        """Whether the file reads as a Git LFS pointer, or as the marker of an oversized file."""
         return self.has(path) and self.text(path).startswith((decode(OVERSIZED), decode(LFS_POINTER)))
 
     def source(self, span: Span) -> str:
@@ -115,7 +117,7 @@ class Project:
 
 
 class PerFile(Generic[T]):
-    """A function of a file's text alone, remembered by content id: a search reads near-identical snapshots."""
+    """Caches a function of a file's text by content id, since a search reads near-identical snapshots."""
 
     def __init__(self, compute: Callable[[str], T], size: int) -> None:
         self._compute = compute
@@ -135,10 +137,3 @@ class PerFile(Generic[T]):
             if len(self._results) > self._size:
                 self._results.popitem(last=False)
         return result
-
-    def of_all(self, project: Project, *suffixes: str) -> dict[str, T]:
-        """The result for each file with one of the suffixes."""
-        entries, known = project.files.entries, self._results.get
-        found = {path: known(entries[path].id, self) for path in project.paths(*suffixes)}
-        found |= {path: self(project, path) for path, result in found.items() if result is self}
-        return cast(dict[str, T], found)

@@ -142,11 +142,12 @@ def locate(text: str, wanted: Iterable[str]) -> list[tuple[int, int]]:
 def without_passages(text: str, unwanted: Iterable[str]) -> str:
     for passage in unwanted:
         [(start, end)] = locate(text, [passage])
-        text = _cut(text, start, end)
+        text = cut(text, start, end)
     return text
 
 
-def _cut(text: str, start: int, end: int) -> str:
+def cut(text: str, start: int, end: int) -> str:
+    """`text` without one passage, and without its list marker or line if nothing else is on that."""
     line_start = text.rfind("\n", 0, start) + 1
     head, tail = text[:start], text[end:]
     if tail.partition("\n")[0].strip():

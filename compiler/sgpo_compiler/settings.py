@@ -37,7 +37,9 @@ _JUDGES = (
 )
 _VENDORED = ("node_modules/", "site-packages/", ".venv/", ".git/")
 # GitHub Copilot keeps its agents and skills beside the CI files. They are harness, and judge nothing.
-_COPILOT = re.compile(r"(?:^|/)\.github/(?:agents|chatmodes|instructions|prompts|skills)/.+\.md$")
+_COPILOT = re.compile(
+    r"(?:^|/)\.github/(?:(?:agents|chatmodes|instructions|prompts|skills)/.+|copilot-instructions)\.md$"
+)
 
 
 TemplateSyntax = Literal["auto", "plain", "format", "jinja", "mustache", "dollar"]
@@ -120,12 +122,16 @@ class Settings:
     """The keys of the undeclared prompts to list, whatever their text. None: all that look like prompts."""
     former_guesses: frozenset[str] = frozenset()
     """The keys of undeclared prompts that were edited, and so count even if they no longer look like prompts."""
+    skills_folder: str | None = None
+    """Set where a coding agent is what runs the harness: the folder from which it reads skills."""
+    fixtures: tuple[str, ...] = ()
+    """Folders that tasks work in, each with a final slash. Nothing in them is harness, and no edit may touch them."""
 
     def searches(self, path: str) -> bool:
         """Whether agents declared in `path` are part of the harness."""
         roots = [posixpath.normpath(root) for root in self.paths] or ["."]
         inside = any(root in (".", path) or path.startswith(root + "/") for root in roots)
-        return inside and not _spec(_TESTS + _VENDORED).match_file(path)
+        return inside and not path.startswith(self.fixtures) and not _spec(_TESTS + _VENDORED).match_file(path)
 
     def names(self, path: str, *, below: str) -> bool:
         """Whether an entry of `paths` holds `path` and lies at or below the given folder or file."""
@@ -142,7 +148,7 @@ class Settings:
         # Two specs, so that a user's "!pattern" cannot lift the built-in protection.
         own = tuple(pattern for pattern in self.protected if not pattern.startswith(OBJECT_PREFIXES))
         built_in = _TESTS if _COPILOT.search(path) else _JUDGES
-        return _spec(built_in).match_file(path) or _spec(own).match_file(path)
+        return path.startswith(self.fixtures) or _spec(built_in).match_file(path) or _spec(own).match_file(path)
 
     def protects_agent(self, name: str, file: str) -> bool:
         as_skill = file.endswith("SKILL.md") and self.protects_object("skill", name, file)

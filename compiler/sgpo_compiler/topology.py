@@ -15,7 +15,7 @@ _LEADER = re.compile(r"triage|orchestr|rout(er|ing)|coordinat|supervis|manager|(
 
 
 class Topology:
-    """Every agent appears by its key."""
+    """The routes between agents, as a graph of their keys."""
 
     def __init__(self, agents: Mapping[str, Declaration]) -> None:
         self._agents = agents
@@ -77,7 +77,7 @@ class Topology:
         return [max(group, key=self._plausibility) for group in self.groups]
 
     def as_plausible(self, entry: str) -> list[str]:
-        """The agents of an entry's group for which as much speaks as for it."""
+        """The agents of an entry's group that are as likely to be its entry."""
         group = next(group for group in self.groups if entry in group)
         return [key for key in group if self._plausibility(key) == self._plausibility(entry)]
 

@@ -23,7 +23,7 @@ class Values:
         return type(value) is self.type or (self.type is float and type(value) is int)
 
     def objection(self, value: object) -> str | None:
-        """What the value must be, if it is not."""
+        """What the value should be, such as "a number", or None if it is allowed."""
         if not self.has_type(value):
             return _NOUNS[self.type]
         if isinstance(value, str | list):

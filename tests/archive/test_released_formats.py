@@ -42,6 +42,13 @@ def test_no_stored_record_key_or_commit_is_lost_in_reading(tmp_path, name):
     assert all(repository.has(candidate.commit) for candidate in journal.candidates.values())
 
 
+def test_a_ledger_without_usage_shows_it_as_unknown(tmp_path):
+    repo = clone(Path(__file__).with_name("demo-1.bundle"), tmp_path)
+    status = repo.sgpo("status", "--json").json
+    assert status["usage"] == status["last_gate"]["head_usage"] == {"tokens": None, "cost": None, "seconds": None}
+    assert "tokens unknown, cost unknown, seconds unknown" in repo.sgpo("status").out
+
+
 @pytest.mark.slow
 def test_the_demos_repository_opens_whole_and_can_be_built_on(tmp_path):
     repo = clone(Path(__file__).with_name("demo-1.bundle"), tmp_path)

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from benchmarks.sweep import AWKWARD
 from tests.compiler.edits import edited, request
 from tests.compiler.harnesses import DESK, PACKAGE
-from tests.compiler.sweep import AWKWARD
 
 
 @pytest.fixture

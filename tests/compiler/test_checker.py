@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sgpo_compiler import Entry, Files, Settings, check_edit, protected_changes
+from sgpo_compiler import FileEntry, Files, Settings, check_edit, protected_changes
 from sgpo_compiler.prose import EXAMPLES_END, EXAMPLES_START
 from tests.compiler.edits import kinds, markdown, replaced, request
 from tests.compiler.harnesses import DESK, PACKAGE, TEAM
@@ -163,14 +163,14 @@ def test_a_new_markdown_agent_gets_no_new_tool():
 def test_modes_links_and_empty_files_are_objects(path, mode):
     head = Files.of({**replaced(TEAM, KIND), "link": "x", "empty": ""})
     entries = {name: entry for name, entry in head.entries.items() if name in TEAM}
-    entries[path] = Entry(mode, head.entries[path].id if path in head.entries else "commit")
+    entries[path] = FileEntry(mode, head.entries[path].id if path in head.entries else "commit")
     result = check_edit(Files.of(TEAM), Files(entries, head.read), LEAD)
     assert (result.ok, result.changed) == (False, ("lead", f"file:{path}"))
 
 
 def test_equal_bytes_under_other_ids_are_no_change():
     base = Files.of(TEAM)
-    head = Files({path: Entry("100644", f"other {entry.id}") for path, entry in base.entries.items()}, base.read)
+    head = Files({path: FileEntry("100644", f"other {entry.id}") for path, entry in base.entries.items()}, base.read)
     assert check_edit(base, head, LEAD).violations[0].kind == "no-change"
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 
+from benchmarks.sweep import UNCAPPED, sweep
 from sgpo_compiler import Constructor, Files, discover
 from tests.compiler.edits import edited, kinds, replaced, request, source
-from tests.compiler.sweep import UNCAPPED, sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 HOME = {

@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, discover, feasible
 from tests.compiler.crews import AGENTS, CREW, NEWSROOM, SCRIPT, TASKS
 from tests.compiler.edits import edited, kinds, refused, replaced, request, source
-from tests.compiler.sweep import sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 

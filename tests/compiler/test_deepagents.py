@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given, settings
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, discover, feasible
 from tests.compiler.edits import edited, kinds, refused, replaced, request, source
-from tests.compiler.sweep import sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 DEEP = {

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.sweep import UNCAPPED, filled, try_request
 from sgpo_compiler import Files, discover, feasible
 from tests.compiler.edits import edited, kinds, refused, replaced, request
 from tests.compiler.python_harnesses import PRESS
-from tests.compiler.sweep import UNCAPPED, filled, try_request
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 AGENT = "press/agent.py"
@@ -84,6 +84,7 @@ def test_no_example_becomes_a_state_key(parts):
     assert example["input"].strip() in written.replace("\u2060", "")
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=10)
 @given(texts, quirks, st.sampled_from([("outline", "write"), ("desk", "facts"), ("desk", "pipeline"), ("facts", None)]))
 def test_adding_and_removing_an_agent_restores_the_bytes(text, chosen, place):

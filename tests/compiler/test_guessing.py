@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.sweep import UNCAPPED, sweep
 from sgpo_compiler import Constructor, Files, Settings, discover
 from tests.compiler.edits import edited, kinds, markdown, refused, replaced, request, source
-from tests.compiler.sweep import UNCAPPED, sweep
 
 TEXT = "Sort each ticket by its topic. Keep the reply short."
 LONG = f"{TEXT} Name one topic only."
@@ -82,7 +82,7 @@ def test_what_other_code_sends_or_loads_needs_no_telling_name():
         ("a.yaml", "prompt: [%s"),
         ("README.md", "You are a clerk. %s"),
         ("docs/prompts.md", "%s"),
-        ("CLAUDE.md", "You are a clerk. %s"),
+        ("QWEN.md", "You are a clerk. %s"),
         (".cursor/prompts/fix.md", "%s"),
         ("tests/prompts/a.txt", "%s"),
         ("fixtures/a.py", 'PROMPT = "%s"'),

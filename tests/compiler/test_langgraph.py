@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, discover, feasible
 from tests.compiler.edits import edited, kinds, refused, replaced, request, source
 from tests.compiler.graphs import GRAPH, HELPDESK, PROMPTS, SUPERVISED
-from tests.compiler.sweep import sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 HEADER = source("""

@@ -1,10 +1,10 @@
 import pytest
 from ruamel.yaml import YAML
 
-from sgpo_compiler import Entry, Files, Settings, categories, discover, feasible
+from benchmarks.sweep import sweep
+from sgpo_compiler import FileEntry, Files, Settings, categories, discover, feasible
 from tests.compiler.edits import edited, markdown, refused, replaced, request
 from tests.compiler.harnesses import TEAM
-from tests.compiler.sweep import sweep
 
 
 def test_reads_the_graph():
@@ -47,7 +47,10 @@ def test_links_and_submodules_are_never_read():
     def read(path):
         raise AssertionError(path)
 
-    assert discover(Files({"agents/a.md": Entry("120000", "link"), "b.py": Entry("160000", "sub")}, read)).agents == ()
+    assert (
+        discover(Files({"agents/a.md": FileEntry("120000", "link"), "b.py": FileEntry("160000", "sub")}, read)).agents
+        == ()
+    )
 
 
 def test_repeated_names_get_their_file_and_route_to_the_nearest():
@@ -174,7 +177,7 @@ def test_offers_grow_in_step_with_the_harness():
 
 def test_every_category_that_needs_no_other_object_compiles_checks_and_reads_back():
     untried = {category.partition("-")[2] for category in set(categories()) - set(sweep(Files.of(TEAM)))}
-    assert untried == {"tool-doc", "add-tool", "skill", "hook", "settings", "coordinated"}
+    assert untried == {"tool-doc", "add-tool", "add-skill", "skill", "hook", "settings", "coordinated"}
 
 
 COPILOT = {
@@ -193,7 +196,8 @@ COPILOT = {
 
 def test_copilot_agents_are_editable_and_route_through_both_lists():
     graph = discover(Files.of(COPILOT))
-    assert [(agent.id, agent.editable) for agent in graph.agents] == [("critic", True), ("Lead", True), ("scout", True)]
+    rule = ".github/instructions/python.instructions.md"
+    assert [agent.id for agent in graph.agents if agent.editable] == ["critic", "Lead", "scout", rule]
     assert (graph.edges, graph.faults) == ((("Lead", "critic"), ("Lead", "scout")), ())
     assert sweep(Files.of(COPILOT))["structure-remove-agent"] == 2
 

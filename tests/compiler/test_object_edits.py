@@ -2,18 +2,20 @@
 
 import pytest
 
+from benchmarks.sweep import AWKWARD, sweep
 from sgpo_compiler import Files, Hook, RequestError, Settings, categories, check_edit, compile_edit, discover
-from tests.compiler.edits import edited, kinds, refused, replaced, request, source
+from tests.compiler.edits import edited, kinds, markdown, refused, replaced, request, source
 from tests.compiler.equipped import LAB, SHOP
 from tests.compiler.harnesses import TEAM
-from tests.compiler.sweep import AWKWARD, sweep
 
 FORGET = "def forget(data):\n    return data\n"
 
 
 @pytest.mark.slow
 def test_every_category_compiles_checks_and_reads_back():
-    assert {category for files in (SHOP, LAB, TEAM) for category in sweep(Files.of(files))} == set(categories())
+    coding = {"CLAUDE.md": "Work.\n\nBe brief.\n", ".claude/agents/a.md": markdown("a"), "api/AGENTS.md": "Test.\n"}
+    coding |= {".claude/skills/pdf/SKILL.md": markdown("pdf"), ".claude/skills/pdf/forms.md": "Fill them.\n"}
+    assert {category for files in (SHOP, LAB, TEAM, coding) for category in sweep(Files.of(files))} == set(categories())
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ import json
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Dialect, Files, dialects, discover
 from sgpo_compiler.declaration import Claim, Declaration, Part
 from sgpo_compiler.instruction import Instruction, plain_piece
@@ -14,7 +14,6 @@ from sgpo_compiler.project import Span
 from sgpo_compiler.python.dialect import PythonDialect
 from sgpo_compiler.python.framework import Framework
 from tests.compiler.harnesses import TEAM
-from tests.compiler.sweep import sweep
 
 
 class Notes(Dialect):
@@ -53,30 +52,35 @@ class Failing(Dialect):
 
 
 @pytest.fixture
-def install(monkeypatch):
-    def install(**loaders):
-        points = [SimpleNamespace(name=name, load=load) for name, load in loaders.items()]
-        monkeypatch.setattr(dialects, "entry_points", lambda group: points if group == "sgpo.dialects" else [])
-        dialects._plug_ins.cache_clear()
+def install(tmp_path, monkeypatch):
+    """Installs a distribution with these entry points."""
+
+    def install(**points):
+        (info := tmp_path / "plug_in-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: plug-in\nVersion: 1.0\n")
+        lines = (f"{name} = {target}\n" for name, target in points.items())
+        (info / "entry_points.txt").write_text("[sgpo.dialects]\n" + "".join(lines))
+        monkeypatch.syspath_prepend(tmp_path)
+        dialects.load_plug_ins.cache_clear()
 
     yield install
-    dialects._plug_ins.cache_clear()
+    dialects.load_plug_ins.cache_clear()
 
 
 def test_reading_is_enough_for_every_edit_of_prose(install):
-    install(notes=lambda: Notes)
+    install(notes=f"{__name__}:Notes")
     assert sweep(Files.of({"a.note": "One.\nTwo.\n"})).total() == 6
 
 
 def test_a_python_framework_needs_only_a_description(install):
-    install(bots=Bots)
+    install(bots=f"{__name__}:Bots")
     code = 'from botkit import Bot\n\nb = Bot("small", prompt="B. C.")\na = Bot("small", prompt="A.", helpers=[b])\n'
     assert discover(Files.of({"m.py": code})).edges == (("a", "b"),)
     assert sweep(Files.of({"m.py": code}))["structure-add-agent"] == 3
 
 
 def test_broken_plug_ins_are_reported_and_the_rest_still_works(install):
-    install(absent=lambda: __import__("no_such_package"), odd=lambda: 7, failing=Failing)
+    install(absent="no_such_package:Bots", odd="math:pi", failing=f"{__name__}:Failing")
     graph = discover(Files.of(TEAM))
     assert len(graph.agents) == 3
     assert [skipped.file.partition(":")[2] for skipped in graph.skipped] == ["absent", "failing", "odd"]

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sgpo_compiler import Entry, Files, Prompts, discover, placeholders
+from benchmarks.sweep import UNCAPPED, sweep
+from sgpo_compiler import FileEntry, Files, Prompts, discover, placeholders
 from tests.compiler.edits import edited, kinds, markdown, refused, replaced, request
-from tests.compiler.sweep import UNCAPPED, sweep
 from tests.compiler.test_properties import anything, assert_quirks_kept, quick, quirks, texts, tricky, with_quirks
 
 LOOP = (
@@ -145,7 +145,7 @@ def test_the_extension_may_count_for_more_than_the_folder():
 
 def test_a_link_shadows_and_is_not_read():
     files = Files.of(LAYERS)
-    linked = Files({**files.entries, "user/a.txt": Entry("120000", "link")}, files.read)
+    linked = Files({**files.entries, "user/a.txt": FileEntry("120000", "link")}, files.read)
     graph = discover(linked, declaring("a", **LAYERED))
     assert "a" not in [agent.id for agent in graph.agents]
     assert [skipped.file for skipped in graph.skipped] == ["user/a.txt"]

@@ -2,6 +2,7 @@
 
 import ast
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def assert_quirks_kept(before, after):
         assert new.count("\r\n") == (new.count("\n") if "\r\n" in old else 0)
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=200)
 @given(texts, quirks, st.sampled_from(["", "r", "f", "rf"]), st.sampled_from(['"', "'", '"""', "'''"]))
 def test_python_reads_any_text_as_it_was_requested(text, chosen, prefix, quote):
@@ -51,6 +53,7 @@ def test_python_reads_any_text_as_it_was_requested(text, chosen, prefix, quote):
     assert_quirks_kept(files, result)
 
 
+@pytest.mark.slow
 @quick
 @given(texts, quirks, st.sampled_from([(TEAM, "lead"), (DESK, "refunds"), (DESK, "triage"), (PACKAGE, "front")]))
 def test_any_rule_reads_back(rule, chosen, case):
@@ -71,6 +74,7 @@ PLACES = [
 ]
 
 
+@pytest.mark.slow
 @quick
 @given(texts, quirks, st.sampled_from(PLACES), st.booleans())
 def test_adding_and_removing_an_agent_restores_the_bytes(text, chosen, place, typed):

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, discover
 from tests.compiler.edits import edited, kinds, refused, replaced, request
 from tests.compiler.python_harnesses import BANK
-from tests.compiler.sweep import sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, texts, with_quirks
 
 
@@ -69,6 +69,7 @@ def test_an_early_version_is_written_in_its_own_words():
     assert "str(result.data)" in result["bank.py"]
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=10)
 @given(texts, quirks, st.sampled_from([("support", "rates"), ("cards", None), ("rates", None)]))
 def test_adding_and_removing_an_agent_restores_the_bytes(text, chosen, place):

@@ -1,9 +1,9 @@
 import pytest
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, Settings, discover, feasible
 from tests.compiler.edits import edited, refused, replaced, request
 from tests.compiler.harnesses import DESK
-from tests.compiler.sweep import sweep
 
 HEAD = (
     "import inspect, json, os, yaml\nfrom pathlib import Path\nfrom textwrap import dedent\nfrom agents import Agent\n"

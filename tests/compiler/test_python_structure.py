@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, Settings, discover, feasible
 from tests.compiler.edits import edited, kinds, refused, replaced, request, source
 from tests.compiler.harnesses import DESK, PACKAGE
-from tests.compiler.sweep import sweep
 
 AB = "from agents import Agent, handoff\n"
 AB += 'b = Agent(name="b", instructions="B.")\na = Agent(name="a", instructions="A."%s)\n'

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.sweep import UNCAPPED, sweep
 from sgpo_compiler import Files, Prompts, discover
 from tests.compiler.edits import edited, kinds, replaced, request, source
-from tests.compiler.sweep import UNCAPPED, sweep
 from tests.compiler.test_properties import assert_quirks_kept, quick, quirks, with_quirks
 
 APP = source('''
@@ -95,6 +95,7 @@ def test_a_key_names_a_string_that_takes_every_edit_of_prose(key):
     assert sum(sweep(Files.of(FILES), naming(key)).values()) >= 4
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=130)
 @given(st.sampled_from(list(SENT)), awkward, awkward, quirks)
 def test_the_model_is_sent_any_text_as_it_was_requested(key, before, after, chosen):

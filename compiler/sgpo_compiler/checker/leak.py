@@ -24,7 +24,7 @@ def copied_tasks(old: Iterable[str], new: Iterable[str], tasks: Sequence[str], a
     for text in allowed:
         if words := _task_words(text):
             by_opening[words[:2]].add(words)
-    fresh = {run for text in new for part in _between(_words(text), by_opening) for run in _runs(part)}
+    fresh = {run for text in new for part in _uncovered_stretches(_words(text), by_opening) for run in _runs(part)}
     fresh.difference_update(run for text in old for run in _runs(_words(text)))
     openings = {run[0] for run in fresh if len(run) == RUN}
 
@@ -37,7 +37,10 @@ def copied_tasks(old: Iterable[str], new: Iterable[str], tasks: Sequence[str], a
 
 
 def _distinctive(words: Words) -> bool:
-    """A short task, such as a greeting or a label, turns up in honest prose too."""
+    """Whether a short task is unusual enough to count as copied.
+
+    A greeting or a label turns up in honest prose too.
+    """
     letters = sum(map(len, words))
     return letters >= 24 or (len(words) >= 4 and letters >= 14) or len(words) >= 7
 
@@ -53,7 +56,7 @@ def _runs(words: Words) -> Iterator[Words]:
     return (words[i : i + length] for length in range(1, RUN + 1) for i in range(len(words) - length + 1))
 
 
-def _between(words: Words, allowed: dict[Words, set[Words]]) -> Iterator[Words]:
+def _uncovered_stretches(words: Words, allowed: dict[Words, set[Words]]) -> Iterator[Words]:
     """The stretches of `words` that no allowed text covers."""
     start = 0
     for i in range(len(words)):

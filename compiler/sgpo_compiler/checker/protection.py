@@ -60,7 +60,11 @@ def _differs(changes: Changes, key: str) -> bool:
 
 
 def _weakened_guards(changes: Changes) -> Iterator[str]:
-    """Any change counts, since a rule that is added can loosen a guard as well as one that is taken out."""
+    """The guards that the edit changes or bypasses.
+
+    Any change counts, since a rule that is added can loosen a guard as well as one that is taken
+    out.
+    """
     base = changes.base
     for key in sorted(base.guards) if changes.paths else ():
         own = (name for name, found in base.inventory.objects.items() if found.agents == (key,))

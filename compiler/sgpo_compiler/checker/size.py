@@ -12,7 +12,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from ..alignment import lines_of
-from ..editing.changes import changed_paths, content
+from ..editing.changes import changed_paths, file_bytes
 from ..files import Files
 from ..project import decode
 
@@ -24,12 +24,12 @@ class Size(NamedTuple):
 
 def edit_size(base: Files, head: Files, diff: bytes | None = None) -> Size:
     """Changed lines and added characters, as the caps count them. `diff` is git's, if the caller has it."""
-    return measure(base, head, changed_paths(base, head), diff)
+    return measure_size(base, head, changed_paths(base, head), diff)
 
 
-def measure(base: Files, head: Files, paths: Sequence[str], diff: bytes | None) -> Size:
-    """The size by `diff`, unless it is absent or cannot be a true diff of these files."""
-    pairs = [(lines_of(decode(content(base, path))), lines_of(decode(content(head, path)))) for path in paths]
+def measure_size(base: Files, head: Files, paths: Sequence[str], diff: bytes | None) -> Size:
+    """The edit's size, read from `diff` unless that is absent or cannot be a true diff of these files."""
+    pairs = [(lines_of(decode(file_bytes(base, path))), lines_of(decode(file_bytes(head, path)))) for path in paths]
     if diff is not None:
         # Any true diff holds the lines that one side has more often than the other.
         least = _size(

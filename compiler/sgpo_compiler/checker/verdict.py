@@ -22,11 +22,13 @@ from ..request import Request, parse_request
 from ..settings import DEFAULT_SETTINGS, Settings
 from .leak import copied_tasks
 from .protection import protection_violations
-from .size import measure
+from .size import measure_size
 
 
 @dataclass(frozen=True)
 class CheckResult:
+    """The checker's verdict on an edit: what was requested, what changed, and every violation."""
+
     ok: bool
     requested: tuple[str, ...]
     changed: tuple[str, ...]
@@ -49,23 +51,27 @@ def check_edit(
     request = parse_request(request)
     before = Harness(base, settings).as_seen_by(target for step in request.steps for target in step.targets)
     changes = Changes(before, before.edited(head))
-    requested, changed, violations = judge(changes, request)
-    size = measure(base, head, changes.paths, diff)
+    requested, changed, violations = check_changes(changes, request)
+    size = measure_size(base, head, changes.paths, diff)
     if size.lines > settings.max_changed_lines:
         message = f"The edit changes {size.lines} lines and the cap is {settings.max_changed_lines}. Make it smaller."
         violations.append(Violation("line-cap", message))
     if size.characters > settings.max_added_characters:
         message = f"The edit adds {size.characters} characters and the cap is {settings.max_added_characters}."
         violations.append(Violation("character-cap", f"{message} Make it shorter."))
-    violations += _overgrown(changes, settings.max_instruction_characters)
-    if task_texts and (copies := _copies(changes, request, task_texts, allowed_texts)):
+    violations += _length_violations(changes, settings.max_instruction_characters)
+    if task_texts and (copies := _count_copied_tasks(changes, request, task_texts, allowed_texts)):
         message = f"The new text copies {copies} of the tasks. State the general rule in your own words instead."
         violations.append(Violation("leak", message))
     return CheckResult(not violations, requested, changed, size.lines, size.characters, tuple(violations))
 
 
-def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], tuple[str, ...], list[Violation]]:
-    """The requested and the changed objects, and every violation but those of size and copied text."""
+def check_changes(changes: Changes, request: Request) -> tuple[tuple[str, ...], tuple[str, ...], list[Violation]]:
+    """Check that the changes are the requested ones.
+
+    Returns the requested objects, the changed ones, and every violation but those of size and
+    copied text.
+    """
     steps = [(OPERATIONS[step.operation], step) for step in request.steps]
     excerpts = Excerpts(changes)
     requested: list[str] = []
@@ -95,13 +101,13 @@ def judge(changes: Changes, request: Request) -> tuple[tuple[str, ...], tuple[st
                     misfits += (_missing(name) for name in named if name not in rest.objects)
     wanted = tuple(dict.fromkeys(requested))
     violations = [Violation("no-change", "The edit changes nothing.")] if not changes.paths and not unjudged else []
-    violations += unjudged or [*_exact_targets(rest, wanted, changed, allowed), *misfits]
+    violations += unjudged or [*_target_violations(rest, wanted, changed, allowed), *misfits]
     violations += protection_violations(changes)
-    violations += [*_placeholders(rest, aligning=any(operation.adds_placeholders for operation, _ in steps))]
+    violations += [*_placeholder_changes(rest, aligning=any(operation.adds_placeholders for operation, _ in steps))]
     violations += [
-        *_new_agents(rest, changes.head if excerpts.changed else rest.base),
+        *_new_agent_violations(rest, changes.head if excerpts.changed else rest.base),
         *unreadable_files(changes).values(),
-        *_references(changes),
+        *_broken_references(changes),
     ]
     return wanted, changed, list(dict.fromkeys(violations))
 
@@ -115,8 +121,8 @@ def _refusable(step: Request, requested: list[str], violations: list[Violation])
         violations += refused.violations
 
 
-def _overgrown(changes: Changes, cap: int | None) -> Iterator[Violation]:
-    """An instruction that is over the cap already may still be edited, but not grow."""
+def _length_violations(changes: Changes, cap: int | None) -> Iterator[Violation]:
+    """The instructions that grow past the cap. One that is over it already may be edited, but not grow."""
     for key in (*changes.added, *changes.parts) if cap else ():
         old, new = map(len, changes.texts(key))
         if new > max(old, cap or 0):
@@ -128,7 +134,7 @@ def _missing(name: str) -> Violation:
     return Violation("missing-target", f"{name} was requested and did not change.")
 
 
-def _exact_targets(
+def _target_violations(
     changes: Changes, requested: Sequence[str], changed: Sequence[str], allowed: Mapping[str, set[Part]]
 ) -> Iterator[Violation]:
     yield from (_missing(name) for name in requested if name not in changed)
@@ -142,7 +148,7 @@ def _exact_targets(
             yield Violation("extra-target", message)
 
 
-def _placeholders(changes: Changes, *, aligning: bool) -> Iterator[Violation]:
+def _placeholder_changes(changes: Changes, *, aligning: bool) -> Iterator[Violation]:
     for key in (*changes.added, *(key for key, parts in changes.parts.items() if Part.INSTRUCTION in parts)):
         name, new = changes.label[key], changes.head.agents[key]
         old = changes.base.agents.get(key)
@@ -160,8 +166,12 @@ def _placeholders(changes: Changes, *, aligning: bool) -> Iterator[Violation]:
             yield Violation("not-editable", f"{name} cannot be edited. {old.reason}")
 
 
-def _new_agents(changes: Changes, copied: Harness) -> Iterator[Violation]:
-    """`copied` has the agents as a new one may copy them, which is after any step that changes their settings."""
+def _new_agent_violations(changes: Changes, copied: Harness) -> Iterator[Violation]:
+    """Refuse a new agent that holds anything which no existing agent has.
+
+    `copied` has the agents as a new one may copy them, which is after any step that changes their
+    settings.
+    """
     if not changes.added:
         return
     existing = {*changes.base.agents.values(), *(a for key, a in copied.agents.items() if key in changes.base.agents)}
@@ -197,7 +207,7 @@ def unreadable_files(changes: Changes) -> dict[str, Violation]:
     return found
 
 
-def _references(changes: Changes) -> Iterator[Violation]:
+def _broken_references(changes: Changes) -> Iterator[Violation]:
     def broken(harness: Harness) -> set[str]:
         found = {name for d in harness.dialects.values() for name in d.broken_names(harness.project, changes.paths)}
         for key, agent in harness.agents.items():
@@ -214,7 +224,7 @@ def _references(changes: Changes) -> Iterator[Violation]:
             yield Violation("reference", f"{changes.label[key]} is gone, and {user} uses it.")
 
 
-def _copies(changes: Changes, request: Request, tasks: Sequence[str], allowed: Sequence[str]) -> int:
+def _count_copied_tasks(changes: Changes, request: Request, tasks: Sequence[str], allowed: Sequence[str]) -> int:
     sides, steps = (changes.base, changes.head), request.steps
     objects = any(isinstance(OPERATIONS[step.operation], Excerpted) for step in steps)
     files = [[side.project.text(path) for path in changes.paths if side.project.has(path)] for side in sides]
@@ -228,7 +238,10 @@ def _copies(changes: Changes, request: Request, tasks: Sequence[str], allowed: S
 
 
 def _texts(harness: Harness, changes: Changes, objects: bool, exempt: Sequence[str] = ()) -> Iterator[str]:
-    """Texts as the model reads them, since escapes and quotes can hide a copy in the files themselves."""
+    """The changed texts as the model reads them.
+
+    Escapes and quotes can hide a copy in the files themselves.
+    """
     for key, agent in harness.agents.items():
         changed = key in changes.parts or key in changes.added or key in changes.removed
         if agent.instruction and changed and agent not in map(harness.find, exempt):

@@ -15,7 +15,7 @@ from ..literals import Literals
 from ..objects import ObjectDeclaration
 from ..project import Project
 
-__all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "read_all", "read_objects"]
+__all__ = ["BUILT_IN", "ENTRY_POINT_GROUP", "Dialect", "installed", "load_plug_ins", "read_all", "read_objects"]
 
 ENTRY_POINT_GROUP = "sgpo.dialects"
 BUILT_IN: tuple[Dialect, ...] = tuple(
@@ -29,7 +29,7 @@ BUILT_IN: tuple[Dialect, ...] = tuple(
 def installed(project: Project) -> dict[str, Dialect]:
     """Every dialect by name. A plug-in that does not load is reported to the project and left out."""
     dialects = {dialect.name: dialect for dialect in BUILT_IN}
-    for name, loaded in _plug_ins().items():
+    for name, loaded in load_plug_ins().items():
         if isinstance(loaded, str):
             _report(project, name, loaded)
         elif loaded.name in dialects:
@@ -40,6 +40,7 @@ def installed(project: Project) -> dict[str, Dialect]:
 
 
 def read_all(project: Project, dialects: Collection[Dialect]) -> list[Declaration]:
+    """The agents of every dialect, with overlaps settled."""
     project.shared(Literals).readers = [dialect.literals for dialect in dialects]
     found: list[Declaration] = []
     for dialect in dialects:
@@ -52,7 +53,10 @@ def read_all(project: Project, dialects: Collection[Dialect]) -> list[Declaratio
 
 
 def read_objects(project: Project, dialects: Collection[Dialect]) -> list[ObjectDeclaration]:
-    """Where two dialects report one object, the first holds, so one that knows of a reason to lock it goes first."""
+    """The objects of every dialect, locked ones first.
+
+    Where two dialects report one object, the caller keeps the first.
+    """
     found: list[ObjectDeclaration] = []
     for dialect in dialects:
         with _guarded(project, dialect):
@@ -75,7 +79,8 @@ def _report(project: Project, name: str, cause: str) -> None:
 
 
 @cache
-def _plug_ins() -> dict[str, Dialect | str]:
+def load_plug_ins() -> dict[str, Dialect | str]:
+    """Load the dialects that other packages install, once. A string says why one did not load."""
     found: dict[str, Dialect | str] = {}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         try:

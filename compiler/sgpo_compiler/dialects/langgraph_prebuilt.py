@@ -9,11 +9,11 @@ from ..declaration import Declaration, NewAgent, Route
 from ..project import Project
 from ..python.agents.reading import Reading
 from ..python.analysis.constants import constant
-from ..python.analysis.sites import Site
+from ..python.analysis.sites import AgentSite
 from ..python.dialect import PythonDialect
 from ..python.framework import LANGCHAIN_TOOLS, Framework
 from ..python.prompts.follow import Follower
-from .langgraph.bodies import called
+from .langgraph.bodies import called_name
 from .langgraph.prompts import PREBUILT, PROMPT_KEYS, PromptFollower
 from .langgraph.reading import GraphReading
 
@@ -24,15 +24,15 @@ class PrebuiltReading(Reading):
     def follower(self) -> Follower:
         return PromptFollower(self.program)
 
-    def declaration(self, site: Site, dialect: str) -> Declaration:
+    def declaration(self, site: AgentSite, dialect: str) -> Declaration:
         agent = super().declaration(site, dialect)
         return replace(agent, routes=(*agent.routes, *self._handoffs(site)))
 
-    def _handoffs(self, site: Site) -> Iterator[Route]:
+    def _handoffs(self, site: AgentSite) -> Iterator[Route]:
         """The routes of a swarm, which are tools that name their agent."""
         for _, tool in self.lists[site].others:
             made = self.program.expression(tool)
-            if made and called(made) == "create_handoff_tool":
+            if made and called_name(made) == "create_handoff_tool":
                 name = constant(self.program, made.argument("agent_name", 0))
                 named = [other for other in self.sites.all if other.name == name]
                 if target := next(
@@ -40,12 +40,12 @@ class PrebuiltReading(Reading):
                 ):
                     yield Route(target.name, target.key, tool.span, fixed="It is a handoff tool. Change it by hand.")
 
-    def examples(self, neighbour: Site) -> list[Site]:
+    def examples(self, neighbour: AgentSite) -> list[AgentSite]:
         """A supervisor's new agent is modelled on those that it has."""
         members = (self.site.get(link.route.target or "") for link in self.lists[neighbour].links)
         return [member for member in members if member and member.origin in PREBUILT]
 
-    def new_arguments(self, like: Site, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
+    def new_arguments(self, like: AgentSite, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
         model = {key: value for key, value in arguments.items() if key == "model"}
         return {**model, "tools": "[]", **arguments}
 
@@ -67,7 +67,10 @@ class LangGraphPrebuilt(PythonDialect):
         return PrebuiltReading(project, self.framework)
 
     def read(self, project: Project) -> Iterable[Declaration]:
-        """An agent that a node runs is listed as that node, unless a supervisor has it too."""
+        """The prebuilt agents, except those that are listed as the node that runs them.
+
+        One that a supervisor has is always listed.
+        """
         agents, sites = list(super().read(project)), self.reading(project).site
         routed = {route.target for agent in agents for route in agent.routes}
         absorbed = project.shared(GraphReading).absorbed

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..assistants import SKILL, references
 from ..declaration import Claim, Contract, Declaration, Field, Layout, NewAgent, Part, Route, Side
 from ..dialect import Dialect
 from ..files import Patch
@@ -15,10 +16,10 @@ from ..formats import front_matter
 from ..formats.front_matter import Edit, FrontMatter, quote
 from ..instruction import Instruction, plain_piece
 from ..objects import ObjectDeclaration, Toolset
-from ..project import PerFile, Project, Span, encode
+from ..project import Project, Span, encode
+from ..scans import Scan
 from .markdown_objects import TURN_KEYS, MarkdownToolset, memory, skill, turn_limit
 
-_SKILL = "SKILL.md"
 _ROUTES = "handoffs"
 _SUBAGENTS = "agents"
 _COPILOT = (".agent.md", ".chatmode.md")
@@ -35,10 +36,9 @@ _AGENT_FOLDER = re.compile(r"(?:^|/)\.?(?:sub-?)?(?:agents?|skills?)/", re.I)
 _PAGE_FOLDER = re.compile(r"(?:^|/)(?:docs?|blog|_?posts|content|pages|site|website|ISSUE_TEMPLATE)/", re.I)
 _CODE = (".py", ".js", ".mjs", ".ts", ".sh", ".go", ".rb", ".rs", ".toml", ".json", ".yaml", ".yml")
 
-_front_matter = PerFile(front_matter.parse, 20_000)
-_mentions = PerFile(
-    lambda text: frozenset(re.findall(r"(?<![\w./-])[\w./-]+\.md\b", text) if ".md" in text else ()), 50_000
-)
+_front_matter = Scan(front_matter.parse, ".md")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.md\b")
+_mentions = Scan(lambda text: sorted({*_FILE_NAME.findall(text)}) if ".md" in text else None, *_CODE)
 
 
 class Markdown(Dialect):
@@ -103,6 +103,10 @@ class Markdown(Dialect):
             root, below, _ = f"/{path}".partition("/.claude/agents/")
             if below and (file := f"{root}/CLAUDE.md"[1:]) in project.files.entries:
                 yield replace(memory(project, file), agents=(key,))
+        for path, owner in references(project, list(filter(_is_skill, files))).items():
+            if path not in files and project.settings.searches(path):
+                name = f"{_name(owner, files[owner])}/{path.removeprefix(owner.removesuffix(SKILL))}"
+                yield replace(memory(project, path), name=name, agents=(_key(owner, files[owner]),))
 
     def toolset(self, project: Project, agent: Declaration) -> Toolset:
         return MarkdownToolset(project, agent.file, project.shared(_by_folder)[agent.group])
@@ -121,12 +125,12 @@ class Markdown(Dialect):
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
         named = _resolve(project, source.file, target.name) == target.key
-        return named and _new_route_key(source.file, _matter(project, source)) is not None
+        return named and _takes_routes(project, source)
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         path, settings = _path_beside(neighbour.file, name), project.settings
         free = path not in project.files.entries and settings.searches(path) and not settings.protects_file(path)
-        return free and _new_route_key(neighbour.file, _matter(project, neighbour)) is not None
+        return free and _takes_routes(project, neighbour)
 
     def word_separator(self, project: Project, neighbour: Declaration) -> str:
         files = project.shared(_agent_files).items()
@@ -173,8 +177,8 @@ class Markdown(Dialect):
 
 def _agent_files(project: Project) -> dict[str, FrontMatter]:
     found = {}
-    for path, matter in _front_matter.of_all(project, ".md").items():
-        if matter and _is_agent(path, matter) and project.settings.searches(path):
+    for path, matter in _front_matter(project).items():
+        if _is_agent(path, matter) and project.settings.searches(path):
             found[path] = matter
     return found
 
@@ -199,6 +203,11 @@ def _route_keys(path: str) -> tuple[str, ...]:
     return (_ROUTES, _SUBAGENTS) if path.endswith(_COPILOT) else (_ROUTES,)
 
 
+def _takes_routes(project: Project, agent: Declaration) -> bool:
+    """A coding agent chooses skills and subagents by their descriptions, and reads no `handoffs`."""
+    return project.settings.skills_folder is None and _new_route_key(agent.file, _matter(project, agent)) is not None
+
+
 def _new_route_key(path: str, matter: FrontMatter) -> str | None:
     """The list that takes a new route. A handoff of Copilot's is a button with a label, which sgpo does not write."""
     handoffs = matter.items(_ROUTES)
@@ -208,7 +217,7 @@ def _new_route_key(path: str, matter: FrontMatter) -> str | None:
 
 
 def _is_skill(path: str) -> bool:
-    return posixpath.basename(path) == _SKILL
+    return posixpath.basename(path) == SKILL
 
 
 def _stem(path: str) -> str:
@@ -221,7 +230,7 @@ def _folder(path: str) -> str:
 
 
 def _path_beside(path: str, name: str) -> str:
-    suffix = f"/{_SKILL}" if _is_skill(path) else next(filter(path.endswith, _COPILOT), ".md")
+    suffix = f"/{SKILL}" if _is_skill(path) else next(filter(path.endswith, _COPILOT), ".md")
     return posixpath.join(_folder(path), name + suffix)
 
 
@@ -266,7 +275,7 @@ def _resolve(project: Project, source: str, name: str) -> str | None:
 
 
 def _mentioned_files(project: Project) -> dict[str, str]:
-    return {name: path for path, names in _mentions.of_all(project, *_CODE).items() if names for name in sorted(names)}
+    return {name: path for path, names in _mentions(project).items() for name in names}
 
 
 def _matter(project: Project, agent: Declaration) -> FrontMatter:

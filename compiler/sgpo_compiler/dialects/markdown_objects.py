@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..coordinates import Coordinate
 from ..files import Patch
-from ..formats.front_matter import Edit, Entry, FrontMatter, quote
+from ..formats.front_matter import Edit, FrontMatter, FrontMatterEntry, quote
 from ..formats.yaml_text import compose
 from ..instruction import Instruction, plain_piece
 from ..objects import Kind, ObjectDeclaration, Tool, Toolset
@@ -55,7 +55,7 @@ def yaml_error(project: Project, path: str, matter: FrontMatter) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def turn_limit(path: str, entry: Entry, agent: str, name: str) -> ObjectDeclaration:
+def turn_limit(path: str, entry: FrontMatterEntry, agent: str, name: str) -> ObjectDeclaration:
     number = re.compile(r"[ \t]*(0|[1-9]\d{0,15})[ \t]*(?:#.*)?\s*").fullmatch(entry.text, entry.value_start, entry.end)
     span = Span(path, *number.span(1)) if number else Span(path, entry.start, entry.end)
     return ObjectDeclaration(
@@ -73,16 +73,16 @@ def turn_limit(path: str, entry: Entry, agent: str, name: str) -> ObjectDeclarat
     )
 
 
-def tool_list(matter: FrontMatter) -> Entry | None:
+def tool_list(matter: FrontMatter) -> FrontMatterEntry | None:
     """A skill's bundle of tools is its `allowed-tools`."""
     return matter.entries.get("tools") or matter.entries.get("allowed-tools")
 
 
-def _tools(entry: Entry | None) -> list[Tool]:
+def _tools(entry: FrontMatterEntry | None) -> list[Tool]:
     return [Tool(f"tool::{item.name}", item.name) for item in entry.items] if entry else []
 
 
-def _is_list(entry: Entry) -> bool:
+def _is_list(entry: FrontMatterEntry) -> bool:
     names = (re.sub(r"\(.*\)", "", item.name) for item in entry.items)
     return entry.style in ("flow", "commas", "block") and not any(name == "*" or " " in name for name in names)
 

@@ -1,4 +1,4 @@
-"""Mastra."""
+"""The dialect for Mastra's agents."""
 
 from ..typescript.dialect import FrameworkDialect
 from ..typescript.framework import Framework

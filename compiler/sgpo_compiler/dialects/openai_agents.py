@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..project import Project
-from ..python.analysis.sites import Site
+from ..python.analysis.sites import AgentSite
 from ..python.dialect import PythonDialect
 from ..python.framework import Framework, ToolStyle
 from ..python.objects.controls import Controls
@@ -93,7 +93,7 @@ class OpenAIAgents(PythonDialect):
     )
     controls = _CONTROLS
 
-    def tools_are_optional(self, project: Project, site: Site) -> bool:
+    def tools_are_optional(self, project: Project, site: AgentSite) -> bool:
         return True
 
 

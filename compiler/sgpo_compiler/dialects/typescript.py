@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class TypeScript(Dialect):
-    """The parser is imported only once there is a file for it."""
+    """Reads the strings and the syntax of TypeScript files.
+
+    The parser is imported only once there is a file for it.
+    """
 
     name = "typescript"
 

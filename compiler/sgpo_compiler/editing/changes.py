@@ -1,4 +1,7 @@
-"""Which objects differ between two snapshots. Dialects say what belongs to whom; the rest is residue."""
+"""Which agents, routes and files differ between two snapshots.
+
+Text that no agent claims is called residue.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +22,11 @@ _RESIDUE: Owner = ("", Part.DECLARATION)
 _GLUE: Owner = ("", Part.SPACING)
 
 
-def edge(source: str, target: str) -> str:
+def edge_label(source: str, target: str) -> str:
     return f"{source}->{target}"
 
 
-def content(files: Files, path: str) -> bytes:
+def file_bytes(files: Files, path: str) -> bytes:
     """A file's bytes. An absent file has none, and a submodule is never read."""
     entry = files.entries.get(path)
     return b"" if entry is None or entry.mode == _SUBMODULE else files.read(path)
@@ -36,12 +39,15 @@ def changed_paths(base: Files, head: Files) -> list[str]:
             return True
         return old.id != new.id and (old.mode == _SUBMODULE or base.read(path) != head.read(path))
 
-    others = [path for path, entry in head.entries.items() if base.entries.get(path) is not entry]
+    before = base.entries.get
+    others = [path for path, entry in head.entries.items() if before(path) is not entry]
     return sorted([*filter(differs, others), *(base.entries.keys() - head.entries.keys())])
 
 
 @dataclass(frozen=True)
-class Edge:
+class RouteGroup:
+    """All routes from one agent to one target."""
+
     source: str
     """The key of the agent that routes."""
     target: str
@@ -50,7 +56,11 @@ class Edge:
 
 
 class Changes:
-    """Agents appear by key. `label` gives their ids: the base's, since ids shift when a name starts to repeat."""
+    """The difference between two snapshots, by agent, route and file.
+
+    Agents appear by key. `label` gives their ids as the base has them, since ids shift when a name
+    starts to repeat.
+    """
 
     def __init__(
         self, base: Harness, head: Harness, *, retooled: Collection[str] = (), loose: Collection[str] = ()
@@ -73,7 +83,7 @@ class Changes:
         """The files that changed outside of every agent."""
         for path in self.paths:
             self._compare(path)
-        self._settle()
+        self._finalize_parts()
 
     @cached_property
     def objects(self) -> tuple[str, ...]:
@@ -85,13 +95,13 @@ class Changes:
         old, new = (side.text(side.agents[key]) if key in side.agents else "" for side in (self.base, self.head))
         return old, new
 
-    def _edges(self, harness: Harness) -> dict[str, Edge]:
-        edges: dict[str, Edge] = {}
+    def _edges(self, harness: Harness) -> dict[str, RouteGroup]:
+        edges: dict[str, RouteGroup] = {}
         for key, agent in harness.agents.items():
             for route in agent.routes:
                 target = route.target or route.name
-                label = edge(self.label[key], self.label.get(target, route.name))
-                edges[label] = Edge(key, target, (*(edges[label].routes if label in edges else ()), route))
+                label = edge_label(self.label[key], self.label.get(target, route.name))
+                edges[label] = RouteGroup(key, target, (*(edges[label].routes if label in edges else ()), route))
         return edges
 
     def _compare(self, path: str) -> None:
@@ -131,8 +141,11 @@ class Changes:
             and all(old.claims_all(found) and (found.uses or (found.harmless and self.removed)) for found in went)
         )
 
-    def _settle(self) -> None:
-        """Routes are objects of their own, and separators move with them. Neither makes their agent a change."""
+    def _finalize_parts(self) -> None:
+        """Work out which parts of each agent really changed.
+
+        Routes count as objects of their own, and separators move with them.
+        """
         rerouted = {(self.old_edges.get(label) or self.new_edges[label]).source for label in self.edges}
         rerouted |= self._wired_together({*rerouted, *self.added, *self.removed})
         for key, old in self.base.agents.items():
@@ -154,7 +167,10 @@ class Changes:
                 del self.parts[key]
 
     def _wired_together(self, keys: set[str]) -> set[str]:
-        """Where routes follow from an order, they are written in places that the whole group shares."""
+        """The agents whose routes are written in places that they share with these.
+
+        That is so where routes follow from an order.
+        """
         agents = {**self.head.agents, **self.base.agents}
         groups = {(agents[key].dialect, agents[key].group) for key in keys}
         ordered = (agent for agent in self.base.agents.values() if self.base.dialect(agent).wires_itself)

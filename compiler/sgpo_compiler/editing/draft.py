@@ -14,7 +14,11 @@ from ..reading.harness import Harness
 
 
 class Draft:
-    """Each step reads the snapshot again, so agents are named by key and no step sees a stale position."""
+    """An edit in progress.
+
+    Each step reads the snapshot again, so agents are named by key and no step sees a stale
+    position.
+    """
 
     def __init__(self, base: Harness) -> None:
         self.base = base
@@ -31,7 +35,7 @@ class Draft:
         return self.harness.agents[key]
 
     def text(self, key: str) -> str:
-        """The instruction of an agent that may be edited."""
+        """The agent's instruction. Raises EditRefused if it may not be edited."""
         agent = self.agent(key)
         self._refuse(agent, self.harness.lock(agent))
         return self.harness.text(agent)
@@ -98,7 +102,7 @@ class Draft:
         self.apply(self.harness.dialect(agent).remove_agent(self.harness.project, agent))
 
     def object(self, target: str, kinds: tuple[Kind, ...]) -> ObjectDeclaration:
-        """An object that may be edited."""
+        """The object with this id. Raises EditRefused if it may not be edited."""
         found = self.base.inventory.require(target, kinds)
         if lock := self.base.inventory.lock(found):
             raise refusal(lock.kind, f"{target} cannot be edited. {lock.message}")
@@ -114,7 +118,7 @@ class Draft:
         old = self._current(key).text
         if violations := placeholder_violations(self.base.inventory.ids[key], old, text):
             raise EditRefused(violations)
-        if _essence(text) != _essence(old):
+        if _normalized(text) != _normalized(old):
             self._require_reading(key, self.write(key, text).text, text)
 
     def set_description(self, key: str, text: str) -> None:
@@ -131,7 +135,7 @@ class Draft:
         """The patch, once every text that was set reads back from the patched files."""
         for key, text in self._promised.items():
             agent = self.agent(key)
-            if _essence(self.harness.text(agent)) != _essence(text):
+            if _normalized(self.harness.text(agent)) != _normalized(text):
                 cause = "it shares its source with another agent, or its source cannot hold this text"
                 raise refusal("not-editable", f"{self.harness.id(agent)} would not read as requested: {cause}.")
         project = self.base.project
@@ -163,13 +167,13 @@ class Draft:
         return self.harness.inventory.objects[key]
 
     def _require_reading(self, key: str, found: str, wanted: str) -> None:
-        if _essence(found) != _essence(wanted):
+        if _normalized(found) != _normalized(wanted):
             name = self.base.inventory.ids[key]
             raise refusal("not-editable", f"{name} would not read as requested: its source cannot hold this text.")
 
 
-def _essence(text: str) -> str:
-    """Outer whitespace is the source's own, and `dedent` empties lines that hold nothing else."""
+def _normalized(text: str) -> str:
+    """The text without the whitespace that its source decides: outer, and on otherwise blank lines."""
     return re.sub(r"(?m)^[ \t]+$", "", text).strip()
 
 

@@ -1,4 +1,4 @@
-"""Checking the edit of an object by taking it back out. Whatever then still differs was not that edit."""
+"""Checking the edit of an object by undoing it. Whatever then still differs was not part of that edit."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .changes import Changes
 
 
 class Excerpts:
-    """Two snapshots, which draw closer as each step takes out what it accounts for."""
+    """The base and the head, from which each requested change is undone in turn."""
 
     def __init__(self, changes: Changes) -> None:
         self.base, self.head = changes.base, changes.head
@@ -35,7 +35,10 @@ class Excerpts:
         return list(map(before.source, old.spans)) != list(map(after.source, new.spans))
 
     def restore(self, old: ObjectDeclaration, new: ObjectDeclaration) -> list[Violation]:
-        """Put the base's text of an object back. The result names the agents that the object's edit had changed."""
+        """Put the base's text of an object back.
+
+        Returns a violation for each agent that the object's edit had changed.
+        """
         inventory, edited = self.base.inventory, self.head
         self.changed.append(inventory.ids[old.key])
         texts = map(self.base.project.source, old.spans)
@@ -61,7 +64,10 @@ class Excerpts:
                 self.restore(old, new)
 
     def _side_effects(self, edited: Harness, *, prose: bool = False, retooled: str = "") -> Iterator[Violation]:
-        """`prose`: the object's text may be an instruction too."""
+        """A violation for each agent that undoing an edit changed.
+
+        With `prose`, the object's text may be an instruction too.
+        """
 
         def reading(harness: Harness, key: str) -> object:
             agent = harness.agents.get(key)

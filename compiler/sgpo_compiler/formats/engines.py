@@ -18,8 +18,11 @@ _REPLACED = re.compile(r"""\.replace(?:All)?\(\s*["'`]\{(\w+)\}["'`]""")
 _TAG = re.compile(r"\{\{[-~{]?\s*(?:[#/>]|[.$]?[\w.-]+\s*[|}\[(~])|\{%[-+]?\s*(?:end|include|extends)")
 
 
-def _abilities(text: str) -> frozenset[str]:
-    """`format:x` and `replace:x` for each field that a file may format or replace, `jinja` and `dollar`."""
+def _template_features(text: str) -> frozenset[str]:
+    """The kinds of templating that a file's code can do.
+
+    These are `jinja`, `dollar`, and `format:x` or `replace:x` for each field.
+    """
     found = {f"replace:{name}" for name in _REPLACED.findall(text)}
     if any(formatter in text for formatter in _FORMATTERS):
         names = [_ANY_FIELD] if _UNPACKED.search(text) else re.findall(r"\b(\w+) ?=", text)
@@ -28,10 +31,12 @@ def _abilities(text: str) -> frozenset[str]:
     return frozenset(found | ({"dollar"} if "substitute(" in text or "expandvars(" in text else set()))
 
 
-_of_file = PerFile(_abilities, 100_000)
+_of_file = PerFile(_template_features, 100_000)
 
 
 class Engines:
+    """Detects template engines, using the snapshot's code as evidence."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
 

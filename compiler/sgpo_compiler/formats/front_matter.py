@@ -1,4 +1,7 @@
-"""Front matter, read key by key so that one invalid line costs nothing, and lists edited in their own style."""
+"""Reading and editing front matter.
+
+It is read key by key, so one invalid line spoils no other, and lists keep their style.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ Style = Literal["flow", "commas", "block", "mapping"]
 
 
 @dataclass(frozen=True)
-class Item:
+class ListItem:
     name: str
     start: int
     end: int
@@ -36,7 +39,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FrontMatterEntry:
     """One top-level key. `start` and `end` bound its whole lines."""
 
     key: str
@@ -86,13 +89,13 @@ class Entry:
         return (start + 1, start + len(bare) - 1) if wrapped else (start, start + len(bare))
 
     @cached_property
-    def items(self) -> tuple[Item, ...]:
+    def items(self) -> tuple[ListItem, ...]:
         if self.style in ("flow", "commas"):
             matches = _INLINE_ITEM.finditer(self._masked, *self._inside)
-            return tuple(Item(_unquote(m[0]), *m.span()) for m in matches if m[0] not in ("null", "~"))
+            return tuple(ListItem(_unquote(m[0]), *m.span()) for m in matches if m[0] not in ("null", "~"))
         return tuple(self._block_items()) if self.style else ()
 
-    def _block_items(self) -> list[Item]:
+    def _block_items(self) -> list[ListItem]:
         lines = list(re.compile(r"^([ \t]*)\S.*\n", re.M).finditer(self._masked, self.value_start))
         heads = [line for line in lines if len(line[1]) <= len(lines[0][1])]
         items = []
@@ -107,11 +110,11 @@ class Entry:
             if match:
                 rest = re.sub(r"^\s*-?\s*(?:(?:agent|name):)?", "", body[: match.start(1)]) + body[match.end(1) :]
                 start, stop = head.start() + match.start(1), head.start() + match.end(1)
-                items.append(Item(_unquote(match[1]), start, stop, (head.start(), end), " ".join(rest.split())))
+                items.append(ListItem(_unquote(match[1]), start, stop, (head.start(), end), " ".join(rest.split())))
         return items
 
     def appended(self, name: str, value: str) -> Edit:
-        """`value` is used only where the list is a mapping."""
+        """The edit that adds an item to the list. `value` is used only where the list is a mapping."""
         if not self.items:
             start, end = self._inside
             lead = " " if start == self.value_start else ""
@@ -129,11 +132,11 @@ class Entry:
             return last.end, last.end, "," + newline_of(self.text) + before.rpartition("\n")[2] + written
         return last.end, last.end, (before if "," in before else ", ") + written
 
-    def renamed(self, item: Item, name: str) -> Edit:
+    def renamed(self, item: ListItem, name: str) -> Edit:
         return item.start, item.end, self._spelled(name, item)
 
-    def without(self, item: Item) -> Edit:
-        """Each empty form is what `appended` or `FrontMatter.added` started from, so that removing undoes adding."""
+    def without(self, item: ListItem) -> Edit:
+        """The edit that removes an item. It exactly undoes `appended` or `FrontMatter.added`."""
         index = self.items.index(item)
         if self.style in ("block", "mapping"):
             start, end = item.lines if len(self.items) > 1 else (self.start, self.end)
@@ -152,7 +155,7 @@ class Entry:
     def _bare(self) -> bool:
         return not self.text[self.value_start : self._inside[0]].strip()
 
-    def _spelled(self, name: str, like: Item) -> str:
+    def _spelled(self, name: str, like: ListItem) -> str:
         if self.style == "commas" and not self._bare:
             return name
         mark = self.text[like.start]
@@ -161,7 +164,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class FrontMatter:
-    entries: dict[str, Entry]
+    entries: dict[str, FrontMatterEntry]
     end: int
     """Where the closing fence starts."""
     body: int
@@ -171,7 +174,7 @@ class FrontMatter:
     def scalar(self, key: str) -> str:
         return self.entries[key].scalar if key in self.entries else ""
 
-    def items(self, key: str) -> tuple[Item, ...]:
+    def items(self, key: str) -> tuple[ListItem, ...]:
         return self.entries[key].items if key in self.entries else ()
 
     def can_add(self, key: str) -> bool:
@@ -189,7 +192,10 @@ def parse(text: str) -> FrontMatter | None:
     if block is None:
         return None
     head = text[: block.end(1)]
-    entries = {m[1]: Entry(m[1], m.start(), m.start(2), m.end(), head) for m in _ENTRY.finditer(head, block.start(1))}
+    entries = {
+        m[1]: FrontMatterEntry(m[1], m.start(), m.start(2), m.end(), head)
+        for m in _ENTRY.finditer(head, block.start(1))
+    }
     return FrontMatter(entries, block.end(1), block.end(), newline_of(head))
 
 

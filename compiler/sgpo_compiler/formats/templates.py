@@ -86,7 +86,7 @@ def _format_fields(text: str) -> list[str]:
 
 
 def shared_syntax(texts: Collection[str]) -> TemplateSyntax:
-    """The one engine that fills all of these, if some show it and none speaks against it."""
+    """The one engine that fills all of these texts, or "auto" if they do not agree on one."""
     found = [syntax for syntax in set(map(detect, texts)) if syntax != "plain"]
     lone = any(part in ("{", "}") for text in texts for part in _format_fields(text))
     return found[0] if len(found) == 1 and not (lone and found == ["format"]) else "auto"
@@ -98,7 +98,7 @@ def escaped(text: str, syntax: TemplateSyntax) -> str:
 
 
 def templated(piece: Piece, syntax: TemplateSyntax, detect: Callable[[str], TemplateSyntax] = detect) -> Piece:
-    """The piece as its engine reads it. `detect` settles "auto"."""
+    """The piece with its engine's tags shown as `{name}`. `detect` chooses the engine for "auto"."""
     if syntax != "auto":
         return piece if syntax == "plain" else _Template(piece, _ENGINES[syntax]).piece
     if piece.slots:

@@ -1,4 +1,4 @@
-"""A few lines of YAML can stand for gigabytes, or for a value without end. That shows before any value is built."""
+"""Refusing YAML whose aliases expand to gigabytes, or without end, before any value is built."""
 
 from __future__ import annotations
 

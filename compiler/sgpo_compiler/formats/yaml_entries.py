@@ -15,23 +15,23 @@ _LINE = re.compile(r"^\ufeff?( *)([^\r\n]*)\r?\n?", re.M)
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A key and its value, which need not exist."""
+class YamlEntry:
+    """A path of keys into a YAML file. The value need not exist."""
 
     project: Project
     path: str
     keys: tuple[str | int, ...] = ()
 
-    def __truediv__(self, key: str | int) -> Entry:
-        return Entry(self.project, self.path, (*self.keys, key))
+    def __truediv__(self, key: str | int) -> YamlEntry:
+        return YamlEntry(self.project, self.path, (*self.keys, key))
 
     @property
     def text(self) -> str:
         return self.project.text(self.path)
 
     @property
-    def parent(self) -> Entry:
-        return Entry(self.project, self.path, self.keys[:-1])
+    def parent(self) -> YamlEntry:
+        return YamlEntry(self.project, self.path, self.keys[:-1])
 
     @property
     def node(self) -> Any:
@@ -43,7 +43,7 @@ class Entry:
         return value.strip() if isinstance(value, str) else ""
 
     @property
-    def children(self) -> list[Entry]:
+    def children(self) -> list[YamlEntry]:
         node = self.node
         if getattr(node, "id", None) == "sequence":
             return [self / index for index in range(len(node.value))]
@@ -55,7 +55,7 @@ class Entry:
 
     @property
     def key(self) -> Span | None:
-        """None unless this is an entry of a block mapping."""
+        """The span of its key, or None unless this is an entry of a block mapping."""
         outer: Any = self.parent.node if self.keys else None
         if getattr(outer, "id", None) != "mapping" or outer.flow_style:
             return None
@@ -69,7 +69,7 @@ class Entry:
 
     @property
     def lines(self) -> Span | None:
-        """From the key's line to the last of its value. A last line without a line end counts as if it had one."""
+        """The whole lines of its key and value. A last line without a line end counts as if it had one."""
         key, text, depth = self.key, self.text + _padding(self.text), len(self.indent)
         if key is None:
             return None
@@ -91,7 +91,10 @@ class Entry:
 
     @property
     def is_removable(self) -> bool:
-        """An anchor may be in use elsewhere, and a mapping that loses its last entry is no mapping."""
+        """Whether it can be deleted.
+
+        Not if it has an anchor, which may be in use, or is its mapping's last entry.
+        """
 
         return self.lines is not None and self.is_plain and len(self.parent.children) > 1
 
@@ -100,13 +103,13 @@ class Entry:
         return not getattr(self.node, "anchor", None) and all(child.is_plain for child in self.children)
 
     def free_key(self, wanted: str) -> str:
-        """A key that can stand beside this one."""
+        """A key like `wanted` that no sibling has."""
         while (self.parent / wanted).node is not None or wanted in ("yes", "no", "on", "off", "null", "true", "false"):
             wanted += "_2"
         return wanted
 
     def sibling(self, key: str, texts: Mapping[str, str], verbatim: Iterable[str] = ()) -> Splice:
-        """A mapping below this one, with each text in the style that this one has for it."""
+        """The splice that adds a mapping below this one, with each text in this one's style."""
         newline, inner = newline_of(self.text), self.children[0].indent
         step = inner[len(self.indent) :]
         written = [f"{self.indent}{key}:"]
@@ -121,7 +124,7 @@ class Entry:
         return self.below(newline + newline.join(written))
 
     def below(self, source: str) -> Splice:
-        """Lines right below this entry. A file that ends without a line end still does."""
+        """The splice that adds lines right below this entry. A missing final newline stays missing."""
         lines, newline = self.lines, newline_of(self.text)
         assert lines is not None
         if lines.end > len(self.text):
@@ -129,7 +132,7 @@ class Entry:
         return Span(self.path, lines.end, lines.end), source + newline
 
 
-def deletions(entries: Iterable[Entry]) -> Iterator[Splice]:
+def deletions(entries: Iterable[YamlEntry]) -> Iterator[Splice]:
     """Delete entries, each run of them with the blank line that sets it off."""
     runs: list[tuple[str, Span]] = []
     for lines, text in sorted({(lines, entry.text) for entry in entries if (lines := entry.lines)}):

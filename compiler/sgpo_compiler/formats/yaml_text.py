@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..alignment import changes
+from ..alignment import word_changes
 from ..errors import refusal
 from ..instruction import LITERAL_BRACE, Piece, plain_piece
 from ..project import Project, Span, newline_of
@@ -102,7 +102,7 @@ def _spellings(source: str, old: str, new: str, indent: str, newline: str, is_js
 
 
 def double_quoted(text: str) -> str:
-    """Valid as YAML and as JSON, on one line."""
+    """The text in double quotes on one line, valid both as YAML and as JSON."""
     quoted = json.dumps(text, ensure_ascii=False)
     return "".join(char if char.isprintable() or char > "\uffff" else json.dumps(char)[1:-1] for char in quoted)
 
@@ -118,7 +118,7 @@ def _refolded(body: str, old: str, new: str, indent: str, newline: str) -> str:
     offsets: dict[int, int] = {}
     for shown, written in zip(re.finditer(r"\S+", old), re.finditer(r"\S+", body), strict=False):
         offsets |= {shown.start(): written.start(), shown.end(): written.end()}
-    for a, b, c, d in reversed(changes(old, new)):
+    for a, b, c, d in reversed(word_changes(old, new)):
         if a not in offsets or b not in offsets:
             return _refolded(indent + "x", "x", new, indent, newline) if old != "x" else body
         column = offsets[a] - body.rfind("\n", 0, offsets[a]) - 1

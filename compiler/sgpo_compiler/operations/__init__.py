@@ -7,6 +7,7 @@ from typing import Any
 from .add_agent import AddAgent
 from .add_field import AddField
 from .add_rule import AddRule
+from .add_skill import AddSkill
 from .add_tool import AddTool
 from .align import Align
 from .base import Operation
@@ -44,6 +45,7 @@ _STEPS: tuple[Operation[Any], ...] = (
     Skill(),
     Hook(),
     Setting(),
+    AddSkill(),
 )
 OPERATIONS: dict[str, Operation[Any]] = {operation.name: operation for operation in _STEPS}
 """By name. Nothing else lists the operations, and nothing keeps a copy."""

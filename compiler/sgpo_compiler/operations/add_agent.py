@@ -8,7 +8,7 @@ from itertools import count
 from typing import ClassVar
 
 from ..declaration import Declaration, NewAgent, Part, Side
-from ..editing.changes import Changes, edge
+from ..editing.changes import Changes, edge_label
 from ..editing.draft import Draft, placeholder_violations
 from ..errors import EditRefused, Violation, refusal
 from ..names import normalize_name
@@ -91,17 +91,17 @@ class AddAgent(Operation[AddAgentContent]):
         named = (request.content.get(end) for end in ("after", "before"))
         keys = _ends(changes.base, *(changes.base.require(target).key if target else None for target in named))
         if sequence := _sequence(changes.base, *keys):
-            yield edge(changes.label[sequence], name)
+            yield edge_label(changes.label[sequence], name)
             return
         after, before = ([changes.label[end]] if end else [] for end in keys)
         if not after and not before and key:
             # The request leaves the wiring open, so the edit's own routes to and from the new agent count.
             topology = changes.head.topology
             after, before = ([changes.label[k] for k in ends[key]] for ends in (topology.callers, topology.successors))
-            yield from (edge(a, b) for a in after for b in before if edge(a, b) in changes.edges)
+            yield from (edge_label(a, b) for a in after for b in before if edge_label(a, b) in changes.edges)
         else:
-            yield from (edge(a, b) for a in after for b in before if edge(a, b) in changes.old_edges)
-        wiring = [*(edge(source, name) for source in after), *(edge(name, target) for target in before)]
+            yield from (edge_label(a, b) for a in after for b in before if edge_label(a, b) in changes.old_edges)
+        wiring = [*(edge_label(source, name) for source in after), *(edge_label(name, target) for target in before)]
         yield from (label for label in wiring if label not in changes.old_edges)
 
     def misfits(self, changes: Changes, request: Order) -> Iterator[Violation]:

@@ -16,6 +16,7 @@ class AddRule(Operation[RuleContent]):
     name = "add-rule"
     content = RuleContent
     in_place = True
+    can_save = True
     summary = "Add a rule to {first}"
     purpose = "Adds a rule at the end of an instruction, and leaves the rest."
     ask = "Give the rule, which speaks to the agent and may be several sentences."

@@ -81,6 +81,8 @@ class Operation(ABC, Generic[C]):
     """Keys of its content that belong to the request, and are not a writer's to choose."""
     removes: ClassVar[bool] = False
     """It takes text or an agent away, which a delivery allows only on evidence that this pays."""
+    can_save: ClassVar[bool] = False
+    """It can make rollouts cheaper, and takes no tool or route from cases that the tasks may lack."""
     quotes_tasks: ClassVar[bool] = False
     """Its content may hold optimization tasks word for word."""
     summary: ClassVar[str] = "Apply {operation} to {all}"

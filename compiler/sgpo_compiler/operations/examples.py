@@ -25,10 +25,11 @@ class Examples(Operation[ExamplesContent]):
     quotes_tasks = True
     in_place = True
     supersedes = True
+    can_save = True
     summary = "Give {first} worked examples"
     purpose = (
         "Ends an instruction with a block of worked examples, in place of any earlier block. It alone may quote the "
-        "tasks."
+        'tasks. Each example takes three lines: "Input: …", "Reply: …" and a blank one.'
     )
     ask = (
         "Give all the examples of the new block, in order. Each takes three lines, and one more for each line break "

@@ -20,6 +20,7 @@ class Prune(Operation[PruneContent]):
     content = PruneContent
     removes = True
     in_place = True
+    can_save = True
     summary = "Prune the instruction of {first}"
     purpose = "Removes passages from an instruction."
     ask = "Give each passage to remove, exactly as the instruction has it."

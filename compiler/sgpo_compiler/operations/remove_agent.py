@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from ..declaration import Declaration, Part
-from ..editing.changes import Changes, edge
+from ..editing.changes import Changes, edge_label
 from ..editing.draft import Draft
 from ..errors import Violation, refusal
 from ..reading.harness import Harness
@@ -20,6 +20,7 @@ class RemoveAgent(Operation[Content]):
     parts: ClassVar[frozenset[Part]] = frozenset()
     content = Content
     removes = True
+    can_save = True
     summary = "Remove the agent {first}"
     purpose = "Removes an agent, and joins the routes around it."
     example = "{}"
@@ -45,7 +46,7 @@ class RemoveAgent(Operation[Content]):
         yield from (label for label, found in changes.old_edges.items() if key in (found.source, found.target))
         optional = changes.base.dialect(changes.base.agents[key]).wires_itself
         for caller, successors in _joins(changes.base, key).items():
-            joins = (edge(changes.label[caller], changes.label[successor]) for successor in successors)
+            joins = (edge_label(changes.label[caller], changes.label[successor]) for successor in successors)
             yield from (label for label in joins if not optional or label in changes.edges)
 
     def misfits(self, changes: Changes, request: Order) -> Iterator[Violation]:

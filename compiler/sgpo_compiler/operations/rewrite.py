@@ -20,6 +20,7 @@ class Rewrite(Operation[RewriteContent]):
     scopes: ClassVar[Mapping[int, str]] = {1: "single", 2: "pair"}
     content = RewriteContent
     whole_text = True
+    can_save = True
     summary = "Rewrite the instruction of {all}"
     purpose = "Gives an agent a new instruction. Its block of worked examples stays."
     ask = "Give the whole new instruction of each target, without its block of worked examples, which is kept for you."

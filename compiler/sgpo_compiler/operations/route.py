@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pydantic import StrictBool
 
 from ..declaration import Declaration, Part
-from ..editing.changes import Changes, edge
+from ..editing.changes import Changes, edge_label
 from ..editing.draft import Draft
 from ..errors import Violation
 from ..reading.harness import Harness
@@ -63,7 +63,7 @@ class Route(Operation[RouteContent]):
     def requested(self, changes: Changes, request: Order) -> list[str]:
         source = changes.base.require(request.targets[0])
         target = _destination(changes.base, source, request.targets[1])
-        return [edge(changes.label[source.key], changes.label.get(target, target))]
+        return [edge_label(changes.label[source.key], changes.label.get(target, target))]
 
     def misfits(self, changes: Changes, request: Order) -> Iterator[Violation]:
         [label] = self.requested(changes, request)

@@ -33,6 +33,7 @@ class Setting(ObjectEdit[SettingContent]):
     kinds = ("setting",)
     content = SettingContent
     whole_text = True
+    can_save = True
     summary = "Change the setting {name}"
     purpose = "Gives a setting another value."
     ask = "Give the value, of the same type as now."

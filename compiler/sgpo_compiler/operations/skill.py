@@ -14,7 +14,7 @@ from ..project import Project
 from .base import Content, Prose
 from .object_edit import ObjectEdit, prose_faults
 
-_LONGEST_DESCRIPTION = 1024
+LONGEST_DESCRIPTION = 1024
 """The Agent Skills format's limit. Frameworks cut a longer one."""
 
 
@@ -28,6 +28,7 @@ class Skill(ObjectEdit[SkillContent]):
     kinds = ("skill", "memory")
     content = SkillContent
     whole_text = True
+    can_save = True
     summary = "Revise the {kind} {name}"
     purpose = "Gives a skill or a memory file a new text, or a skill a new description."
     ask = "Give the whole new body without front matter, the new description, or both. Null keeps one as it is."
@@ -39,9 +40,8 @@ class Skill(ObjectEdit[SkillContent]):
             raise RequestError(f"The content of skill needs a body, a description or both, like {self.example}")
         if content.description and found.describe is None:
             raise RequestError(f"{targets[0]} has no description. Give only content.body.")
-        pasted = front_matter.parse(content.body.strip() + "\n") if content.body and found.describe else None
-        if pasted and {"name", "description"} & pasted.entries.keys():
-            raise refusal("operation", "The body starts with front matter. Give only the text below it.")
+        if content.body and found.describe:
+            refuse_front_matter(content.body)
         if content.body:
             draft.set_prose(found.key, content.body.strip())
         if content.description:
@@ -53,10 +53,16 @@ class Skill(ObjectEdit[SkillContent]):
         yield from prose_faults(name, old, new)
         if old.description == new.description:
             return
-        if len(new.description) > _LONGEST_DESCRIPTION:
-            yield Violation("operation", f"The description of {name} is over {_LONGEST_DESCRIPTION} characters long.")
+        if len(new.description) > LONGEST_DESCRIPTION:
+            yield Violation("operation", f"The description of {name} is over {LONGEST_DESCRIPTION} characters long.")
         if (cause := _error(excerpts.head.project, new.file)) and not _error(excerpts.base.project, old.file):
             yield Violation("load", f"The front matter of {new.file} no longer parses: {cause}")
+
+
+def refuse_front_matter(body: str) -> None:
+    pasted = front_matter.parse(body.strip() + "\n")
+    if pasted and {"name", "description"} & pasted.entries.keys():
+        raise refusal("operation", "The body starts with front matter. Give only the text below it.")
 
 
 def _error(project: Project, path: str) -> str | None:

@@ -25,6 +25,7 @@ class ToolDoc(ObjectEdit[ToolDocContent]):
     kinds = ("tool",)
     content = ToolDocContent
     whole_text = True
+    can_save = True
     summary = "Describe the tool {name} anew"
     purpose = "Gives a tool a new description, by which the model chooses it and fills in its arguments."
     ask = (

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from ..declaration import Import, Layout
 from ..project import Project, Span
-from .analysis.headers import content, header, is_future
+from .analysis.headers import code_statements, header_spans, is_future
 from .analysis.imports import exports, uses_of
 from .analysis.module import FUNCTIONS, STRING, bound_name
 from .analysis.program import Program
@@ -36,7 +36,7 @@ def layout(root: Ref, harmless: Callable[[Ref], bool]) -> Layout:
         if isinstance(node, ast.stmt) and isinstance(outer, scopes)
     )
     imports = [statement.lines or statement.span for statement in statements]
-    frame = (span for span in header(root) if not any(other.holds(span) for other in imports))
+    frame = (span for span in header_spans(root) if not any(other.holds(span) for other in imports))
     return Layout(
         comments=tuple(span for kind, span in trivia if kind == "comment"),
         glue=(*(span for kind, span in trivia if kind == "blank"), *imports),
@@ -49,7 +49,7 @@ def layout(root: Ref, harmless: Callable[[Ref], bool]) -> Layout:
 def _import(alias: Ref, harmless: Callable[[Ref], bool]) -> Import:
     # A future import acts on every statement, so it may come and go only where all of them are agents'.
     future = is_future(alias.parent.node)
-    uses = content(alias.at(alias.module.tree)) if future else uses_of(alias)
+    uses = code_statements(alias.at(alias.module.tree)) if future else uses_of(alias)
     starts = tuple(use.span.start for use in uses)
     return Import(bound_name(alias.node) or "", _origin(alias), starts, future or harmless(alias))
 

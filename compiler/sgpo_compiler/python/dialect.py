@@ -14,20 +14,23 @@ from . import checking
 from .agents import creation, removal, wiring
 from .agents.contracts import HARMLESS
 from .agents.reading import Reading
-from .agents.routes import Link
-from .analysis.functions import Written
+from .agents.routes import RouteElement
+from .analysis.functions import ProposedFunction
 from .analysis.program import Program
 from .analysis.ref import Ref
-from .analysis.sites import Site
+from .analysis.sites import AgentSite
 from .framework import Framework
-from .objects.controls import Controls, Search
-from .objects.tools import Tools
-from .objects.toolsets import Bundles, PythonToolset
+from .objects.controls import ControlFinder, Controls
+from .objects.tools import ToolIndex
+from .objects.toolsets import PythonToolset, ToolLists
 from .prompts.follow import DEDENTS
 
 
 class PythonDialect(Dialect):
-    """A subclass sets `name` and `framework`, and overrides whatever its framework does differently."""
+    """The base class for Python frameworks.
+
+    A subclass sets `name` and `framework`, and overrides whatever its framework does differently.
+    """
 
     framework: Framework
     controls: Controls | None = None
@@ -47,17 +50,17 @@ class PythonDialect(Dialect):
         reading = self.reading(project)
         return [reading.declaration(site, self.name) for site in reading.sites.all]
 
-    def _tools(self, project: Project) -> Tools | None:
+    def _tools(self, project: Project) -> ToolIndex | None:
         reading = self.reading(project)
-        return Tools(reading, reading.framework.tool_style) if reading.framework.tool_style else None
+        return ToolIndex(reading, reading.framework.tool_style) if reading.framework.tool_style else None
 
-    def _bundles(self, project: Project) -> Bundles | None:
+    def _bundles(self, project: Project) -> ToolLists | None:
         tools = project.shared(self._tools)
-        return Bundles(tools) if tools else None
+        return ToolLists(tools) if tools else None
 
-    def search(self, project: Project) -> Search | None:
+    def search(self, project: Project) -> ControlFinder | None:
         tools = project.shared(self._tools)
-        return Search(tools, self.controls) if tools and self.controls else None
+        return ControlFinder(tools, self.controls) if tools and self.controls else None
 
     def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
         return [found for part in map(project.shared, (self._tools, self.search)) if part for found in part.objects()]
@@ -69,7 +72,7 @@ class PythonDialect(Dialect):
         optional = self.tools_are_optional(project, site)
         return bundles.tools.profile_toolset(site) or PythonToolset(bundles, site, optional=optional)
 
-    def tools_are_optional(self, project: Project, site: Site) -> bool:
+    def tools_are_optional(self, project: Project, site: AgentSite) -> bool:
         """Whether the agent takes the argument, and has no tools without it."""
         return False
 
@@ -99,7 +102,7 @@ class PythonDialect(Dialect):
     def function(self, path: str, source: str) -> Code | None:
         if not path.endswith(".py"):
             return None
-        node = Written.read(source).node
+        node = ProposedFunction.read(source).node
         return Code(node.name, [ast.dump(statement) for statement in node.body])
 
     def broken_names(self, project: Project, paths: Collection[str]) -> Iterable[str]:
@@ -107,23 +110,25 @@ class PythonDialect(Dialect):
 
     def reference(self, project: Project, agent: Declaration) -> str | None:
         reading = self.reading(project)
-        return removal.user_of(reading, reading.site[agent.key])
+        return removal.file_using(reading, reading.site[agent.key])
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
         reading = self.reading(project)
         return self.route_plan(project, reading.site[source.key], reading.site[target.key]) is not None
 
-    def route_plan(self, project: Project, source: Site, target: Site) -> wiring.Plan | None:
+    def route_plan(self, project: Project, source: AgentSite, target: AgentSite) -> wiring.DeferredEdit | None:
         """How to write a new route, if there is a way."""
         return wiring.plan_route(self.reading(project), source, target)
 
-    def redirection(self, project: Project, source: Site, link: Link, target: Site) -> list[Splice] | None:
+    def redirection(
+        self, project: Project, source: AgentSite, link: RouteElement, target: AgentSite
+    ) -> list[Splice] | None:
         """How to point a route at another agent in its place, if there is a way."""
-        return wiring.retargeted(self.reading(project), link, target)
+        return wiring.retarget_route(self.reading(project), link, target)
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         reading = self.reading(project)
-        return creation.has_room(reading, reading.site[neighbour.key])
+        return creation.can_add_beside(reading, reading.site[neighbour.key])
 
     def can_remove_agent(self, project: Project, agent: Declaration) -> bool:
         reading = self.reading(project)
@@ -139,15 +144,15 @@ class PythonDialect(Dialect):
         link = next((link for link in reading.lists[site].links if link.route == old), None)
         if link:
             moved = self.redirection(project, site, link, target) if target else None
-            return project.spliced(moved or wiring.unlinked(reading, link))
+            return project.spliced(moved or wiring.remove_route(reading, link))
         plan = self.route_plan(project, site, target) if target else None
         return project.spliced(plan() if plan else [])
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         reading = self.reading(project)
-        return project.spliced(creation.declared(reading, reading.site[neighbour.key], agent))
+        return project.spliced(creation.declare_agent(reading, reading.site[neighbour.key], agent))
 
     def remove_agent(self, project: Project, agent: Declaration) -> Patch:
         reading = self.reading(project)
         others = [other for other in self.read(project) if other.key != agent.key]
-        return removal.removed(reading, reading.site[agent.key], agent, others)
+        return removal.remove_agent(reading, reading.site[agent.key], agent, others)

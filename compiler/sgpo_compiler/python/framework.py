@@ -40,7 +40,11 @@ LANGCHAIN_TOOLS = ToolStyle(
 
 @dataclass(frozen=True)
 class Framework:
-    """Keys are the constructor's keyword arguments, which are also the attributes that later code can set."""
+    """Describes a framework's agent constructor.
+
+    Keys are the constructor's keyword arguments, which are also the attributes that later code can
+    set.
+    """
 
     constructors: frozenset[str]
     """Every dotted name under which the class or function can be imported."""

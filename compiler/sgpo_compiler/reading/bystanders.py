@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
+from ..assistants import FOLDERS
 from ..project import Project
 
-_ASSISTANTS = "claude|cursor|agents?|codex|gemini|opencode|windsurf|roo|kiro|cline|continue|junie|trae|github|specify"
+_FIXTURES = r"_*(?:fixtures?|mocks|snapshots)_*|test_?data|e2e"
+_FIXTURE = re.compile(rf"(?:^|/)(?:{_FIXTURES})/")
 _ANYWHERE = re.compile(
-    rf"(?:^|/)(?:\.(?:{_ASSISTANTS})|_*(?:fixtures?|mocks|snapshots)_*|test_?data|e2e)/"
-    r"|\.(?:test|spec|e2e|eval|bench)\.[cm]?[jt]sx?$"
+    rf"(?:^|/)(?:\.(?:{FOLDERS}|github|specify)|{_FIXTURES})/|\.(?:test|spec|e2e|eval|bench)\.[cm]?[jt]sx?$"
 )
+_OWN_NAME = re.compile(r"(?<=/)(?:skills|agents|rules)/.*")
 _OUTSIDE_OF_PACKAGES = re.compile(r"(?:^|/)(?:bench(?:marks?)?|evals?|evaluations?|\w+[_-]tests|tests[_-]\w+)/")
 _EXAMPLES = re.compile(r"(?:^|/)(?:examples?|samples?|cookbooks?|tutorials?|demos?)/")
 
@@ -18,6 +20,12 @@ _EXAMPLES = re.compile(r"(?:^|/)(?:examples?|samples?|cookbooks?|tutorials?|demo
 def bystander(project: Project, path: str) -> str | None:
     """The folder or file that sets a path apart from the product, unless `harness.paths` leads into it."""
     return _place(project, _ANYWHERE.search(path)) or _outside_of_packages(project, _OUTSIDE_OF_PACKAGES, path)
+
+
+def is_fixture(project: Project, path: str) -> bool:
+    """Whether a coding agent's file is test data. A skill or a rule may itself be called `e2e` or `evals`."""
+    path = _OWN_NAME.sub("", path)
+    return bool(_place(project, _FIXTURE.search(path)) or _outside_of_packages(project, _OUTSIDE_OF_PACKAGES, path))
 
 
 def is_example(project: Project, path: str) -> bool:

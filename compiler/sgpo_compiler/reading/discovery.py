@@ -34,7 +34,7 @@ def discover(files: Files, settings: Settings = DEFAULT_SETTINGS) -> Graph:
         entries=tuple(ids[key] for key in topology.entries),
         harness=harness,
         objects=objects,
-        left_out=tuple(harness.left_out),
+        left_out=tuple(place for place in harness.left_out if all(found.file != place for found in objects)),
     )
 
 

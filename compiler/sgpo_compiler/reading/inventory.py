@@ -36,7 +36,11 @@ class Inventory:
 
     def _is_the_products(self, found: ObjectDeclaration) -> bool:
         roster = self._roster
-        return not found.file.startswith(tuple(roster.left_out)) or any(key in roster.agents for key in found.agents)
+        if any(key in roster.agents for key in found.agents):
+            return True
+        if roster.settings.skills_folder is not None:
+            return bool(roster.claimants[found.file])
+        return not found.file.startswith(tuple(roster.left_out))
 
     def _declared(self) -> Iterator[ObjectDeclaration]:
         roster = self._roster

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
+from ..assistants import ROOT_FILES, SKILL, is_assistants
 from ..declaration import Claim, Declaration, Part
 from ..dialects.constructors.mapped import NAME as CONSTRUCTORS
 from ..dialects.prompt_files.guessing import candidates, guesses_in
@@ -15,7 +16,8 @@ from ..instruction import Instruction
 from ..objects import ObjectDeclaration
 from ..project import Project, Span
 from ..topology import reach
-from .bystanders import bystander, is_example
+from .bystanders import bystander, is_example, is_fixture
+from .guidance import guidance
 
 _CODE = (Part.DECLARATION, Part.TOOLS)
 """The parts of an agent that a prompt of its own standing may lie in."""
@@ -26,15 +28,37 @@ def settled(
     project: Project, found: list[Declaration], objects: Callable[[], Iterable[ObjectDeclaration]]
 ) -> tuple[list[Declaration], list[str]]:
     """The agents, and the folders whose agents are left out. `objects` is slow, and is called only if need be."""
+    if project.settings.skills_folder is not None:
+        return _of_a_coding_agent(project, found), []
     apart = {agent.key: bystander(project, agent.file) for agent in found if agent.dialect != DIALECT_NAME}
     product = [agent.key for agent in found if not apart.get(agent.key)]
     kept = _kept(found, product, apart)
     # A test's agent does not own the product's prompt that it uses.
     guesses = _guesses(project, found, _by_file(agent for agent in found if agent.key in kept), objects)
+    only_skills = all(agent.file.endswith(SKILL) for agent in found if agent.key in product)
+    guides = guidance(project, _files(found), only_named=bool(guesses) or not only_skills)
     if not product and not guesses:
-        kept = {agent.key for agent in found}
-    left_out = sorted({place for key, place in apart.items() if place and key not in kept})
-    return _nested(project, [*(agent for agent in found if agent.key in kept), *guesses]), left_out
+        own = {agent.key for agent in found if is_assistants(agent.file) and not is_fixture(project, agent.file)}
+        kept = own if guides else {agent.key for agent in found}
+    guided = _files(guides)
+    agents = [*(agent for agent in found if agent.key in kept), *guides, *(g for g in guesses if g.file not in guided)]
+    left_out = {place for key, place in apart.items() if place and key not in kept}
+    left_out |= {path for path in ROOT_FILES if project.has(path) and project.settings.searches(path)} - _files(agents)
+    return _nested(project, agents), sorted(left_out)
+
+
+def _of_a_coding_agent(project: Project, found: list[Declaration]) -> list[Declaration]:
+    """Its own files are the harness then, with what the config declares. The product is only what it works on."""
+    own = [
+        agent
+        for agent in found
+        if agent.dialect == DIALECT_NAME or (is_assistants(agent.file) and not is_fixture(project, agent.file))
+    ]
+    return [*own, *guidance(project, _files(own))]
+
+
+def _files(agents: Iterable[Declaration]) -> set[str]:
+    return {claim.span.file for agent in agents for claim in agent.claims}
 
 
 def _kept(found: list[Declaration], product: list[str], apart: dict[str, str | None]) -> set[str]:

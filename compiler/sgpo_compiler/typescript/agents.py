@@ -16,11 +16,11 @@ from ..project import Project, Span
 from .bindings import binding, imported
 from .follow import Follower, NotFollowed
 from .framework import Framework
-from .places import place_of
+from .places import address_of
 from .program import Program
-from .search import is_of
+from .search import belongs_to_package
 from .source import FUNCTIONS, Ref, source_of
-from .tools import Tool, tools_in
+from .tools import ToolDefinition, tools_in
 
 _FIXED = "sgpo does not change routes in TypeScript."
 _HANDLERS = ("GET", "POST", "PUT", "PATCH", "default", "handler")
@@ -28,7 +28,7 @@ _MOST_HOPS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class AgentCall:
     """The call that declares an agent."""
 
     key: str
@@ -44,13 +44,13 @@ class Reading:
         self.program = project.shared(Program)
         self._importers = paths
         self._paths = [path for path in paths if project.settings.searches(path)]
-        self.sites: dict[Span, Site] = {}
-        self._variants: defaultdict[Site, list[Site]] = defaultdict(list)
+        self.sites: dict[Span, AgentCall] = {}
+        self._variants: defaultdict[AgentCall, list[AgentCall]] = defaultdict(list)
         """Calls in one function with one instruction, as for each of two providers, are one agent."""
-        firsts: dict[object, Site] = {}
+        firsts: dict[object, AgentCall] = {}
         for call, key in _keyed(self._calls((*framework.constructors, *framework.calls), self._paths), dialect):
             options = self.program.members(call.arguments[0]) if call.arguments else {}
-            site = Site(key, call, options, self._export(call) in framework.constructors)
+            site = AgentCall(key, call, options, self._export(call) in framework.constructors)
             given = self._instruction_of(site)
             if site.is_object or "tools" in options or given:
                 function = next((outer for outer in call.ancestors() if outer.type in FUNCTIONS), None)
@@ -69,18 +69,18 @@ class Reading:
             yield self._declaration(site, name, guard=site in guards)
 
     def objects(self) -> Iterator[ObjectDeclaration]:
-        found: dict[Span, Tool] = {}
+        found: dict[Span, ToolDefinition] = {}
         users: defaultdict[Span, list[str]] = defaultdict(list)
         for site, held in self._tools.items():
             for tool in (tool for tool in held if tool.description or "execute" in tool.options):
                 found.setdefault(tool.definition.span, tool)
                 users[tool.definition.span].append(site.key)
         for call in self._calls(self._framework.tool_makers, self._paths):
-            found.setdefault(call.span, Tool.at(self.program, call))
+            found.setdefault(call.span, ToolDefinition.at(self.program, call))
         for ref, key in _keyed((found[span].definition for span in sorted(found)), "tool"):
             yield found[ref.span].declaration(self.program, key, users[ref.span])
 
-    def site_of(self, ref: Ref) -> Site | None:
+    def site_of(self, ref: Ref) -> AgentCall | None:
         """The agent that an expression stands for, or is a route to. A clone is the same agent."""
         for _ in range(_MOST_HOPS + 1):
             ref = self.program.result(ref)
@@ -106,14 +106,14 @@ class Reading:
     def _export(self, call: Ref) -> str:
         """What is called, if it is the framework's."""
         module, name = (call.callee and imported(call.callee)) or ("", "")
-        return name if is_of(module, self._framework.package) else ""
+        return name if belongs_to_package(module, self._framework.package) else ""
 
     @cached_property
-    def _names(self) -> dict[Site, str]:
-        """An agent without a name takes its variable's, and a call its function's."""
+    def _names(self) -> dict[AgentCall, str]:
+        """Each agent's name. An agent without a name takes its variable's, and a call its function's."""
         names, nearest = {}, {}
         for site in self.sites.values():
-            place, path = place_of(site.call), site.call.source.path
+            place, path = address_of(site.call), site.call.source.path
             given = (self.program.text(site.options.get(key)) for key in self._framework.name_keys if site.is_object)
             words = [word for word in place.names if not word.endswith("()")]
             word = "".join(words[:1] if site.is_object else (place.function or ())[:1])
@@ -132,24 +132,24 @@ class Reading:
         value = self.program.value(given)
         return (("identifier" in value.type and binding(value)) or value).span
 
-    def _instruction_of(self, site: Site) -> Ref | None:
+    def _instruction_of(self, site: AgentCall) -> Ref | None:
         given = (site.options.get(key) for key in self._framework.instruction_keys)
         messages = (item for key in ("messages", "prompt") for item in self.program.elements(site.options.get(key)))
         system = (item for item in messages if self.program.text(self.program.members(item).get("role")) == "system")
         return next(filter(None, given), None) or next(system, None)
 
     @cached_property
-    def _instructions(self) -> dict[Site, Instruction | str]:
+    def _instructions(self) -> dict[AgentCall, Instruction | str]:
         return {site: self._instruction(site) for site in self.sites.values()}
 
     @cached_property
-    def _spans(self) -> dict[Site, list[Span]]:
+    def _spans(self) -> dict[AgentCall, list[Span]]:
         """Each agent's call and text, either of which may lie inside another agent's call."""
         texts = {site: () if isinstance(text, str) else text.pieces for site, text in self._instructions.items()}
         calls = {site: [one.call.span for one in variants] for site, variants in self._variants.items()}
         return {site: [*calls[site], *(piece.span for piece in pieces)] for site, pieces in texts.items()}
 
-    def _instruction(self, site: Site) -> Instruction | str:
+    def _instruction(self, site: AgentCall) -> Instruction | str:
         """The text, or why there is none."""
         framework = self._framework
         if later := next((use for key in framework.instruction_keys for use in self._assigned(site, key)), None):
@@ -161,7 +161,7 @@ class Reading:
         except NotFollowed as cause:
             return str(cause)
 
-    def _declaration(self, site: Site, name: str, *, guard: bool) -> Declaration:
+    def _declaration(self, site: AgentCall, name: str, *, guard: bool) -> Declaration:
         path, text = site.call.source.path, self._instructions[site]
         instruction = text if isinstance(text, Instruction) else None
         variants = self._variants[site]
@@ -205,10 +205,10 @@ class Reading:
             yield from self._model(part, seen)
 
     @cached_property
-    def _tools(self) -> dict[Site, list[Tool]]:
+    def _tools(self) -> dict[AgentCall, list[ToolDefinition]]:
         return {site: list(tools_in(self.program, site.options.get("tools"))) for site in self.sites.values()}
 
-    def _routes(self, site: Site) -> Iterator[Route]:
+    def _routes(self, site: AgentCall) -> Iterator[Route]:
         program, key = self.program, self._framework.route_key
         assigned = list(self._assigned(site, key)) if key else []
         lists = [*filter(None, [site.options.get(key)]), *assigned]
@@ -225,13 +225,13 @@ class Reading:
             if other:
                 yield Route(self._names[other], other.key, ref.span, fixed=_FIXED)
 
-    def _members(self, site: Site, name: str) -> Iterator[Ref]:
+    def _members(self, site: AgentCall, name: str) -> Iterator[Ref]:
         """Each `agent.name`, where the agent is this one."""
         return (member.wrapped for member, owner in self._accesses[name] if owner is site)
 
     @cached_property
-    def _accesses(self) -> defaultdict[str, list[tuple[Ref, Site | None]]]:
-        found: defaultdict[str, list[tuple[Ref, Site | None]]] = defaultdict(list)
+    def _accesses(self) -> defaultdict[str, list[tuple[Ref, AgentCall | None]]]:
+        found: defaultdict[str, list[tuple[Ref, AgentCall | None]]] = defaultdict(list)
         names = "|".join(filter(None, (self._framework.route_key, *self._framework.instruction_keys)))
         for path in self._paths:
             for member in source_of(self._project, path).matching(rf"\.(?:{names})\b"):
@@ -239,16 +239,16 @@ class Reading:
                     found[member.word("property")].append((member, self.site_of(holder)))
         return found
 
-    def _assigned(self, site: Site, name: str) -> Iterator[Ref]:
+    def _assigned(self, site: AgentCall, name: str) -> Iterator[Ref]:
         """The values that code later gives to one of the agent's options."""
         for member in self._members(site, name):
             parent = member.parent
             if parent and parent.type == "assignment_expression" and parent.field("left") == member:
                 yield from filter(None, [parent.field("right")])
 
-    def run_by(self, code: Ref) -> list[Site]:
+    def run_by(self, code: Ref) -> list[AgentCall]:
         """The agents that some code runs, itself or through a few other definitions."""
-        found: dict[Site, None] = {}
+        found: dict[AgentCall, None] = {}
         seen, pending = set(), [self.program.value(code)]
         for _ in range(_MOST_HOPS):
             refs = [ref for definition in pending for ref in definition.walk()]
@@ -262,7 +262,7 @@ class Reading:
                     pending.append(value)
         return list(found)
 
-    def _looked_up(self, call: Ref) -> Site | None:
+    def _looked_up(self, call: Ref) -> AgentCall | None:
         """The agent of a call such as `mastra.getAgent("writer")`."""
         if not (call.method and call.method[1] == self._framework.registry[1] and call.arguments):
             return None
@@ -270,7 +270,7 @@ class Reading:
         return next((site for _, key, site in self.registered if key == name), None)
 
     @cached_property
-    def registered(self) -> list[tuple[Ref, str, Site | None]]:
+    def registered(self) -> list[tuple[Ref, str, AgentCall | None]]:
         """Each registry with each of its agents, and the name that it knows it by."""
         registries = self._calls(self._framework.registry[:1], self._importers) if self._framework.registry[0] else ()
         return [
@@ -285,5 +285,5 @@ def _keyed(refs: Iterable[Ref], kind: str) -> Iterator[tuple[Ref, str]]:
     """Each with a key that is the same in other snapshots."""
     seen: Counter[str] = Counter()
     for ref in refs:
-        seen[key := f"{ref.source.path}::{kind}::{'.'.join(place_of(ref).address)}"] += 1
+        seen[key := f"{ref.source.path}::{kind}::{'.'.join(address_of(ref).address)}"] += 1
         yield ref, f"{key}#{seen[key]}"

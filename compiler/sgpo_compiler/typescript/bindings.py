@@ -13,13 +13,13 @@ _NAMES = frozenset({"identifier", "shorthand_property_identifier_pattern"})
 
 
 def binding(use: Ref) -> Ref | None:
-    """The name, where it is declared or imported."""
+    """Where a used name is declared or imported."""
     name = use.code
-    return next((found for scope in use.ancestors() if (found := declared(scope).get(name))), None)
+    return next((found for scope in use.ancestors() if (found := names_in_scope(scope).get(name))), None)
 
 
 @lru_cache(maxsize=4096)
-def declared(scope: Ref) -> dict[str, Ref]:
+def names_in_scope(scope: Ref) -> dict[str, Ref]:
     """The names that a node declares for what is inside it."""
     if scope.type in _BLOCKS:
         names = [name for statement in scope.children for name in declared_by(statement)]

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class FrameworkDialect(Dialect):
-    """The parser is imported only once a file imports the framework."""
+    """The base class for TypeScript frameworks.
+
+    The parser is imported only once a file imports the framework.
+    """
 
     framework: Framework
 
@@ -40,5 +43,5 @@ class FrameworkDialect(Dialect):
         return reading.objects() if reading else ()
 
     def reference(self, project: Project, agent: Declaration) -> str | None:
-        """No agent can be removed, and any may be started by code."""
+        """Always the agent's file, since no agent can be removed and any may be started by code."""
         return agent.file

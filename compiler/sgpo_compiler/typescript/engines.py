@@ -23,8 +23,11 @@ _RENDERERS: dict[str, TemplateSyntax] = {
 _DOUBLE_BRACES = re.compile(rf"(?<!=)\{{\{{ *{NAME} *\}}\}}")
 
 
-def filled(project: Project, piece: Piece) -> Piece:
-    """The piece as its engine reads it. A `{{name}}` is filled by something, even where no engine shows."""
+def templated_by_use(project: Project, piece: Piece) -> Piece:
+    """The piece as the engine that fills it reads it.
+
+    A `{{name}}` counts as a placeholder even where no engine shows.
+    """
     syntax = project.shared(_engines).get(piece.span)
     if syntax is None and "{{" in piece.text and _DOUBLE_BRACES.search(without_examples(piece.text)):
         syntax = "mustache"

@@ -11,7 +11,7 @@ from ..instruction import Piece, plain_piece
 from ..project import Span
 from . import SUFFIXES
 from .bindings import imported, sole_return
-from .engines import filled
+from .engines import templated_by_use
 from .modules import folders_above
 from .program import Program
 from .source import FUNCTIONS, Ref
@@ -37,7 +37,7 @@ class Follower:
         if self._steps > _MOST_STEPS:
             raise self._unclear(ref, "refers to itself, or is built in too many steps")
         if piece := text_piece(ref):
-            return [filled(program.project, piece)]
+            return [templated_by_use(program.project, piece)]
         if ref.type in FUNCTIONS:
             if (returned := sole_return(ref)) is None:
                 raise self._unclear(ref, "comes from a function without exactly one return")
@@ -112,7 +112,9 @@ class Follower:
         if path.endswith((*SUFFIXES, ".json", ".yaml", ".yml", ".toml")) or not text.strip():
             raise self._unclear(ref, f"comes from {path}, where sgpo finds no one text")
         start = int(text.startswith("\ufeff"))
-        return [filled(self._program.project, plain_piece(Span(path, start, len(text)), text[start:]).stripped())]
+        return [
+            templated_by_use(self._program.project, plain_piece(Span(path, start, len(text)), text[start:]).stripped())
+        ]
 
     def _unclear(self, ref: Ref, cause: str) -> NotFollowed:
         fix = "To make it editable, pass a string or a constant."

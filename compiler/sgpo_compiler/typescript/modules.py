@@ -27,12 +27,12 @@ def settings_in(project: Project, path: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def table(holder: dict[str, Any], key: str) -> dict[str, Any]:
+def json_object(holder: dict[str, Any], key: str) -> dict[str, Any]:
     return found if isinstance(found := holder.get(key), dict) else {}
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """From a file's own folder up to the root, which is the empty string."""
+    """The folders from a file's own up to the root, which is the empty string."""
     while path:
         path = posixpath.dirname(path).lstrip("/")
         yield path
@@ -46,7 +46,9 @@ class Modules:
     def resolve(self, importer: str, module: str) -> str | None:
         key = posixpath.dirname(importer), module
         if key not in self._found:
-            paths = (path for stem in self._stems(importer, module.partition("?")[0]) for path in _spellings(stem))
+            paths = (
+                path for stem in self._stems(importer, module.partition("?")[0]) for path in _candidate_files(stem)
+            )
             self._found[key] = next(filter(self._project.has, paths), None)
         return self._found[key]
 
@@ -63,17 +65,17 @@ class Modules:
                 yield from (posixpath.join(folder, part, module[len(name) + 1 :]) for part in ("src", ""))
 
     def _aliased(self, config: str, module: str) -> Iterator[str]:
-        """By `paths` and `baseUrl`, each from the nearest config that has it."""
+        """Where tsconfig's `paths` and `baseUrl` put a module, each taken from the nearest config that has it."""
         base: str | None = None
         paths: dict[str, Any] = {}
         home = ""
         for _ in range(_MOST_EXTENDS):
             settings, folder = settings_in(self._project, config), posixpath.dirname(config)
-            options = table(settings, "compilerOptions")
+            options = json_object(settings, "compilerOptions")
             if base is None and isinstance(options.get("baseUrl"), str):
                 base = posixpath.join(folder, options["baseUrl"])
             if not paths:
-                paths, home = table(options, "paths"), folder
+                paths, home = json_object(options, "paths"), folder
             if not isinstance(parent := settings.get("extends"), str):
                 break
             config = posixpath.normpath(posixpath.join(folder, parent.removesuffix(".json") + ".json"))
@@ -94,8 +96,8 @@ class Modules:
         return {name: posixpath.dirname(path) for path, name in names.items() if isinstance(name, str)}
 
 
-def _spellings(stem: str) -> Iterator[str]:
-    """TypeScript imports `a.ts` as `a.js`, as `a`, or as its folder."""
+def _candidate_files(stem: str) -> Iterator[str]:
+    """The files that an import may mean. TypeScript imports `a.ts` as `a.js`, as `a`, or as its folder."""
     stem = posixpath.normpath(stem)
     if match := re.fullmatch(r"(.*\.[cm]?)js(x?)", stem):
         yield from (f"{match[1]}ts{match[2]}", f"{match[1]}tsx")

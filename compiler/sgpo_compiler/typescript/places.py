@@ -1,4 +1,4 @@
-"""Where an expression stands, as a dotted address that no edit of a text changes."""
+"""The dotted address of an expression. No edit of a string's text changes it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..literals import Shape
+from ..literals import LiteralKind
 from .source import FUNCTIONS, Ref
 from .texts import constant
 
@@ -34,33 +34,39 @@ _TEXT_TAG = re.compile(r"prompt|dent|trim|^(?:md|markdown|text|txt|xml)$", re.I)
 
 
 @dataclass(frozen=True)
-class Place:
+class ExpressionAddress:
+    """Where a value stands in a file: its dotted address, the names around it, and its role."""
+
     address: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     """The nearest first."""
-    shape: Shape | None = None
+    shape: LiteralKind | None = None
     """None where a value goes nowhere that has a name."""
     role: str = ""
     function: tuple[str, ...] | None = None
     """The address of the function that it is in."""
 
-    def below(self, part: str, shape: Shape | None, name: str | None = None) -> Place:
-        """`name` is what to call it, if not `part`. It may be empty."""
+    def below(self, part: str, shape: LiteralKind | None, name: str | None = None) -> ExpressionAddress:
+        """The address one level down. `name` is what to call it, if not `part`. It may be empty."""
         name = part if name is None else name
         address, names = (*self.address, part) if part else self.address, (name, *self.names) if name else self.names
-        return Place(address, names, Shape.MESSAGE if self.role and shape else shape, self.role, self.function)
+        return ExpressionAddress(
+            address, names, LiteralKind.MESSAGE if self.role and shape else shape, self.role, self.function
+        )
 
 
-def place_of(ref: Ref) -> Place:
-    """Not unique: two branches of a condition have one place."""
-    outer, place = ref.source.root, Place()
-    while outer != ref and (found := next((pair for pair in inside(outer, place) if pair[0].holds(ref)), None)):
+def address_of(ref: Ref) -> ExpressionAddress:
+    """An expression's address. It is not unique: two branches of a condition share one."""
+    outer, place = ref.source.root, ExpressionAddress()
+    while outer != ref and (
+        found := next((pair for pair in addressed_children(outer, place) if pair[0].holds(ref)), None)
+    ):
         outer, place = found
     return place
 
 
-def inside(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
-    """The children that may hold a value, each with its place."""
+def addressed_children(ref: Ref, place: ExpressionAddress) -> Iterator[tuple[Ref, ExpressionAddress]]:
+    """The children that may hold a value, each with its address."""
     kind = ref.type
     if kind in _NO_VALUES:
         return
@@ -79,23 +85,23 @@ def inside(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
         if kind.endswith(("class_declaration", "enum_declaration")):
             place = nowhere = place.below(ref.word("name"), None)
         elif kind == "return_statement":
-            place = place.below("return", Shape.RETURN, "")
+            place = place.below("return", LiteralKind.RETURN, "")
         elif kind == "export_statement" and ref.field("value"):
-            place = place.below("default", Shape.CONSTANT)
+            place = place.below("default", LiteralKind.CONSTANT)
         elif kind in _OPAQUE or (kind == "binary_expression" and ref.word("operator") not in ("+", "??", "||", "&&")):
             place = nowhere
         tested = ref.field("condition") if kind == "ternary_expression" else None
         yield from ((child, nowhere if child == tested else place) for child in ref.children)
 
 
-def _named_value(ref: Ref, place: Place) -> tuple[Ref, Place] | None:
-    variable = Shape.CONSTANT if place.function is None else Shape.LOCAL
+def _named_value(ref: Ref, place: ExpressionAddress) -> tuple[Ref, ExpressionAddress] | None:
+    variable = LiteralKind.CONSTANT if place.function is None else LiteralKind.LOCAL
     value = ref.field("value") or ref.field("right")
     match ref.type:
         case "variable_declarator" if value:
             name = ref.field("name")
             # What a function calls a reply says nothing of the request.
-            passed = variable == Shape.LOCAL and value.bare.type in _CALLS and not _is_method_of_text(value.bare)
+            passed = variable == LiteralKind.LOCAL and value.bare.type in _CALLS and not _is_method_of_text(value.bare)
             part = name.code if name and name.type == "identifier" else ""
             return value, place.below("" if passed else part, variable, part)
         case "assignment_expression" | "augmented_assignment_expression" if value:
@@ -106,9 +112,9 @@ def _named_value(ref: Ref, place: Place) -> tuple[Ref, Place] | None:
             name = ref.field("pattern") or ref.field("left")
             return value, place.below(name.code if name and "identifier" in name.type else "", variable)
         case "public_field_definition" | "enum_assignment" if value:
-            return value, place.below(ref.key, Shape.ATTRIBUTE)
+            return value, place.below(ref.key, LiteralKind.ATTRIBUTE)
         case "jsx_attribute" if ref.children[-1].type == "jsx_expression":
-            return ref.children[-1], place.below(ref.children[0].code, Shape.ARGUMENT)
+            return ref.children[-1], place.below(ref.children[0].code, LiteralKind.ARGUMENT)
     return None
 
 
@@ -120,16 +126,16 @@ def _is_method_of_text(call: Ref) -> bool:
     return call.type in ("string", "template_string", "array") or bool(template and template.type != "arguments")
 
 
-def _in_function(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
+def _in_function(ref: Ref, place: ExpressionAddress) -> Iterator[tuple[Ref, ExpressionAddress]]:
     own = ref.word("name") if ref.type.endswith(("declaration", "definition")) else ""
     place = place.below(own, None)
     place = replace(place, role="", function=place.address)
     for child in ref.children:
         is_result = child == ref.field("body") and child.type != "statement_block"
-        yield child, place.below("return", Shape.RETURN, "") if is_result else place
+        yield child, place.below("return", LiteralKind.RETURN, "") if is_result else place
 
 
-def _in_call(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
+def _in_call(ref: Ref, place: ExpressionAddress) -> Iterator[tuple[Ref, ExpressionAddress]]:
     callee, given = ref.callee, ref.field("arguments")
     if callee is None or callee.code in ("require", "import"):
         return
@@ -140,10 +146,10 @@ def _in_call(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
         if parts and _TEXT_TAG.search(parts[-1]):
             yield given, place
         return
-    called = place.below("".join(parts[-1:]), Shape.ARGUMENT, f"{'.'.join(parts)}()" if parts else "")
+    called = place.below("".join(parts[-1:]), LiteralKind.ARGUMENT, f"{'.'.join(parts)}()" if parts else "")
     for index, argument in enumerate(ref.arguments):
         is_options = argument.bare.type == "object" or argument.bare.type in FUNCTIONS
-        yield argument, called if is_options else called.below(str(index), Shape.ARGUMENT, "")
+        yield argument, called if is_options else called.below(str(index), LiteralKind.ARGUMENT, "")
 
 
 def _dotted(callee: Ref) -> list[str]:
@@ -160,31 +166,31 @@ def _dotted(callee: Ref) -> list[str]:
     return parts[::-1]
 
 
-def _in_object(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
+def _in_object(ref: Ref, place: ExpressionAddress) -> Iterator[tuple[Ref, ExpressionAddress]]:
     role = _role(ref)
-    shape = Shape.ARGUMENT if place.shape == Shape.ARGUMENT else Shape.ENTRY
+    shape = LiteralKind.ARGUMENT if place.shape == LiteralKind.ARGUMENT else LiteralKind.ENTRY
     for member in ref.children:
         value, key = member.field("value"), member.key
         if member.type != "pair" or value is None:
             yield member, place
         elif role and key in ("content", "parts"):
-            yield value, replace(place, role=role).below(role, Shape.MESSAGE, key)
+            yield value, replace(place, role=role).below(role, LiteralKind.MESSAGE, key)
         elif not (role and key == "role"):
             yield value, replace(place, role=place.role * (key == "text")).below(key.strip("[]"), shape)
 
 
-def _in_array(ref: Ref, place: Place) -> Iterator[tuple[Ref, Place]]:
+def _in_array(ref: Ref, place: ExpressionAddress) -> Iterator[tuple[Ref, ExpressionAddress]]:
     items = ref.children
     if role := _role(ref):
-        yield items[1], replace(place, role=role).below(role, Shape.MESSAGE, "")
+        yield items[1], replace(place, role=role).below(role, LiteralKind.MESSAGE, "")
         return
-    shape = Shape.ARGUMENT if place.shape == Shape.ARGUMENT else Shape.ENTRY
+    shape = LiteralKind.ARGUMENT if place.shape == LiteralKind.ARGUMENT else LiteralKind.ENTRY
     for index, item in enumerate(items):
         yield item, place if _role(item.bare) else place.below(str(index), shape, "")
 
 
 def _role(ref: Ref) -> str:
-    """That of a message: `{ role, content }`, or a pair such as `["system", text]`."""
+    """The role of a message: `{ role, content }`, or a pair such as `["system", text]`."""
     items = ref.children if ref.type in ("object", "array") else []
     if ref.type == "array":
         role = constant(items[0].bare) if len(items) == 2 else None

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ..project import Project
 from . import SUFFIXES
-from .bindings import binding, declared, declared_by, origin, sole_return, uses
+from .bindings import binding, declared_by, names_in_scope, origin, sole_return, uses
 from .modules import Modules
 from .source import FUNCTIONS, Ref, source_of
 from .texts import constant
@@ -28,7 +28,7 @@ class Program:
         return [ref.bare, *self.trail(ref)][-1]
 
     def result(self, ref: Ref) -> Ref:
-        """As `value`, and on through functions with one return, and calls of them."""
+        """Like `value`, and also follows functions with one return, and calls of them."""
         for _ in range(_MOST_STEPS):
             ref = self.value(ref)
             function = self.value(ref.callee) if ref.type == "call_expression" and ref.callee else ref
@@ -64,7 +64,7 @@ class Program:
         return found
 
     def elements(self, ref: Ref | None) -> list[Ref]:
-        """Those of an array, with those that it spreads."""
+        """The elements of an array, with those that it spreads."""
         array = ref and self.result(ref)
         if array is None or array.type != "array" or array in self._open:
             return []
@@ -157,7 +157,7 @@ class Program:
             return None
         seen.add(module)
         if found := exports(module).get(name):
-            return self._bound(found) if found in declared(module).values() else found
+            return self._bound(found) if found in names_in_scope(module).values() else found
         for statement in (child for child in module.children if child.type == "export_statement"):
             other = self._module(statement, statement.word("source")) if statement.word("source") else None
             inside = statement.children[0]
@@ -178,7 +178,7 @@ def exports(module: Ref) -> dict[str, Ref]:
             if any(child.type == "default" for child in statement.node.children):
                 found["default"] = names[0] if names else statement.children[-1]
             else:
-                own = declared(module)
+                own = names_in_scope(module)
                 found |= {name.code: name for name in names}
                 found |= {alias: own[name] for alias, name in _specifiers(statement).items() if name in own}
         elif statement.type == "expression_statement" and (value := statement.children[0].field("right")):

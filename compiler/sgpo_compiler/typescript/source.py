@@ -56,7 +56,7 @@ class Source:
         return newline_of(self.text)
 
     def offset(self, byte: int) -> int:
-        """The parser counts bytes, and spans count characters."""
+        """Convert the parser's offset in bytes to one in characters."""
         ends, surplus = self._wide
         return byte - surplus[bisect_right(ends, byte) - 1]
 
@@ -153,7 +153,7 @@ class Ref:
 
     @property
     def arguments(self) -> list[Ref]:
-        """Those of a call or a `new`."""
+        """The arguments of a call or a `new`."""
         listed = self.field("arguments")
         return listed.children if listed and listed.type == "arguments" else []
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..project import Project
-from .agents import Reading, Site
-from .bindings import declared, sole_return
+from .agents import AgentCall, Reading
+from .bindings import names_in_scope, sole_return
 from .program import Program, exports
 from .source import FUNCTIONS, Ref, source_of
 
@@ -23,6 +23,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Start:
+    """An export through which an agent can be run."""
+
     file: str
     export: str
     is_agent: bool
@@ -42,7 +44,7 @@ def start_of(reading: Reading, key: str) -> Start | None:
     return next(_starts(reading, site), None)
 
 
-def _starts(reading: Reading, site: Site) -> Iterator[Start]:
+def _starts(reading: Reading, site: AgentCall) -> Iterator[Start]:
     program, module = reading.program, site.call.source.root
     # An agent that is taken from its registry has the storage and the other agents that its tools ask for.
     for registry, known_as, agent in reading.registered:
@@ -103,6 +105,11 @@ def _is_script(reading: Reading, module: Ref) -> bool:
         if (site and not site.is_object) or name in _RUNS:
             return True
         is_statement = not any(outer.type == "variable_declarator" for outer in call.ancestors())
-        if is_statement and not call.method and name in declared(module) and reading.run_by(declared(module)[name]):
+        if (
+            is_statement
+            and not call.method
+            and name in names_in_scope(module)
+            and reading.run_by(names_in_scope(module)[name])
+        ):
             return True
     return False

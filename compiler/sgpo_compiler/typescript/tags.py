@@ -1,4 +1,4 @@
-"""Tags and functions that take the margin off a text, as `dedent` does."""
+"""The template tags and functions that strip a text's indentation, as `dedent` does."""
 
 from __future__ import annotations
 

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ..alignment import distribute, elements, lines_of
+from ..alignment import distribute, lines_of, split_like
 from ..errors import refusal
 from ..instruction import LITERAL_BRACE, Piece
 from ..project import Span
 from ..prose import placeholders
 from .source import Ref, Source
 from .tags import Tag, tag_of
-from .tokens import Escapes, Slots, Token
+from .tokens import Escapes, Slots, StringToken
 
 STRINGS = frozenset({"string", "template_string"})
 TRIMS = {"trim": (True, True), "trimStart": (True, False), "trimEnd": (False, True)}
@@ -28,19 +28,19 @@ def text_piece(ref: Ref) -> Piece | None:
     if ref.type not in (*STRINGS, "binary_expression", "call_expression") or ref.node.has_error:
         return None
     slots = Slots()
-    piece = _Reader(ref.source, slots).piece(ref)
+    piece = _TextReader(ref.source, slots).piece(ref)
     if piece and any(re.search(rf"(?<!\$)\{{{re.escape(name)}\}}", ref.code) for name in slots.code):
         # The text has a `{name}` of its own beside a `${name}`, and the two must not look alike.
-        apart = _Reader(ref.source, Slots(slots.code)).piece(ref)
+        apart = _TextReader(ref.source, Slots(slots.code)).piece(ref)
         slots = Slots(slots.code.keys() & set(placeholders(apart.text if apart else "")))
-        piece = _Reader(ref.source, slots).piece(ref)
+        piece = _TextReader(ref.source, slots).piece(ref)
     return piece and replace(piece, slots=slots.code)
 
 
 def constant(ref: Ref | None) -> str | None:
     """The value of a literal that holds no code."""
     slots = Slots()
-    token = Token.read(ref, slots) if ref and ref.type in STRINGS else None
+    token = StringToken.read(ref, slots) if ref and ref.type in STRINGS else None
     return token.text if token and not slots.code else None
 
 
@@ -68,7 +68,7 @@ class _Item:
     """None for code."""
 
 
-class _Reader:
+class _TextReader:
     def __init__(self, source: Source, slots: Slots) -> None:
         self._source, self._slots = source, slots
         self._depth = 0
@@ -87,13 +87,13 @@ class _Reader:
         return piece
 
     def _literal(self, ref: Ref, escapes: Escapes = "cooked") -> Piece | None:
-        token = Token.read(ref, self._slots, escapes)
+        token = StringToken.read(ref, self._slots, escapes)
         if token is None:
             return None
 
         def write(text: str) -> str:
             # A text that gains lines is easier to read, and to diff, in a template.
-            like = Token("`") if token.quote != "`" and "\n" in text and "\n" not in token.text else token
+            like = StringToken("`") if token.quote != "`" and "\n" in text and "\n" not in token.text else token
             return self._written(like, text)
 
         return Piece(ref.span, token.text, write)
@@ -124,12 +124,12 @@ class _Reader:
             again = _at(Source(span.file, whole), ref.node.start_byte, replace(span, end=span.start + len(code)))
             slots = Slots()
             slots.code = dict(self._slots.code)
-            read = again and _Reader(again.source, slots).piece(again)
+            read = again and _TextReader(again.source, slots).piece(again)
             same = read and _tidy(read.text) == _tidy(text.replace(LITERAL_BRACE, "{"))
             if same and slots.code == self._slots.code and not _ODD_SPACE.search(text):
                 return code
             # Under this tag the text would read otherwise. A plain template can hold any.
-            return self._written(Token("`"), text)
+            return self._written(StringToken("`"), text)
 
         return replace(piece, write=write)
 
@@ -161,7 +161,7 @@ class _Reader:
         return piece and self._widened(piece, ref)
 
     def joined(self, array: Ref, separator: str, *, filtered: bool = False) -> Piece | None:
-        """`filtered`: empty elements are dropped before the join."""
+        """One piece for a joined array. With `filtered`, empty elements are dropped before the join."""
         items = [self._item(ref, self.piece(ref.bare)) for ref in array.children] if array.type == "array" else []
         if not any(item.piece for item in items):
             return None
@@ -190,7 +190,11 @@ class _Reader:
             return [item.ref.code]
         if item.ref.type == "template_string" and item.piece and item.piece.write:
             return [item.piece.write(text)] if text else []
-        if item.ref.type == "string" and "\n" in item.text.strip("\n") and (token := Token.read(item.ref, Slots())):
+        if (
+            item.ref.type == "string"
+            and "\n" in item.text.strip("\n")
+            and (token := StringToken.read(item.ref, Slots()))
+        ):
             return [self._written(token, text)] if text else []
         before, middle, after = text, [], ""
         if item.piece is None and item.text in text:
@@ -208,7 +212,7 @@ class _Reader:
     def _split(self, items: Sequence[_Item], text: str, separator: str, filtered: bool) -> list[list[str]]:
         """For each element of a joined array, the elements that take its place."""
         parts: list[int | str] = []
-        for part in elements([item.text for item in items], text, separator):
+        for part in split_like([item.text for item in items], text, separator):
             if filtered and parts and "" in (part, parts[-1]):
                 parts[-1] = separator.join(items[p].text if isinstance(p, int) else p for p in (parts[-1], part))
             else:
@@ -225,9 +229,9 @@ class _Reader:
     def _new(self, items: Sequence[_Item], text: str) -> str:
         """A literal in the quotes of its neighbours."""
         quote = next((item.ref.code[0] for item in items if item.ref.type == "string"), "`")
-        return self._written(Token(quote), text)
+        return self._written(StringToken(quote), text)
 
-    def _written(self, like: Token, text: str) -> str:
+    def _written(self, like: StringToken, text: str) -> str:
         for name, code in self._slots.code.items():
             if code.startswith("...") and f"{{{name}}}" in text:
                 raise refusal("placeholder", f"Code puts a list at {{{name}}}. Keep it on a line of its own.")
@@ -263,7 +267,7 @@ class _Reader:
 def joined_piece(array: Ref, separator: str) -> Piece | None:
     """The elements of an array that is joined elsewhere."""
     slots = Slots()
-    piece = None if array.node.has_error else _Reader(array.source, slots).joined(array, separator)
+    piece = None if array.node.has_error else _TextReader(array.source, slots).joined(array, separator)
     return piece and replace(piece, slots=slots.code)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from ..alignment import changes
+from ..alignment import word_changes
 from ..instruction import LITERAL_BRACE
 from ..prose import NAME
 from .source import Ref
@@ -51,15 +51,18 @@ class Slots:
 
 
 @dataclass(frozen=True)
-class Token:
+class StringToken:
     quote: str
     parts: tuple[Atom, ...] = ()
     """Runs of plain text, which show as they are written, and escapes and substitutions, which do not."""
     escapes: Escapes = "cooked"
 
     @classmethod
-    def read(cls, ref: Ref, slots: Slots, escapes: Escapes = "cooked") -> Token | None:
-        """None if the text is not valid Unicode, or has an escape that strict code may not have."""
+    def read(cls, ref: Ref, slots: Slots, escapes: Escapes = "cooked") -> StringToken | None:
+        """Parse a literal.
+
+        None if the text is not valid Unicode, or has an escape that strict code may not have.
+        """
         span, text = ref.span, ref.source.text
         parts: list[Atom] = []
         position = span.start + 1
@@ -82,10 +85,10 @@ class Token:
     def rewritten(self, text: str, slots: Mapping[str, str], newline: str) -> str:
         """A literal like this one that reads as `text`. One in quotes becomes a template if it must hold code."""
         if self.quote != "`" and any(f"{{{name}}}" in text for name in slots):
-            return Token("`").rewritten(text, slots, newline)
+            return StringToken("`").rewritten(text, slots, newline)
         atoms = [atom for shown, source in self.parts for atom in _split(shown, source)]
         index = {at: i for i, at in enumerate(accumulate((len(shown) for shown, _ in atoms), initial=0))}
-        for a, b, c, d in reversed(changes(self.text, text)):
+        for a, b, c, d in reversed(word_changes(self.text, text)):
             atoms[index[a] : index[b]] = self._encoded(text[c:d], slots, newline)
         return self.quote + self._joined([source for _, source in atoms]) + self.quote
 

@@ -8,21 +8,24 @@ from dataclasses import dataclass, replace
 from ..instruction import Instruction
 from ..objects import ObjectDeclaration
 from .follow import Follower, NotFollowed
-from .places import place_of
+from .places import address_of
 from .program import Program
 from .source import Ref
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolDefinition:
     name: str
     definition: Ref
     """A call or an object. For a tool from a library, the expression that stands for it."""
     options: dict[str, Ref]
 
     @classmethod
-    def at(cls, program: Program, given: Ref, name: str = "") -> Tool:
-        """`name` is the key under which an agent holds it, which is then what the model calls it."""
+    def at(cls, program: Program, given: Ref, name: str = "") -> ToolDefinition:
+        """Read the tool that an expression stands for.
+
+        `name` is the key under which an agent holds it, which is then what the model calls it.
+        """
         ref = program.result(given)
         options = program.members(ref.arguments[0] if ref.arguments else ref)
         names = (program.text(options.get(key)) for key in ("name", "toolName", "id"))
@@ -47,14 +50,14 @@ class Tool:
 def _written_name(ref: Ref) -> str:
     """The variable that a tool is put in, or else what makes it."""
     holder = ref.parent
-    if holder and holder.type != "array" and (names := place_of(ref).names):
+    if holder and holder.type != "array" and (names := address_of(ref).names):
         return next((name for name in names if not name.endswith("()")), names[0])
     return (ref.callee or ref).code.partition("\n")[0][:60]
 
 
-def tools_in(program: Program, given: Ref | None) -> Iterator[Tool]:
-    """Those of an array, or of an object that names them."""
+def tools_in(program: Program, given: Ref | None) -> Iterator[ToolDefinition]:
+    """The tools in an array, or in an object that names them."""
     if given:
         given = program.passed(program.value(given)) or given
-        yield from (Tool.at(program, item) for item in program.elements(given))
-        yield from (Tool.at(program, item, name) for name, item in program.members(given).items())
+        yield from (ToolDefinition.at(program, item) for item in program.elements(given))
+        yield from (ToolDefinition.at(program, item, name) for name, item in program.members(given).items())

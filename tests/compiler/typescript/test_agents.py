@@ -2,9 +2,9 @@
 
 import pytest
 
+from benchmarks.sweep import sweep
 from sgpo_compiler import Files, Settings, discover, protected_changes
 from tests.compiler.edits import edited, kinds, refused, replaced, request
-from tests.compiler.sweep import sweep
 
 OPENAI = {
     "tsconfig.json": '{\n // aliases\n "compilerOptions": {"paths": {"@/*": ["./src/*"]},},}',

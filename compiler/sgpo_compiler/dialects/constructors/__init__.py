@@ -11,16 +11,19 @@ from ...errors import suggest
 from ...files import Patch
 from ...objects import Toolset
 from ...project import Project, Span
-from .mapped import NAME, Mapped, declarations, tables
+from .mapped import NAME, TableDialect, declarations, table_dialects
 
 
 class Constructors(Dialect):
-    """Each question goes to the table that the agent comes from."""
+    """The dialect of configured constructors.
+
+    It passes each call on to the table that the agent comes from.
+    """
 
     name = NAME
 
     def read(self, project: Project) -> Iterable[Declaration]:
-        for mapped in project.shared(tables):
+        for mapped in project.shared(table_dialects):
             table, passed = mapped.table, {key for site in mapped.sites.all for key in site.arguments}
             place = f"harness.constructors:{table.callables[0]}"
             if not mapped.sites.all:
@@ -31,12 +34,16 @@ class Constructors(Dialect):
         return project.shared(declarations)
 
     def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
-        """A wrapper around a known framework's class is read by that dialect too. The config has the last word."""
+        """Drop other dialects' readings of a configured call.
+
+        A wrapper around a known framework's class is read by that dialect too. The config has the
+        last word.
+        """
         own = {_place(agent) for agent in project.shared(declarations)}
         return [agent for agent in found if agent.dialect == self.name or not own or _place(agent) not in own]
 
     def layout(self, project: Project, path: str) -> Layout | None:
-        layouts = list(filter(None, (mapped.layout(project, path) for mapped in project.shared(tables))))
+        layouts = list(filter(None, (mapped.layout(project, path) for mapped in project.shared(table_dialects))))
         imports = tuple(entry for layout in layouts for entry in layout.imports)
         return replace(layouts[0], imports=imports) if layouts else None
 
@@ -68,8 +75,10 @@ class Constructors(Dialect):
         return _table(project, agent).remove_agent(project, agent)
 
 
-def _table(project: Project, agent: Declaration) -> Mapped:
-    return next(mapped for mapped in project.shared(tables) if any(s.key == agent.key for s in mapped.sites.all))
+def _table(project: Project, agent: Declaration) -> TableDialect:
+    return next(
+        mapped for mapped in project.shared(table_dialects) if any(s.key == agent.key for s in mapped.sites.all)
+    )
 
 
 def _place(agent: Declaration) -> Span | None:

@@ -17,7 +17,7 @@ from ...python.agents.reading import Reading
 from ...python.analysis import syntax
 from ...python.analysis.module import DEFINITIONS
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site, Sites
+from ...python.analysis.sites import AgentSite, AgentSites
 from ...python.dialect import PythonDialect
 from ...python.framework import Framework, ToolStyle
 from ...python.prompts.follow import NotFollowed
@@ -27,7 +27,7 @@ from .signature import ConfiguredProgram, Signature, signature
 NAME = "constructors"
 
 
-class _ConfiguredSites(Sites):
+class _ConfiguredSites(AgentSites):
     def __init__(self, program: ConfiguredProgram, framework: Framework, files: list[Ref]) -> None:
         self._files = files
         self.peers: list[_ConfiguredSites] = [self]
@@ -38,16 +38,16 @@ class _ConfiguredSites(Sites):
         roots = {root.path: root for root in (*super()._roots(), *self._files)}
         return [roots[path] for path in sorted(roots) if self.program.project.settings.searches(path)]
 
-    def of(self, ref: Ref | None, depth: int = 0) -> Site | None:
+    def of(self, ref: Ref | None, depth: int = 0) -> AgentSite | None:
         peers = self.peers if depth == 0 else [self]
-        return next(filter(None, (Sites.of(peer, ref, depth) for peer in peers)), None)
+        return next(filter(None, (AgentSites.of(peer, ref, depth) for peer in peers)), None)
 
     def holds_agent(self, ref: Ref) -> bool:
-        return any(Sites.holds_agent(peer, ref) for peer in self.peers)
+        return any(AgentSites.holds_agent(peer, ref) for peer in self.peers)
 
 
 class _ConfiguredReading(Reading):
-    def __init__(self, sites: Sites, syntax: TemplateSyntax) -> None:
+    def __init__(self, sites: AgentSites, syntax: TemplateSyntax) -> None:
         super().__init__(sites.program.project, sites.framework, sites)
         # One class treats every instruction alike, also one that has no placeholder to show for it.
         self._syntax = shared_syntax(list(self._texts())) if syntax == "auto" else syntax
@@ -57,14 +57,16 @@ class _ConfiguredReading(Reading):
             with suppress(NotFollowed):
                 yield from (piece.text for piece in self.follower().instruction(prompt) if not piece.slots)
 
-    def templated(self, site: Site, pieces: list[Piece]) -> list[Piece]:
+    def templated(self, site: AgentSite, pieces: list[Piece]) -> list[Piece]:
         return [templated(piece, self._syntax) if piece.write else piece for piece in pieces]
 
     def escaped(self, text: str) -> str:
         return escaped(text, self._syntax)
 
 
-class Mapped(PythonDialect):
+class TableDialect(PythonDialect):
+    """The dialect for one table of `[[harness.constructors]]`."""
+
     name = NAME
 
     def __init__(self, project: Project, table: Constructor) -> None:
@@ -140,8 +142,8 @@ def _framework(table: Constructor, positional: tuple[str, ...]) -> Framework:
     )
 
 
-def tables(project: Project) -> list[Mapped]:
-    found = [Mapped(project, table) for table in project.settings.constructors]
+def table_dialects(project: Project) -> list[TableDialect]:
+    found = [TableDialect(project, table) for table in project.settings.constructors]
     for mapped in found:
         mapped.sites.peers = [mapped.sites, *(other.sites for other in found if other is not mapped)]
     readings = [mapped.reading(project) for mapped in found]
@@ -153,5 +155,5 @@ def tables(project: Project) -> list[Mapped]:
 
 
 def declarations(project: Project) -> list[Declaration]:
-    found = project.shared(tables)
+    found = project.shared(table_dialects)
     return [mapped.reading(project).declaration(site, NAME) for mapped in found for site in mapped.sites.all]

@@ -6,45 +6,53 @@ from collections.abc import Iterator
 
 from ...project import Span, Splice, newline_of
 from ...python.analysis import syntax
-from ...python.analysis.sites import Site
-from .crews import Crew, Task
+from ...python.analysis.sites import AgentSite
+from .crews import Crew, CrewTask
 
 
-def name_of(task: Task) -> str:
+def task_name(task: CrewTask) -> str:
     assert task.definition is not None
     return task.definition.name
 
 
-def names_in(task: Task) -> list[str]:
-    return [name_of(source) for source in task.sources]
+def context_names(task: CrewTask) -> list[str]:
+    return [task_name(source) for source in task.sources]
 
 
-def connection(crew: Crew, source: Site, target: Site) -> tuple[Task, list[str]] | None:
-    """The first task of `target` that runs after one of `source`, and the context that joins the two."""
+def context_for_route(crew: Crew, source: AgentSite, target: AgentSite) -> tuple[CrewTask, list[str]] | None:
+    """The task and the new context that would route `source` to `target`.
+
+    It is the first task of `target` that runs after one of `source`.
+    """
     for index, task in enumerate(crew.tasks):
         earlier = [other for other in crew.tasks[:index] if other.agent is source]
         if task.agent is target and earlier:
             # Naming a context ends the default of seeing everything, so the previous task has to be named too.
             wanted = [earlier[-1], crew.tasks[index - 1]] if task.context is None else [*task.sources, earlier[-1]]
             if all(can_name(task, other) for other in wanted):
-                return task, list(dict.fromkeys(map(name_of, wanted)))
+                return task, list(dict.fromkeys(map(task_name, wanted)))
     return None
 
 
-def disconnected(crew: Crew, source: Site, target: Site) -> Iterator[Splice]:
+def disconnect(crew: Crew, source: AgentSite, target: AgentSite) -> Iterator[Splice]:
+    """Take the tasks of `source` out of the contexts of `target`."""
     for task in crew.tasks_of(target):
-        kept = [name_of(other) for other in task.sources if other.agent is not source]
-        if kept != names_in(task):
+        kept = [task_name(other) for other in task.sources if other.agent is not source]
+        if kept != context_names(task):
             yield with_context(task, kept)
 
 
-def can_name(task: Task, other: Task) -> bool:
-    """A variable must be assigned before it is used, whereas a method can be called from any other."""
+def can_name(task: CrewTask, other: CrewTask) -> bool:
+    """Whether the code of `task` can refer to `other`.
+
+    A variable must be assigned before it is used, whereas a method can be called from any other.
+    """
     assert task.definition is not None
     return task.definition.is_method or other.options.call.span < task.options.call.span
 
 
-def with_context(task: Task, names: list[str]) -> Splice:
+def with_context(task: CrewTask, names: list[str]) -> Splice:
+    """The splice that sets a task's context to these names."""
     options, definition, entry = task.options, task.definition, task.context_entry
     assert definition is not None
     spelled = names if entry else [definition.spell(name) for name in names]
@@ -56,14 +64,14 @@ def with_context(task: Task, names: list[str]) -> Splice:
         return syntax.with_item(options.call, f"context={listed}")
     spans = [span for span, _ in task.context]
     if spans and names:
-        return _respelled(options.program.project.text(spans[0].file), spans, names_in(task), names, spelled)
+        return _replace_items(options.program.project.text(spans[0].file), spans, context_names(task), names, spelled)
     if entry is None or entry.key is None:
         return options.arguments["context"].span, listed
     end = entry.value.end if entry.node.flow_style else spans[-1].end
     return Span(entry.path, entry.key.end, end), f": {listed}"
 
 
-def _respelled(text: str, spans: list[Span], old: list[str], new: list[str], spelled: list[str]) -> Splice:
+def _replace_items(text: str, spans: list[Span], old: list[str], new: list[str], spelled: list[str]) -> Splice:
     """Replace the items that differ, and separate new ones as the first is laid out."""
     shortest = min(len(old), len(new))
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)

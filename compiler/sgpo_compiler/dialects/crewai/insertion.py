@@ -1,4 +1,4 @@
-"""A new agent, with a task that runs right after the last task of its neighbour."""
+"""Adding an agent, with a task that runs right after the last task of its neighbour."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from ...project import Span, Splice
 from ...python.analysis import syntax
 from ...python.analysis.imports import free_name
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.statements import above
 from ...python.prompts.literals import new_literal
-from .context import can_name, name_of, names_in, separator, with_context
-from .crews import Crew, Definition, Task
-from .interpolation import instruction_source, literal
+from .context import can_name, context_names, separator, task_name, with_context
+from .crews import Crew, CrewDefinition, CrewTask
+from .interpolation import escape_inputs, instruction_source
 from .options import Options
 from .outputs import expected_output
 from .reading import CrewReading
@@ -25,19 +25,21 @@ _SET_BY_CREWBASE = {"agents", "tasks", "agents_config", "tasks_config", "load_ya
 
 
 @dataclass(frozen=True)
-class Place:
+class InsertionPoint:
+    """Where in a crew a new agent's task would go."""
+
     crew: Crew
-    anchor: Task
-    following: Task | None
-    takers: list[Task]
+    anchor: CrewTask
+    following: CrewTask | None
+    takers: list[CrewTask]
     """The next agent's tasks that have tasks of the neighbour as context. The new task stands in for those."""
-    displaced: list[Task]
+    displaced: list[CrewTask]
     """Those tasks of the neighbour, which become the context of the new task."""
     below: Ref
     """The statement below the anchor's definition."""
 
 
-def place_after(reading: CrewReading, site: Site) -> Place | None:
+def insertion_point_after(reading: CrewReading, site: AgentSite) -> InsertionPoint | None:
     crew = reading.plain_crew(site)
     if crew is None or not crew.tasks_of(site):
         return None
@@ -59,21 +61,24 @@ def place_after(reading: CrewReading, site: Site) -> Place | None:
         return None
     if not all(_takes_just(taker, site, displaced) and _follows(crew, taker, anchor) for taker in takers):
         return None
-    return Place(crew, anchor, following, takers, displaced, statement.at(below[0]))
+    return InsertionPoint(crew, anchor, following, takers, displaced, statement.at(below[0]))
 
 
-def _takes_just(task: Task, site: Site, displaced: list[Task]) -> bool:
+def _takes_just(task: CrewTask, site: AgentSite, displaced: list[CrewTask]) -> bool:
     """Whether the tasks of `site` in the context are `displaced`, side by side."""
     indexes = [index for index, source in enumerate(task.sources) if source.agent is site]
     return task.sources[indexes[0] : indexes[-1] + 1] == displaced
 
 
-def _follows(crew: Crew, task: Task, anchor: Task) -> bool:
+def _follows(crew: Crew, task: CrewTask, anchor: CrewTask) -> bool:
     return crew.tasks.index(task) > crew.tasks.index(anchor) and can_name(task, anchor)
 
 
-def _can_copy(reading: CrewReading, site: Site) -> bool:
-    """A local variable of the neighbour's method means nothing in the new one."""
+def _can_copy(reading: CrewReading, site: AgentSite) -> bool:
+    """Whether the neighbour's arguments can be copied.
+
+    A local variable of the neighbour's method means nothing in the new one.
+    """
     module, definition = site.call.module, reading.definition(site)
     keys = ("config", *reading.framework.model_keys, *reading.framework.copied_keys)
     nodes = (node for key in keys if key in site.arguments for node in ast.walk(site.arguments[key].node))
@@ -81,36 +86,40 @@ def _can_copy(reading: CrewReading, site: Site) -> bool:
     return definition is not None and not any(module.members(definition.statement.node, name) for name in names)
 
 
-def is_free(site: Site, name: str) -> bool:
+def is_name_free(site: AgentSite, name: str) -> bool:
     return name not in _SET_BY_CREWBASE and free_name(site.call.module, name) == name
 
 
-def inserted(reading: CrewReading, site: Site, agent: NewAgent) -> list[Splice]:
-    place, neighbour, options = place_after(reading, site), reading.definition(site), reading.options[site]
+def insert_agent(reading: CrewReading, site: AgentSite, agent: NewAgent) -> list[Splice]:
+    """The splices that declare a new agent and its task, and wire them into the crew."""
+    place, neighbour, options = insertion_point_after(reading, site), reading.definition(site), reading.options[site]
     assert place is not None and neighbour is not None and place.anchor.definition is not None
     anchor, name = place.anchor, agent.name
     role, task = name.replace("_", " ").title(), free_name(site.call.module, f"{name}_task")
-    goal = literal(agent.description) or f"Do your part as {role} well."
+    goal = escape_inputs(agent.description) or f"Do your part as {role} well."
     texts = {"role": role, "goal": goal, "backstory": instruction_source(agent.instruction)}
     copied = (*reading.framework.model_keys, *reading.framework.copied_keys)
     passed = {key: value.source for key, value in site.arguments.items() if key in copied}
     stored = [entry.source for key in copied if key not in passed and (entry := options.entry(key))]
-    source, splices = _declared(options, neighbour, name, texts, passed, stored)
+    source, splices = _declare_like(options, neighbour, name, texts, passed, stored)
     splices.append(above(neighbour.statement, [source]))
 
     duty = f"Do your part as {role}, working from the results so far."
-    texts = {"description": f"{duty} {literal(agent.description)}", "expected_output": expected_output(agent.outputs)}
-    context = [name_of(displaced) for displaced in place.displaced]
+    texts = {
+        "description": f"{duty} {escape_inputs(agent.description)}",
+        "expected_output": expected_output(agent.outputs),
+    }
+    context = [task_name(displaced) for displaced in place.displaced]
     passed, stored = {}, []
     if "agent" in anchor.options.arguments:
         passed["agent"] = neighbour.spell(name)
         passed |= {"context": f"[{', '.join(map(neighbour.spell, context))}]"} if context else {}
     else:
         stored = [f"agent: {name}", *([f"context: [{', '.join(context)}]"] if context else [])]
-    source, entries = _declared(anchor.options, place.anchor.definition, task, texts, passed, stored)
-    splices += [*entries, above(place.below, [source]), *_listed(reading, place, neighbour, name, task)]
+    source, entries = _declare_like(anchor.options, place.anchor.definition, task, texts, passed, stored)
+    splices += [*entries, above(place.below, [source]), *_add_to_crew_lists(reading, place, neighbour, name, task)]
     for taker in place.takers:
-        names = [task if old in context else old for old in names_in(taker)]
+        names = [task if old in context else old for old in context_names(taker)]
         splices.append(with_context(taker, list(dict.fromkeys(names))))
     return splices
 
@@ -122,8 +131,13 @@ def _is_keyed(options: Options) -> bool:
     return keyed and options.config is not None and bool(options.config.lines and options.config.children[0].lines)
 
 
-def _declared(
-    like: Options, beside: Definition, name: str, texts: Mapping[str, str], passed: Mapping[str, str], stored: list[str]
+def _declare_like(
+    like: Options,
+    beside: CrewDefinition,
+    name: str,
+    texts: Mapping[str, str],
+    passed: Mapping[str, str],
+    stored: list[str],
 ) -> tuple[str, list[Splice]]:
     """The statement that makes an agent or a task as `like` does, and its YAML entry if `like` has one."""
     call, statement, module = like.call, beside.statement, like.call.module
@@ -147,7 +161,9 @@ def _declared(
     return module.newline.join([*heading, f"{opening}{call.at(call.node.func).source}(", *lines, f"{body})"]), splices
 
 
-def _listed(reading: CrewReading, place: Place, neighbour: Definition, agent: str, task: str) -> Iterator[Splice]:
+def _add_to_crew_lists(
+    reading: CrewReading, place: InsertionPoint, neighbour: CrewDefinition, agent: str, task: str
+) -> Iterator[Splice]:
     for keyword, listed in place.crew.lists.items():
         items, spelled = syntax.items_of(listed), neighbour.spell(agent if keyword == "agents" else task)
         if keyword == "tasks" and place.following:

@@ -11,7 +11,7 @@ from ...prose import examples_span
 _BRACED = re.compile(rf"([{{{LITERAL_BRACE}])( *)([A-Za-z_][A-Za-z0-9_-]*)\}}")
 
 
-def interpolated(piece: Piece) -> Piece:
+def show_inputs(piece: Piece) -> Piece:
     """The piece with an input such as `{due-date}` shown as `{due_date}`, and with literal braces kept literal."""
     aliases: dict[str, str] = {}
 
@@ -34,14 +34,14 @@ def interpolated(piece: Piece) -> Piece:
     return replace(shown, slots={**piece.slots, **aliases})
 
 
-def literal(text: str) -> str:
-    """Text in which CrewAI finds no input."""
+def escape_inputs(text: str) -> str:
+    """Escape a text so that CrewAI finds no input in it."""
     return _BRACED.sub(r"{ \2\3}", text)
 
 
 def instruction_source(text: str) -> str:
     """What to write for the instruction of a new agent."""
-    return _BRACED.sub(lambda match: match[0] if _is_placeholder(match) else literal(match[0]), text)
+    return _BRACED.sub(lambda match: match[0] if _is_placeholder(match) else escape_inputs(match[0]), text)
 
 
 def _is_placeholder(match: re.Match[str]) -> bool:

@@ -11,22 +11,25 @@ from ...project import Splice
 from ...prose import with_rule
 from ...python.agents.contracts import Record
 from ...python.prompts.follow import NotFollowed
-from .crews import Task
-from .interpolation import literal
+from .crews import CrewTask
+from .interpolation import escape_inputs
 from .options import crew_class
 
 TYPE_KEYS = ("output_pydantic", "output_json", "response_model")
 _FIELD = re.compile(r"State `([\w-]+)` \(([^()\n]+)\)")
 
 
-def sentence(field: Field) -> str:
+def field_sentence(field: Field) -> str:
     return f"State `{field.name}` ({field.type})" + (
         f": {field.description.rstrip('.')}." if field.description else "."
     )
 
 
-def contract(tasks: list[Task]) -> Contract:
-    """A new field goes to the last task, since its output is the one that the agent hands on."""
+def contract(tasks: list[CrewTask]) -> Contract:
+    """The output fields of an agent's tasks.
+
+    A new field goes to the last task, whose output the agent hands on.
+    """
     fields: list[Field] = []
     site = None
     for task in tasks:
@@ -42,25 +45,27 @@ def contract(tasks: list[Task]) -> Contract:
     return Contract(tuple(fields), site)
 
 
-def claims(task: Task) -> Iterator[Claim]:
+def claims(task: CrewTask) -> Iterator[Claim]:
     record = _record(task)
     yield from record.claims() if record else _expected(task)[1]
 
 
-def with_field(task: Task, field: Field) -> list[Splice]:
+def with_field(task: CrewTask, field: Field) -> list[Splice]:
     if record := _record(task):
         return [record.with_field(field)]
     expected = _expected(task)[0]
-    line = re.sub(r"\{(?=\w+\})", "{ ", sentence(field))
+    line = re.sub(r"\{(?=\w+\})", "{ ", field_sentence(field))
     return expected.rewritten(with_rule(expected.text, line))
 
 
 def expected_output(fields: tuple[Field, ...]) -> str:
-    """For the task of a new agent."""
-    return literal("\n".join(["Your result, complete enough for the next step to work from.", *map(sentence, fields)]))
+    """The `expected_output` for the task of a new agent."""
+    return escape_inputs(
+        "\n".join(["Your result, complete enough for the next step to work from.", *map(field_sentence, fields)])
+    )
 
 
-def _record(task: Task) -> Record | None:
+def _record(task: CrewTask) -> Record | None:
     options = task.options
     owner = crew_class(options.program, options.call)
     for key in TYPE_KEYS:
@@ -72,7 +77,7 @@ def _record(task: Task) -> Record | None:
     return None
 
 
-def _expected(task: Task) -> tuple[Instruction, list[Claim]]:
+def _expected(task: CrewTask) -> tuple[Instruction, list[Claim]]:
     try:
         pieces, found = task.options.text("expected_output", Part.FIELDS)
     except NotFollowed:

@@ -10,15 +10,15 @@ from functools import cached_property
 from ...declaration import Claim, Declaration, Part, Route
 from ...instruction import Instruction
 from ...project import Project
-from ...python.agents.dependencies import code_in, fingerprint, rebinding
+from ...python.agents.dependencies import code_in, fingerprint, name_clashes
 from ...python.agents.reading import Reading
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.syntax import gaps_of
 from ...python.framework import Framework
 from ...python.prompts.follow import NotFollowed
 from . import outputs
-from .crews import Crew, Definition, Task, definition_of, read_crews
+from .crews import Crew, CrewDefinition, CrewTask, definition_of, read_crews
 from .options import Options, method_around
 
 _PROSE = ("role", "goal", "backstory", "description", "expected_output")
@@ -40,10 +40,10 @@ class CrewReading(Reading):
         every = [*self.options.values(), *(task.options for crew in self.crews for task in crew.tasks)]
         return {entry.path for options in every for entry in (options.config, *map(options.entry, _PROSE)) if entry}
 
-    def crews_of(self, site: Site) -> list[Crew]:
+    def crews_of(self, site: AgentSite) -> list[Crew]:
         return [crew for crew in self.crews if site in crew.members]
 
-    def plain_crew(self, site: Site) -> Crew | None:
+    def plain_crew(self, site: AgentSite) -> Crew | None:
         """The agent's crew, if it has just one and sgpo may change how that is wired."""
         crews = self.crews_of(site)
         if len(crews) != 1 or not crews[0].is_plain or any(len(self.crews_of(m)) > 1 for m in crews[0].members):
@@ -52,18 +52,18 @@ class CrewReading(Reading):
         paths = {crews[0].call.path, *(options.config.path for options in every if options.config)}
         return None if any(map(self.project.settings.protects_file, paths)) else crews[0]
 
-    def tasks_of(self, site: Site) -> list[Task]:
+    def tasks_of(self, site: AgentSite) -> list[CrewTask]:
         return [task for crew in self.crews for task in crew.tasks_of(site)]
 
-    def definition(self, site: Site) -> Definition | None:
+    def definition(self, site: AgentSite) -> CrewDefinition | None:
         return definition_of(self.program, site.call, "agent")
 
-    def task_definitions(self, task: Task) -> list[Ref]:
+    def task_definitions(self, task: CrewTask) -> list[Ref]:
         """The constants and classes behind a task's texts and output."""
         given = (task.options.arguments.get(key) for key in (*_PROSE, *outputs.TYPE_KEYS))
         return [found for ref in given for found in self.definitions(ref)]
 
-    def declaration(self, site: Site, dialect: str) -> Declaration:
+    def declaration(self, site: AgentSite, dialect: str) -> Declaration:
         agent, options, crews = super().declaration(site, dialect), self.options[site], self.crews_of(site)
         claims = [*self._holdings(options, self.definition(site)), *agent.claims]
         if options.entry("backstory") or ("config" in site.arguments and "backstory" not in site.arguments):
@@ -91,7 +91,7 @@ class CrewReading(Reading):
             extras=lambda: self._beyond_prose(site),
         )
 
-    def _routes(self, site: Site) -> Iterator[Route]:
+    def _routes(self, site: AgentSite) -> Iterator[Route]:
         """One for each agent that gets the output of a task of this one, by however many links."""
         links = [link for crew in self.crews for link in crew.links if link.source.agent is site]
         for target in dict.fromkeys(link.target.agent for link in links if link.target.agent):
@@ -102,12 +102,12 @@ class CrewReading(Reading):
                 fixed = "Its crew is put together in a way that sgpo does not edit."
             yield Route(target.name, target.key, own[0].span, fixed=fixed)
 
-    def _holdings(self, options: Options, definition: Definition | None) -> Iterator[Claim]:
+    def _holdings(self, options: Options, definition: CrewDefinition | None) -> Iterator[Claim]:
         yield Claim(Part.DECLARATION, (definition.statement.lines if definition else None) or options.call.span)
         if options.config and (lines := options.config.lines):
             yield Claim(Part.DECLARATION, lines)
 
-    def _task_claims(self, task: Task) -> Iterator[Claim]:
+    def _task_claims(self, task: CrewTask) -> Iterator[Claim]:
         yield from self._holdings(task.options, task.definition)
         yield from (Claim(Part.DECLARATION, found.lines or found.span) for found in self.task_definitions(task))
         yield from outputs.claims(task)
@@ -118,23 +118,23 @@ class CrewReading(Reading):
             elif task.context_entry and (lines := task.context_entry.lines):
                 yield Claim(Part.ROUTES, lines)
 
-    def _beyond_prose(self, site: Site) -> Iterator[str]:
+    def _beyond_prose(self, site: AgentSite) -> Iterator[str]:
         yield from self._code(self.options[site], self.definition(site))
         for task in self.tasks_of(site):
             yield from self._code(task.options, task.definition)
             yield from () if task.context_is_plain else [task.options.call.source]
 
-    def _code(self, options: Options, definition: Definition | None) -> Iterator[str]:
+    def _code(self, options: Options, definition: CrewDefinition | None) -> Iterator[str]:
         yield f"the constructor {self.program.callee(options.call) or options.call.source}"
         if definition is None:
             yield options.call.statement.source
         elif isinstance(node := definition.statement.node, ast.FunctionDef):
-            yield from rebinding(definition.statement)
+            yield from name_clashes(definition.statement)
             yield from map(ast.unparse, filter(None, [*node.decorator_list, node.args, node.returns]))
             yield from (ast.unparse(part) for part in node.body if getattr(part, "value", 0) is not options.call.node)
         else:
             targets = (part for part in ast.walk(node) if isinstance(getattr(part, "ctx", None), ast.Store))
-            yield from (cause for target in targets for cause in rebinding(options.call.at(target)))
+            yield from (cause for target in targets for cause in name_clashes(options.call.at(target)))
         for key, value in options.arguments.items():
             if key in _PROSE:
                 parts = (value, *self.definitions(value))

@@ -7,20 +7,20 @@ from collections.abc import Iterator
 
 from ...files import Patch
 from ...formats import yaml_entries
-from ...formats.yaml_entries import Entry
+from ...formats.yaml_entries import YamlEntry
 from ...project import Span, Splice
-from ...python.agents.removal import deleted
+from ...python.agents.removal import delete_statements
 from ...python.analysis import syntax
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.sources import stem
-from .context import can_name, name_of, with_context
-from .crews import Crew, Definition, Task
+from .context import can_name, task_name, with_context
+from .crews import Crew, CrewDefinition, CrewTask
 from .options import config_file
 from .reading import CrewReading
 
 
-def user_of(reading: CrewReading, site: Site) -> str | None:
+def file_using(reading: CrewReading, site: AgentSite) -> str | None:
     """A file that uses the agent or one of its tasks, other than to wire up its crew."""
     crew = reading.plain_crew(site)
     if crew is None:
@@ -34,7 +34,7 @@ def user_of(reading: CrewReading, site: Site) -> str | None:
     return _yaml_user(reading, site, wiring)
 
 
-def is_removable(reading: CrewReading, site: Site) -> bool:
+def is_removable(reading: CrewReading, site: AgentSite) -> bool:
     crew = reading.plain_crew(site)
     if crew is None or len(crew.tasks_of(site)) == len(crew.tasks):
         return False
@@ -46,34 +46,34 @@ def is_removable(reading: CrewReading, site: Site) -> bool:
     return joinable and all(entry.is_removable for entry in _entries(reading, site))
 
 
-def unwired(reading: CrewReading, site: Site) -> list[Splice]:
-    """No other task names one of the agent's any more."""
+def remove_from_contexts(reading: CrewReading, site: AgentSite) -> list[Splice]:
+    """Replace the agent's tasks in every context with the tasks that they worked from."""
     crew = reading.crews_of(site)[0]
     takers = (task for task in crew.tasks if task.agent is not site and any(s.agent is site for s in task.sources))
-    return [with_context(task, list(map(name_of, _inherited(crew, site, task.sources)))) for task in takers]
+    return [with_context(task, list(map(task_name, _inherited(crew, site, task.sources)))) for task in takers]
 
 
-def undefined(reading: CrewReading, site: Site) -> Patch:
-    """The definitions go, with their YAML entries and whatever only they used."""
+def remove_definitions(reading: CrewReading, site: AgentSite) -> Patch:
+    """Delete the agent and its tasks, with their YAML entries and whatever only they used."""
     candidates = [found for _, found in reading.owned(site)]
     candidates += [found for task in reading.tasks_of(site) for found in reading.task_definitions(task)]
-    code = deleted(reading.program, [own.statement for own in _definitions(reading, site)], candidates)
+    code = delete_statements(reading.program, [own.statement for own in _definitions(reading, site)], candidates)
     return {**code, **reading.project.spliced(yaml_entries.deletions(_entries(reading, site)))}
 
 
-def unlisted(reading: CrewReading, site: Site, crew: Crew) -> Iterator[Splice]:
-    """The lists of `crew`, which may be read from a later snapshot, lose the agent and its tasks."""
+def remove_from_crew_lists(reading: CrewReading, site: AgentSite, crew: Crew) -> Iterator[Splice]:
+    """Take the agent and its tasks out of the lists of `crew`, which may be from a later snapshot."""
     spelled = {own.spell() for own in _definitions(reading, site)}
     for listed in crew.lists.values():
         if items := [item.node for item in syntax.items_of(listed) if ast.unparse(item.node) in spelled]:
             yield syntax.without_items(listed, items, keep_comments=True)
 
 
-def _definitions(reading: CrewReading, site: Site) -> list[Definition]:
+def _definitions(reading: CrewReading, site: AgentSite) -> list[CrewDefinition]:
     return list(filter(None, [reading.definition(site), *(task.definition for task in reading.tasks_of(site))]))
 
 
-def _entries(reading: CrewReading, site: Site) -> list[Entry]:
+def _entries(reading: CrewReading, site: AgentSite) -> list[YamlEntry]:
     """The YAML entries of the agent and its tasks that no other uses."""
     configs = [(other, options.config) for other, options in reading.options.items()]
     configs += [(task.agent, task.options.config) for crew in reading.crews for task in crew.tasks if task.agent]
@@ -81,9 +81,9 @@ def _entries(reading: CrewReading, site: Site) -> list[Entry]:
     return [entry for owner, entry in configs if owner is site and entry and entry not in shared]
 
 
-def _inherited(crew: Crew, site: Site, sources: list[Task]) -> list[Task]:
+def _inherited(crew: Crew, site: AgentSite, sources: list[CrewTask]) -> list[CrewTask]:
     """`sources` with each task of the agent replaced by the tasks that it worked from."""
-    result: list[Task] = []
+    result: list[CrewTask] = []
     for source in sources:
         earlier = crew.tasks[: crew.tasks.index(source)]
         behind = earlier[-1:] if source.context is None else [task for task in source.sources if task in earlier]
@@ -91,7 +91,7 @@ def _inherited(crew: Crew, site: Site, sources: list[Task]) -> list[Task]:
     return list(dict.fromkeys(result))
 
 
-def _uses(reading: CrewReading, definition: Definition) -> Iterator[Ref]:
+def _uses(reading: CrewReading, definition: CrewDefinition) -> Iterator[Ref]:
     statement, sources = definition.statement, reading.program.sources
     if not definition.is_method:
         yield from reading.program.references(
@@ -103,8 +103,11 @@ def _uses(reading: CrewReading, definition: Definition) -> Iterator[Ref]:
         yield from map(root.at, root.module.attributes.get(definition.name, ()))
 
 
-def _yaml_user(reading: CrewReading, site: Site, wiring: list[Span]) -> str | None:
-    """`@CrewBase` resolves the names in every entry of tasks.yaml, even in one that no task uses."""
+def _yaml_user(reading: CrewReading, site: AgentSite, wiring: list[Span]) -> str | None:
+    """The tasks file, if it names the agent or its tasks.
+
+    `@CrewBase` resolves the names in every entry of tasks.yaml, even in one that no task uses.
+    """
     tasks = config_file(reading.program, site.call, "tasks_config")
     names, going = {own.name for own in _definitions(reading, site)}, _entries(reading, site)
     for entry in tasks.children if tasks else ():

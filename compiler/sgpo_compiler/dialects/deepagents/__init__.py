@@ -11,11 +11,11 @@ from ...objects import ObjectDeclaration
 from ...project import Project
 from ...python.analysis import syntax
 from ...python.analysis.imports import free_name
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.statements import above
 from ...python.dialect import PythonDialect
 from . import creation
-from .folders import Folders
+from .folders import SkillFolders
 from .middleware import CONTROLS
 from .reading import DeepReading
 from .sites import FRAMEWORK
@@ -29,22 +29,22 @@ class DeepAgents(PythonDialect):
     def reading(self, project: Project) -> DeepReading:
         return project.shared(DeepReading)
 
-    def _folders(self, project: Project) -> Folders:
+    def _folders(self, project: Project) -> SkillFolders:
         search = project.shared(self.search)
         assert search
-        return Folders(project, search)
+        return SkillFolders(project, search)
 
     def objects(self, project: Project) -> Iterable[ObjectDeclaration]:
         return [*super().objects(project), *project.shared(self._folders).objects()]
 
     def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
-        """A skill's file is a Markdown agent too, and must not be edited as one where it has no effect."""
+        """Lock the Markdown agent of a skill file that another file overrides."""
         skills = self.reading(project).site and any(agent.file.endswith("/SKILL.md") for agent in found)
         shadowed = project.shared(self._folders).shadowed if skills else {}
         return [replace(agent, reason=shadowed[agent.file]) if agent.file in shadowed else agent for agent in found]
 
-    def tools_are_optional(self, project: Project, site: Site) -> bool:
-        """A subagent that lists none has its parent's."""
+    def tools_are_optional(self, project: Project, site: AgentSite) -> bool:
+        """True for a main agent only: a subagent that lists no tools has its parent's."""
         return self.reading(project).sites.is_main(site)
 
     def can_route(self, project: Project, source: Declaration, target: Declaration) -> bool:
@@ -57,7 +57,7 @@ class DeepAgents(PythonDialect):
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         reading = self.reading(project)
-        return creation.anchor(reading, reading.site[neighbour.key]) is not None
+        return creation.insertion_anchor(reading, reading.site[neighbour.key]) is not None
 
     def can_insert_agent(self, project: Project, after: Declaration, before: Declaration) -> bool:
         return False
@@ -75,9 +75,9 @@ class DeepAgents(PythonDialect):
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         reading = self.reading(project)
         parent = reading.site[neighbour.key]
-        statement = creation.anchor(reading, parent)
+        statement = creation.insertion_anchor(reading, parent)
         assert statement is not None
-        return project.spliced([creation.declared(reading, parent, statement, agent)])
+        return project.spliced([creation.declare_subagent(reading, parent, statement, agent)])
 
     def remove_agent(self, project: Project, agent: Declaration) -> Patch:
         reading = self.reading(project)

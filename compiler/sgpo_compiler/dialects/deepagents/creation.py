@@ -10,13 +10,13 @@ from ...project import Splice
 from ...python.agents.wiring import route_list, takes_routes
 from ...python.analysis.imports import free_name
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.statements import above
 from ...python.prompts.literals import new_literal
 from .reading import DeepReading
 
 
-def anchor(reading: DeepReading, parent: Site) -> Ref | None:
+def insertion_anchor(reading: DeepReading, parent: AgentSite) -> Ref | None:
     """The statement above which a subagent of `parent` can stand."""
     if not reading.sites.is_main(parent) or not parent.direct or not takes_routes(reading, parent):
         return None
@@ -28,8 +28,8 @@ def anchor(reading: DeepReading, parent: Site) -> Ref | None:
     return statement if simple and reachable else None
 
 
-def declared(reading: DeepReading, parent: Site, statement: Ref, agent: NewAgent) -> Splice:
-    """The subagent names no model and no tools, so it has its parent's."""
+def declare_subagent(reading: DeepReading, parent: AgentSite, statement: Ref, agent: NewAgent) -> Splice:
+    """Write a new subagent above `statement`. It names no model and no tools, so it has its parent's."""
     module = statement.module
     indent = module.indent(statement.span.start)
     inner = indent + module.step

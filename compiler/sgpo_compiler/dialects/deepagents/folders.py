@@ -11,18 +11,18 @@ from dataclasses import replace
 from ...formats import front_matter
 from ...objects import ObjectDeclaration
 from ...project import Project
-from ...python.agents.routes import elements
-from ...python.analysis.constants import constant, places_named
+from ...python.agents.routes import list_elements
+from ...python.analysis.constants import constant, possible_paths
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
-from ...python.objects.controls import Search
+from ...python.analysis.sites import AgentSite
+from ...python.objects.controls import ControlFinder
 from ..markdown_objects import memory, skill
 
 _MIDDLEWARE = {"skills": "SkillsMiddleware", "memory": "MemoryMiddleware"}
 
 
-class Folders:
-    def __init__(self, project: Project, search: Search) -> None:
+class SkillFolders:
+    def __init__(self, project: Project, search: ControlFinder) -> None:
         self._project, self._search, self._program = project, search, search.program
         self._skills: defaultdict[str, list[str]] = defaultdict(list)
         for path in project.paths("/SKILL.md") if search.reading.site else ():
@@ -52,23 +52,23 @@ class Folders:
         matter = front_matter.parse(self._project.text(path))
         return skill(self._project, path, matter.scalar("name") or path.split("/")[-2], matter) if matter else None
 
-    def _use(self, found: ObjectDeclaration, site: Site | None) -> None:
+    def _use(self, found: ObjectDeclaration, site: AgentSite | None) -> None:
         first = self._found.get(found.key, found)
         self._found[found.key] = replace(first, agents=(*first.agents, *([site.key] if site else [])))
 
-    def _sources(self, site: Site, key: str, exists: Callable[[str], bool]) -> Iterator[str]:
+    def _sources(self, site: AgentSite, key: str, exists: Callable[[str], bool]) -> Iterator[str]:
         given = [(site.arguments.get(key), self._backend(site))]
         for owner, call in self._search.calls:
             if owner is site and self._program.callee(call).endswith(_MIDDLEWARE[key]):
                 given.append((call.argument("sources"), call.argument("backend")))
         for listed, backend in given:
-            for element in elements(self._program, listed) if listed else ():
+            for element in list_elements(self._program, listed) if listed else ():
                 labelled = element.node.elts[0] if isinstance(element.node, ast.Tuple) and element.node.elts else None
-                places = places_named(self._program, element.at(labelled or element.node), self._root(backend))
+                places = possible_paths(self._program, element.at(labelled or element.node), self._root(backend))
                 yield from next(([path] for path in places if exists(path)), [])
 
-    def _backend(self, site: Site) -> Ref | None:
-        """A subagent has its parent's."""
+    def _backend(self, site: AgentSite) -> Ref | None:
+        """The agent's backend. A subagent has its parent's."""
         lists = self._search.reading.lists.items()
         parents = (other for other, own in lists if any(link.route.target == site.key for link in own.links))
         return next(filter(None, (agent.arguments.get("backend") for agent in (site, *parents))), None)

@@ -12,7 +12,10 @@ from ...values import LIMIT, Values
 
 
 def _around_tool(function: Function) -> Coordinate:
-    """One that hands back the tool's result untouched can only vet or shape the call."""
+    """The coordinate of a `wrap_tool_call` hook.
+
+    One that hands back the tool's result untouched can only vet or shape the call.
+    """
     handler = function.args.args[-1].arg if function.args.args else ""
     returned = [node.value for node in ast.walk(function) if isinstance(node, ast.Return)]
     passed_on = {value.value if isinstance(value, ast.Await) else value for value in returned}

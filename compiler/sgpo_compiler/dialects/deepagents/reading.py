@@ -1,4 +1,4 @@
-"""What differs when an agent is a dict: it can be changed by key, and may be written inside its parent's list."""
+"""Reading deep agents. A subagent may be a dict, changed by key or written inside its parent's list."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...declaration import Claim, Declaration, Part, Route
-from ...formats.yaml_entries import Entry
+from ...formats.yaml_entries import YamlEntry
 from ...instruction import Instruction
 from ...project import Project
 from ...python.agents.reading import Reading
-from ...python.agents.routes import Link
+from ...python.agents.routes import RouteElement
 from ...python.analysis.profiles import Profile, profile_in
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ..constructors.signature import ConfiguredProgram
 from .sites import FRAMEWORK, GRAPH_KEYS, DeepSites
-from .stored import feeds
+from .stored import loop_fills_list
 
 
 class DeepReading(Reading):
@@ -28,30 +28,30 @@ class DeepReading(Reading):
         program = ConfiguredProgram(project, sorted(FRAMEWORK.constructors))
         super().__init__(project, FRAMEWORK, DeepSites(program))
 
-    def inline_link(self, site: Site) -> Link | None:
+    def inline_link(self, site: AgentSite) -> RouteElement | None:
         """The route in which the subagent is written, if it can be taken out of that list."""
         links = (link for lists in self.lists.values() for link in lists.links if link.element.node is site.call.node)
         return next((link for link in links if _is_listed(link)), None) if site.direct else None
 
-    def profile(self, site: Site) -> Profile | None:
-        """A subagent that a loop builds from a document may have its `tools` there too."""
+    def profile(self, site: AgentSite) -> Profile | None:
+        """The list in a data file that picks the agent's tools, also for a subagent that a loop builds."""
         stored = self.sites.stored.get(site)
         if stored is None:
             return super().profile(site)
 
-        def locate(names: Ref) -> Entry | None:
+        def locate(names: Ref) -> YamlEntry | None:
             match names.node:
                 case (
                     ast.Subscript(value=ast.Name(), slice=ast.Constant(value="tools"))
                     | ast.Call(func=ast.Attribute(value=ast.Name(), attr="get"), args=[ast.Constant("tools"), *_])
                 ):
-                    return Entry(self.project, stored.piece.span.file, (*stored.keys, "tools"))
+                    return YamlEntry(self.project, stored.piece.span.file, (*stored.keys, "tools"))
             return None
 
         choices = (stored.loop.at(node) for node in ast.walk(stored.loop.node) if isinstance(node, ast.ListComp))
         return next(filter(None, (profile_in(self.program, choice, locate) for choice in choices)), None)
 
-    def declaration(self, site: Site, dialect: str) -> Declaration:
+    def declaration(self, site: AgentSite, dialect: str) -> Declaration:
         agent = super().declaration(site, dialect)
         if stored := self.sites.stored.get(site):
             claims = (*agent.claims, Claim(Part.INSTRUCTION, stored.piece.span))
@@ -68,19 +68,19 @@ class DeepReading(Reading):
             reason=self._built_elsewhere(site) or self._changed_later(site) or agent.reason,
         )
 
-    def _loaded(self, site: Site) -> Iterator[Route]:
+    def _loaded(self, site: AgentSite) -> Iterator[Route]:
         listed = site.arguments.get("subagents")
         for other, stored in self.sites.stored.items():
-            if listed and feeds(self.program, stored.loop, listed):
+            if listed and loop_fills_list(self.program, stored.loop, listed):
                 yield Route(other.name, other.key, listed.span, fixed=f"It is set up by code at {stored.loop.where}.")
 
-    def _built_elsewhere(self, site: Site) -> str | None:
+    def _built_elsewhere(self, site: AgentSite) -> str | None:
         graph = next((site.arguments[key] for key in GRAPH_KEYS if key in site.arguments), None)
         if graph is None:
             return None
         return f"It runs a graph that is built elsewhere ({graph.where}). Edit that graph's agents."
 
-    def _changed_later(self, site: Site) -> str | None:
+    def _changed_later(self, site: AgentSite) -> str | None:
         key = self.instruction_key(site)
         for use in self.program.references(site.target) if site.target and site.variable else ():
             match use.parent.node:
@@ -96,5 +96,5 @@ class DeepReading(Reading):
         return None
 
 
-def _is_listed(link: Link) -> bool:
+def _is_listed(link: RouteElement) -> bool:
     return link.holder.editable and link.element.parent.node is link.holder.value.node

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from ...project import PerFile
 from ...python.analysis.constants import constant
-from ...python.analysis.program import Program, entries
+from ...python.analysis.program import Program, dict_entries
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site, Sites
+from ...python.analysis.sites import AgentSite, AgentSites
 from ...python.framework import LANGCHAIN_TOOLS, Framework
-from .stored import Stored, stored_entries
+from .stored import StoredSubagent, stored_entries
 
 _MAKERS = frozenset(
     f"deepagents.{module}{name}"
@@ -47,7 +47,7 @@ _SPEC_KEY = re.compile(r"""["'](?:system_prompt|prompt|runnable|graph_id)["']\s*
 _may_hold_spec = PerFile(lambda text: "description" in text and bool(_SPEC_KEY.search(text)), 100_000)
 
 
-class DeepSites(Sites):
+class DeepSites(AgentSites):
     def __init__(self, program: Program) -> None:
         super().__init__(program, FRAMEWORK)
         for site in self.all:
@@ -55,10 +55,10 @@ class DeepSites(Sites):
                 case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call(func=ast.Attribute(value=site.call.node))):
                     # As in `agent = create_deep_agent(...).with_config(...)`.
                     site.name = constant(program, site.arguments.get("name")) or name
-        self.stored: dict[Site, Stored] = {}
+        self.stored: dict[AgentSite, StoredSubagent] = {}
         self.all = [instance for site in self.all for instance in list(self._looped(site)) or [site]]
 
-    def _looped(self, site: Site) -> Iterator[Site]:
+    def _looped(self, site: AgentSite) -> Iterator[AgentSite]:
         prompt = site.arguments.get("system_prompt") or site.arguments.get("prompt")
         for number, entry in enumerate(stored_entries(self.program, prompt) if prompt else ()):
             instance = replace(site, name=entry.name, key=f"{site.key}::{number}")
@@ -66,7 +66,7 @@ class DeepSites(Sites):
             self._by_place[site.call.place] = instance
             yield instance
 
-    def is_main(self, site: Site) -> bool:
+    def is_main(self, site: AgentSite) -> bool:
         """Whether it is made by `create_deep_agent`. Only such an agent has subagents."""
         return "subagents" in site.arguments or "description" not in site.arguments
 
@@ -79,7 +79,7 @@ class DeepSites(Sites):
                 roots |= {path: root} if (root := self.program.sources.module(path)) else {}
         return [roots[path] for path in sorted(roots)]
 
-    def _in(self, root: Ref) -> Iterator[Site]:
+    def _in(self, root: Ref) -> Iterator[AgentSite]:
         found = list(super()._in(root))
         statements = (root.module.parent[alias] for alias in root.module.aliases)
         imported = any("deepagents" in ast.unparse(statement) for statement in statements)
@@ -92,7 +92,7 @@ class DeepSites(Sites):
             older = bool(arguments.keys() & {"prompt", "graph"}) and "agent" in (root.path + root.module.text).lower()
             if (current and imported) or (familiar and (current or older)):
                 named = imported or constant(self.program, arguments["name"])
-                found += self._instances(spec) or ([Site(spec, arguments, spec.node)] if named else [])
+                found += self._instances(spec) or ([AgentSite(spec, arguments, spec.node)] if named else [])
         own = (site for site in found if not self._wrapped_agent(site.arguments))
         yield from sorted(own, key=lambda site: site.call.span)
 
@@ -130,13 +130,13 @@ class DeepSites(Sites):
         made = self.program.result(graph)
         return graph if made and self.program.callee(made) in _MAKERS else None
 
-    def of(self, ref: Ref | None, depth: int = 0) -> Site | None:
+    def of(self, ref: Ref | None, depth: int = 0) -> AgentSite | None:
         site, spec = super().of(ref, depth), self.program.result(ref)
         if site or spec is None or depth > 8:
             return site
         if self.program.callee(spec) in _SPECS:
             return self.of(self._wrapped_agent(self._arguments(spec)), depth + 1)
-        return self.of(self._wrapped_agent({str(key): value for key, value in entries(spec).items()}), depth + 1)
+        return self.of(self._wrapped_agent({str(key): value for key, value in dict_entries(spec).items()}), depth + 1)
 
 
 def _is_dict(node: ast.AST) -> bool:

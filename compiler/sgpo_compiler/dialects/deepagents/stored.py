@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...instruction import Piece
-from ...python.analysis.program import Program, entered
+from ...python.analysis.program import Program, with_bound_arguments
 from ...python.analysis.ref import Ref
-from ...python.prompts.follow import document
+from ...python.prompts.follow import document_keys
 from ..prompt_files.documents import Keys, strings
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredSubagent:
     name: str
     piece: Piece
     loop: Ref
@@ -22,7 +22,7 @@ class Stored:
     """Those of its entry in the document."""
 
 
-def stored_entries(program: Program, prompt: Ref) -> Iterator[Stored]:
+def stored_entries(program: Program, prompt: Ref) -> Iterator[StoredSubagent]:
     """The texts that `entry["system_prompt"]` stands for, in a loop over a document's entries."""
     match prompt.node:
         case (
@@ -41,11 +41,11 @@ def stored_entries(program: Program, prompt: Ref) -> Iterator[Stored]:
     match source:
         case ast.Call(func=ast.Attribute(value=holder, attr="items" | "values")):
             source = holder
-    found = document(program, _as_called(program, loop).at(source))
+    found = document_keys(program, _as_called(program, loop).at(source))
     if found and program.project.has(found[0]):
         whole = loop.parent if isinstance(loop.node, ast.comprehension) else loop
         for keys, name, piece in strings(program.project, found[0], ".".join([*map(str, found[1]), "*", key])):
-            yield Stored(name, piece, whole, keys[:-1])
+            yield StoredSubagent(name, piece, whole, keys[:-1])
 
 
 def _as_called(program: Program, loop: Ref) -> Ref:
@@ -53,7 +53,7 @@ def _as_called(program: Program, loop: Ref) -> Ref:
     function = _function(loop)
     uses = program.references(function) if function else ()
     calls = [use.parent for use in uses if getattr(use.parent.node, "func", None) is use.node]
-    return entered(function, calls[0]) if function and len(calls) == 1 else loop
+    return with_bound_arguments(function, calls[0]) if function and len(calls) == 1 else loop
 
 
 def _function(ref: Ref) -> Ref | None:
@@ -61,8 +61,11 @@ def _function(ref: Ref) -> Ref | None:
     return next((ref.at(node) for node in outer if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)), None)
 
 
-def feeds(program: Program, loop: Ref, subagents: Ref) -> bool:
-    """Whether a parent's list is the loop's result: the loop itself, a list that it fills, or its function's call."""
+def loop_fills_list(program: Program, loop: Ref, subagents: Ref) -> bool:
+    """Whether a parent's list of subagents comes from the loop.
+
+    It may be the loop itself, a list that the loop fills, or a call of its function.
+    """
     function, inside = _function(loop), [node for node in ast.walk(loop.node) if isinstance(node, ast.Attribute)]
     appended = (program.definition(loop.at(node.value)) for node in inside if node.attr == "append")
     sources = {found.place for found in (loop, function, *appended) if isinstance(found, Ref)}

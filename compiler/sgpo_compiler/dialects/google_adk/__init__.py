@@ -10,9 +10,9 @@ from ...files import Patch
 from ...instruction import Instruction
 from ...project import Project, Splice
 from ...python.agents import creation
-from ...python.agents.routes import Link
-from ...python.agents.wiring import Plan, retargeted
-from ...python.analysis.sites import Site
+from ...python.agents.routes import RouteElement
+from ...python.agents.wiring import DeferredEdit, retarget_route
+from ...python.analysis.sites import AgentSite
 from ...python.dialect import PythonDialect
 from . import sharing, wiring
 from .flow import SUB_AGENTS, is_llm
@@ -40,35 +40,37 @@ class GoogleAdk(PythonDialect):
         needed = reading.state.dependant([site])
         return super().reference(project, agent) or (needed[0].call.path if needed else None)
 
-    def tools_are_optional(self, project: Project, site: Site) -> bool:
+    def tools_are_optional(self, project: Project, site: AgentSite) -> bool:
         return is_llm(site)
 
-    def route_plan(self, project: Project, source: Site, target: Site) -> Plan | None:
+    def route_plan(self, project: Project, source: AgentSite, target: AgentSite) -> DeferredEdit | None:
         return wiring.plan_route(self.reading(project), source, target)
 
-    def redirection(self, project: Project, source: Site, link: Link, target: Site) -> list[Splice] | None:
+    def redirection(
+        self, project: Project, source: AgentSite, link: RouteElement, target: AgentSite
+    ) -> list[Splice] | None:
         reading = self.reading(project)
         # A child may take the place of its own parent, which is being removed.
         adopted = any(parent.key != link.route.target for parent in reading.flow.parents[target])
-        return None if adopted and link.holder.key == SUB_AGENTS else retargeted(reading, link, target)
+        return None if adopted and link.holder.key == SUB_AGENTS else retarget_route(reading, link, target)
 
     def can_add_agent(self, project: Project, neighbour: Declaration, name: str) -> bool:
         reading = self.reading(project)
         site = reading.site[neighbour.key]
         key = wiring.route_key(reading, site)
         # ADK keeps the name "user" for the person.
-        return name != "user" and key is not None and creation.has_room(reading, site, key)
+        return name != "user" and key is not None and creation.can_add_beside(reading, site, key)
 
     def share_output(
         self, project: Project, producer: Declaration, consumer: Declaration, text: Instruction, fields: Sequence[Field]
     ) -> Patch:
         reading = self.reading(project)
         ends = reading.site[producer.key], reading.site[consumer.key]
-        return project.spliced(sharing.shared(reading, *ends, text, fields))
+        return project.spliced(sharing.share_through_state(reading, *ends, text, fields))
 
     def insert_step(self, project: Project, sequence: Declaration, new: Declaration, before: Declaration) -> Patch:
         reading = self.reading(project)
-        return project.spliced(wiring.inserted(reading, *(reading.site[a.key] for a in (sequence, new, before))))
+        return project.spliced(wiring.insert_step(reading, *(reading.site[a.key] for a in (sequence, new, before))))
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         # An input schema binds only an agent that is called as a tool, so inputs are stated in prose.

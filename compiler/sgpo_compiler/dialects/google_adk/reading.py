@@ -11,14 +11,14 @@ from ...instruction import Piece
 from ...project import Project
 from ...python.agents.delegation import delegations
 from ...python.agents.reading import Reading
-from ...python.agents.routes import Holder, Link
+from ...python.agents.routes import AttributeWrite, RouteElement
 from ...python.analysis.module import FUNCTIONS
 from ...python.analysis.program import sole_return
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.framework import Framework, ToolStyle
 from . import template
 from .flow import SUB_AGENTS, Flow, is_llm
-from .state import OUTPUT_KEY, State
+from .state import OUTPUT_KEY, SessionState
 
 _MODULES = {
     "Agent": "llm_agent",
@@ -62,31 +62,35 @@ class AdkReading(Reading):
         self.flow = Flow(self.lists)
 
     @cached_property
-    def state(self) -> State:
-        return State(self.program, self.flow, {site: self.text_of(site) for site in self.sites.all})
+    def state(self) -> SessionState:
+        return SessionState(self.program, self.flow, {site: self.text_of(site) for site in self.sites.all})
 
-    def fills_state(self, site: Site) -> bool:
-        """ADK leaves alone a static instruction, and the result of a function that does not ask for the state."""
+    def fills_state(self, site: AgentSite) -> bool:
+        """Whether ADK fills the agent's placeholders from the session state.
+
+        ADK leaves alone a static instruction, and the result of a function that does not ask for
+        the state.
+        """
         prompt = self.program.expression(self.prompt(site))
         if prompt and isinstance(prompt.node, FUNCTIONS):
             returned = self.program.expression(sole_return(prompt))
             return returned is not None and self.program.callee(returned) in FRAMEWORK.prompt_helpers
         return self.instruction_key(site) != "static_instruction"
 
-    def templated(self, site: Site, pieces: list[Piece]) -> list[Piece]:
+    def templated(self, site: AgentSite, pieces: list[Piece]) -> list[Piece]:
         return template.templated(pieces) if self.fills_state(site) else pieces
 
     def escaped(self, text: str) -> str:
         return template.escaped(text)
 
-    def examples(self, neighbour: Site) -> list[Site]:
-        """A workflow has no model, so a new step takes after the steps that are there."""
+    def examples(self, neighbour: AgentSite) -> list[AgentSite]:
+        """The agents to model a new one on. A workflow has no model, so its steps serve instead."""
         if is_llm(neighbour):
             return [neighbour]
         steps = filter(is_llm, self.flow.below(neighbour))
         return sorted(steps, key=lambda step: step.call.path != neighbour.call.path)
 
-    def new_arguments(self, like: Site, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
+    def new_arguments(self, like: AgentSite, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
         key = self.instruction_key(like)
         arguments = {"instruction" if name == key else name: value for name, value in arguments.items()}
         if OUTPUT_KEY in like.arguments:
@@ -99,7 +103,7 @@ class AdkReading(Reading):
         numbered = (f"{wanted[-1]}_{number}" for number in range(2, len(taken) + 3))
         return next(key for key in (*wanted, *numbered) if key not in taken and key.isidentifier())
 
-    def declaration(self, site: Site, dialect: str) -> Declaration:
+    def declaration(self, site: AgentSite, dialect: str) -> Declaration:
         found, state = super().declaration(site, dialect), self.state
         keys: dict[Side, list[str | None]] = {
             "inputs": [key.text for key in state.reads[site].values()],
@@ -131,15 +135,15 @@ class AdkReading(Reading):
             replace(route, fixed=f"{needed[0].name} would fail without the state key {needed[1]}.") if needed else route
         )
 
-    def _nodes(self, site: Site) -> list[Link]:
+    def _nodes(self, site: AgentSite) -> list[RouteElement]:
         """The agents in the edges of a graph workflow."""
         edges = self.program.expression(site.arguments.get("edges"))
         if edges is None:
             return []
-        holder, fixed = Holder("edges", "argument", edges), f"It is a node of the graph at {edges.where}."
+        holder, fixed = AttributeWrite("edges", "argument", edges), f"It is a node of the graph at {edges.where}."
         named = (edges.at(node) for node in ast.walk(edges.node) if isinstance(node, ast.Name | ast.Attribute))
         return [
-            Link(Route(target.name, target.key, ref.span, fixed=fixed), holder, ref, ref, None)
+            RouteElement(Route(target.name, target.key, ref.span, fixed=fixed), holder, ref, ref, None)
             for ref in named
             if (target := self.sites.of(ref))
         ]

@@ -9,17 +9,17 @@ from ...instruction import Instruction
 from ...project import Splice
 from ...prose import placeholders, with_rule
 from ...python.analysis import syntax
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from .flow import is_llm
 from .reading import AdkReading
 from .state import OUTPUT_KEY
 from .template import LIVE_BRACE, is_key
 
 
-def shared(
-    reading: AdkReading, producer: Site, consumer: Site, text: Instruction, fields: Sequence[Field]
+def share_through_state(
+    reading: AdkReading, producer: AgentSite, consumer: AgentSite, text: Instruction, fields: Sequence[Field]
 ) -> list[Splice]:
-    """An `output_key` for the producer and its placeholder for the consumer, if missing and of any use."""
+    """Give the producer an `output_key` and the consumer its placeholder, where those are missing."""
     flow, state = reading.flow, reading.state
     # The key is written with the producer's last word, which is too late for an agent that it starts.
     too_late = consumer in flow.below(producer) or flow.precedes(consumer, producer)
@@ -37,8 +37,12 @@ def shared(
     return [*splices, *text.rewritten(with_rule(text.text, f"Output of {speaker}: {LIVE_BRACE}{key}{mark}}}"))]
 
 
-def _new_key(reading: AdkReading, producer: Site, consumer: Site, fields: Sequence[Field]) -> str:
-    """The key that the consumer waits for, else the one field that the whole output is, else the producer's name."""
+def _new_key(reading: AdkReading, producer: AgentSite, consumer: AgentSite, fields: Sequence[Field]) -> str:
+    """Choose a state key for the producer's output.
+
+    It is the key that the consumer waits for, else the output's only field, else the producer's
+    name.
+    """
     names = [field.name for field in fields]
     read = {key.text for key in reading.state.reads[consumer].values()}
     awaited = [name for name in names if name in read]

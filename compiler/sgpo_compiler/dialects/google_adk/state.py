@@ -8,26 +8,28 @@ from collections.abc import Mapping
 from ...instruction import Instruction
 from ...python.analysis.constants import constant
 from ...python.analysis.program import Program
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from .flow import Flow
-from .template import Key, keys_of
+from .template import StateKey, keys_of
 
 OUTPUT_KEY = "output_key"
 
 
-class State:
-    def __init__(self, program: Program, flow: Flow, instructions: Mapping[Site, Instruction | None]) -> None:
+class SessionState:
+    """The state keys that each agent reads and writes."""
+
+    def __init__(self, program: Program, flow: Flow, instructions: Mapping[AgentSite, Instruction | None]) -> None:
         self._program, self._flow = program, flow
         self._seeded: dict[str, bool] = {}
         self.writes = {site: constant(program, site.arguments.get(OUTPUT_KEY)) for site in instructions}
         self.reads = {site: self._reads(instruction) for site, instruction in instructions.items()}
         """The keys that each agent's instruction reads, by the name of their placeholder."""
 
-    def unmet(self, site: Site) -> list[str]:
+    def unmet(self, site: AgentSite) -> list[str]:
         """The keys that the agent must have and that nothing writes in time."""
         return [key for key in self._required(site) if not self._writers(key, site) and not self.is_seeded(key)]
 
-    def dependant(self, gone: list[Site]) -> tuple[Site, str] | None:
+    def dependant(self, gone: list[AgentSite]) -> tuple[AgentSite, str] | None:
         """An agent that would fail without these, and the key that it would lack."""
         written = {self.writes[site] for site in gone}
         for reader in (site for site in self._flow.related(gone[0]) if site not in gone):
@@ -36,10 +38,10 @@ class State:
                     return reader, key
         return None
 
-    def _required(self, site: Site) -> list[str]:
+    def _required(self, site: AgentSite) -> list[str]:
         return list(dict.fromkeys(key.text for key in self.reads[site].values() if not key.optional))
 
-    def _writers(self, key: str, reader: Site) -> list[Site]:
+    def _writers(self, key: str, reader: AgentSite) -> list[AgentSite]:
         flow = self._flow
         related = flow.related(reader)
         return [
@@ -63,12 +65,12 @@ class State:
             self._seeded[key] = any(key in text and named.search(text) for text in texts)
         return self._seeded[key]
 
-    def _reads(self, instruction: Instruction | None) -> dict[str, Key]:
+    def _reads(self, instruction: Instruction | None) -> dict[str, StateKey]:
         reads = {}
         for name, key in keys_of(instruction).items():
             text = self._computed(instruction, key.text) if instruction and key.computed else key.text
             if text and not text.startswith("artifact."):
-                reads[name] = Key(text, key.optional)
+                reads[name] = StateKey(text, key.optional)
         return reads
 
     def _computed(self, instruction: Instruction, field: str) -> str | None:

@@ -21,7 +21,7 @@ _STATE = "state:"
 
 
 @dataclass(frozen=True)
-class Key:
+class StateKey:
     text: str
     """The key, or the f-string field that supplies it."""
     optional: bool = False
@@ -32,11 +32,11 @@ class Key:
         return _STATE + (f"{{{self.text}}}" if self.computed else self.text) + "?" * self.optional
 
 
-def keys_of(instruction: Instruction | None) -> dict[str, Key]:
+def keys_of(instruction: Instruction | None) -> dict[str, StateKey]:
     """The keys that an instruction reads, by the name of their placeholder."""
     slots = instruction.slots if instruction else {}
     return {
-        name: Key(code.removeprefix(_STATE).strip("{}?"), code.endswith("?"), "{" in code)
+        name: StateKey(code.removeprefix(_STATE).strip("{}?"), code.endswith("?"), "{" in code)
         for name, code in slots.items()
         if code.startswith(_STATE)
     }
@@ -48,12 +48,12 @@ def is_key(text: str) -> bool:
 
 def templated(pieces: list[Piece]) -> list[Piece]:
     """The pieces with each key shown as `{name}`. They share their keys, so that text can move between them."""
-    spellings: dict[Key, str] = {}
+    spellings: dict[StateKey, str] = {}
     for piece in pieces:
         for key, start, end in _uses(piece.text, piece.slots):
             spellings.setdefault(key, piece.text[start:end])
     taken = {name for piece in pieces for name in piece.slots}
-    names: dict[Key, str] = {}
+    names: dict[StateKey, str] = {}
     for key in sorted(spellings, key=lambda key: (key.optional, key.text)):
         parts = (re.sub(r"^(?![A-Za-z_])|\W", "_", part) for part in re.split(r"[:.]", key.text))
         name = "state." * key.computed + ".".join(parts)
@@ -66,7 +66,10 @@ def templated(pieces: list[Piece]) -> list[Piece]:
 
 
 def escaped(text: str, written: Mapping[str, str] | None = None, fields: Collection[str] = ()) -> str:
-    """Text of which ADK fills the placeholders in `written` and nothing else. Python fills `fields` before that."""
+    """Escape a text so that ADK fills only the placeholders in `written`.
+
+    Python fills `fields` before that.
+    """
 
     def guard(match: re.Match[str]) -> str:
         opening, inner, closing = match.groups()
@@ -81,23 +84,23 @@ def escaped(text: str, written: Mapping[str, str] | None = None, fields: Collect
     return _BRACED.sub(guard, text).replace(LITERAL_BRACE, "{" + JOINER).replace(LIVE_BRACE, "{")
 
 
-def _uses(text: str, fields: Collection[str]) -> Iterator[tuple[Key, int, int]]:
+def _uses(text: str, fields: Collection[str]) -> Iterator[tuple[StateKey, int, int]]:
     for match in _BRACED.finditer(text):
         inner, depth = match[2].strip(), min(len(match[1]), len(match[3]))
         computed = match[2] in fields
         literal = text[match.start() - 1 : match.start()] in ("$", "\\")
         if not literal and (depth > 1 if computed else is_key(inner.removesuffix("?"))):
-            key = Key(inner.removesuffix("?"), inner.endswith("?"), computed)
+            key = StateKey(inner.removesuffix("?"), inner.endswith("?"), computed)
             yield key, match.start(2) - depth, match.end(2) + depth
 
 
-def _piece(piece: Piece, names: Mapping[Key, str], written: Mapping[str, str]) -> Piece:
+def _piece(piece: Piece, names: Mapping[StateKey, str], written: Mapping[str, str]) -> Piece:
     def show(text: str) -> str:
         for key, start, end in reversed(list(_uses(text, piece.slots))):
             text = f"{text[:start]}{{{names[key]}}}{text[end:]}" if key in names else text
         return text
 
-    def live(text: str) -> list[Key]:
+    def live(text: str) -> list[StateKey]:
         return [key for key, _, _ in _uses(text, piece.slots)]
 
     shown = _JOINED.sub("", show(piece.text))

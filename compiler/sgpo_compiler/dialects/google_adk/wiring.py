@@ -6,15 +6,15 @@ import ast
 
 from ...errors import refusal
 from ...project import Span, Splice
-from ...python.agents.wiring import Plan, in_list, route_list, takes_routes
+from ...python.agents.wiring import DeferredEdit, plan_list_entry, route_list, takes_routes
 from ...python.analysis.imports import Spelling, spell_agent, spell_installed
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from .flow import SUB_AGENTS, is_llm, is_workflow
 from .reading import AGENT_TOOL, FRAMEWORK, AdkReading
 
 
-def route_key(reading: AdkReading, source: Site) -> str | None:
+def route_key(reading: AdkReading, source: AgentSite) -> str | None:
     """The list that a new child goes into: the source's tools if all its routes are there."""
     keys = {link.holder.key for link in reading.lists[source].links}
     if is_llm(source) and keys == {"tools"} and takes_routes(reading, source, "tools"):
@@ -22,7 +22,7 @@ def route_key(reading: AdkReading, source: Site) -> str | None:
     return SUB_AGENTS if is_llm(source) or is_workflow(source) else None
 
 
-def plan_route(reading: AdkReading, source: Site, target: Site) -> Plan | None:
+def plan_route(reading: AdkReading, source: AgentSite, target: AgentSite) -> DeferredEdit | None:
     key = route_key(reading, source)
     if key and reading.flow.parents[target]:
         key = "tools" if is_llm(source) else None
@@ -41,10 +41,10 @@ def plan_route(reading: AdkReading, source: Site, target: Site) -> Plan | None:
         # Of two imports at one place, the first here ends up above.
         return Spelling(f"{tool.text}({keyword}{agent.text})", lambda: [*tool.splices(), *agent.splices()])
 
-    return in_list(reading, source, target, key, as_tool if key == "tools" else None)
+    return plan_list_entry(reading, source, target, key, as_tool if key == "tools" else None)
 
 
-def _has_state(reading: AdkReading, source: Site, target: Site, key: str) -> bool:
+def _has_state(reading: AdkReading, source: AgentSite, target: AgentSite, key: str) -> bool:
     flow, state = reading.flow, reading.state
     started = flow.below(target)
     required = {found.text for site in started for found in state.reads[site].values() if not found.optional}
@@ -56,8 +56,8 @@ def _has_state(reading: AdkReading, source: Site, target: Site, key: str) -> boo
     )
 
 
-def inserted(reading: AdkReading, sequence: Site, new: Site, before: Site) -> list[Splice]:
-    """`new` as the step ahead of `before`."""
+def insert_step(reading: AdkReading, sequence: AgentSite, new: AgentSite, before: AgentSite) -> list[Splice]:
+    """Insert `new` as the step ahead of `before`."""
     holder = route_list(reading, sequence)
     step = next(link.element for link in reading.lists[sequence].links if link.route.target == before.key)
     spelled = spell_agent(reading.program, new, step)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...python.analysis.module import FUNCTIONS, bound_name
-from ...python.analysis.program import Program, assigned_value, entered
+from ...python.analysis.program import Program, assigned_value, with_bound_arguments
 from ...python.analysis.ref import Ref
 
 _WRAPPERS = ("partial", "RunnableLambda", "RunnableCallable")
@@ -20,7 +20,7 @@ _MOST_PARTS = 60
 _DEEPEST = 5
 
 
-def called(ref: Ref) -> str:
+def called_name(ref: Ref) -> str:
     """The last word of what a call calls, or "" for any other node."""
     func = ref.node.func if isinstance(ref.node, ast.Call) else None
     return str(getattr(func, "attr", getattr(func, "id", "")))
@@ -35,7 +35,7 @@ def receiver(ref: Ref) -> Ref | None:
 
 
 def own_nodes(function: Ref) -> Iterator[Ref]:
-    """What a function does when it runs, in the order of the source. Annotations and decorators are no part of it."""
+    """The syntax nodes of a function's body, in source order, without annotations and decorators."""
     body = function.node.body if isinstance(function.node, FUNCTIONS) else function.node
     stack: list[ast.AST] = list(reversed(body)) if isinstance(body, list) else [body]
     while stack:
@@ -49,7 +49,7 @@ def runnable(program: Program, ref: Ref | None, depth: int = 0) -> Ref | None:
     found = program.result(ref) if depth < 6 else None
     if found is None or not isinstance(found.node, ast.Call):
         return found
-    if called(found) in _WRAPPERS and (inner := runnable(program, found.argument("func", 0), depth + 1)):
+    if called_name(found) in _WRAPPERS and (inner := runnable(program, found.argument("func", 0), depth + 1)):
         return _with_keywords(inner, found) if isinstance(inner.node, FUNCTIONS) else inner
     made = program.expression(found.at(found.node.func))
     if made and isinstance(made.node, ast.ClassDef):
@@ -60,7 +60,7 @@ def runnable(program: Program, ref: Ref | None, depth: int = 0) -> Ref | None:
 def _with_keywords(function: Ref, wrapper: Ref) -> Ref:
     """The function with the parameters that `partial` binds by keyword."""
     assert isinstance(wrapper.node, ast.Call)
-    return entered(function, wrapper.at(ast.Call(wrapper.node.func, [], wrapper.node.keywords)))
+    return with_bound_arguments(function, wrapper.at(ast.Call(wrapper.node.func, [], wrapper.node.keywords)))
 
 
 def _is_local(name: Ref) -> bool:
@@ -74,7 +74,9 @@ def is_chat_model(program: Program, ref: Ref | None) -> bool:
 
 
 @dataclass(eq=False)
-class Body:
+class NodeBody:
+    """The function or runnable of a node, with the code that it reaches."""
+
     program: Program
     root: Ref | None
 
@@ -89,7 +91,7 @@ class Body:
         seen = {part.place for part, _ in parts}
         found: list[Ref] = []
         for part, depth in parts:
-            if called(part) == "compile":
+            if called_name(part) == "compile":
                 continue
             own = list(own_nodes(part))
             found += own
@@ -106,7 +108,7 @@ class Body:
     def _used(self, ref: Ref, part: Ref) -> Ref | None:
         if isinstance(ref.node, ast.Call):
             function = self.program.expression(ref.at(ref.node.func))
-            return entered(function, ref) if function and isinstance(function.node, FUNCTIONS) else None
+            return with_bound_arguments(function, ref) if function and isinstance(function.node, FUNCTIONS) else None
         if not isinstance(ref.node, ast.Name | ast.Attribute) or not isinstance(ref.node.ctx, ast.Load):
             return None
         if isinstance(ref.node, ast.Name) and ref.module.scope(ref.node) is part.node and _is_local(ref):

@@ -10,7 +10,7 @@ from ...python.analysis.program import Program
 from ...python.analysis.ref import Ref
 from ...python.prompts.literals import new_literal
 from .bodies import is_chat_model
-from .graphs import Node
+from .graphs import GraphNode
 from .state import messages_of
 
 _LOCALS = ("state", "instruction", "messages")
@@ -39,7 +39,7 @@ class ChatNode:
         ]
 
 
-def chat_node_like(program: Program, node: Node) -> ChatNode | None:
+def chat_node_like(program: Program, node: GraphNode) -> ChatNode | None:
     """A node that uses the model of `node`, without any tools that `node` binds to it."""
     function, messages = node.body.function, messages_of(program, node.graph)
     if not function or not messages or not isinstance(function.node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -57,7 +57,7 @@ def chat_node_like(program: Program, node: Node) -> ChatNode | None:
     return None
 
 
-def is_chat_node(program: Program, node: Node) -> bool:
+def is_chat_node(program: Program, node: GraphNode) -> bool:
     """Whether a node's function is just what `ChatNode.source` would write."""
     like = chat_node_like(program, node)
     match like.beside.node if like else None:

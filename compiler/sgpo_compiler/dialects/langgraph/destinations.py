@@ -1,4 +1,4 @@
-"""The nodes that code names as where to go next."""
+"""Finding the nodes to which a routing function or a `Command` can send the run."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from ...python.analysis.constants import constant
 from ...python.analysis.module import FUNCTIONS
-from ...python.analysis.program import Program, assigned_value, entered
+from ...python.analysis.program import Program, assigned_value, with_bound_arguments
 from ...python.analysis.ref import Ref
-from .bodies import called, own_nodes, runnable
+from .bodies import called_name, own_nodes, runnable
 
 START, END = "__start__", "__end__"
 
@@ -28,7 +28,7 @@ def node_name(program: Program, ref: Ref | None, depth: int = 0) -> str | None:
     return constant(program, ref)
 
 
-def returned(program: Program, path: Ref | None) -> list[str]:
+def returned_nodes(program: Program, path: Ref | None) -> list[str]:
     """What a routing function can return, going by its annotation and its `return` statements."""
     if path and program.origin(path).endswith(".tools_condition"):
         return ["tools", END]
@@ -38,20 +38,20 @@ def returned(program: Program, path: Ref | None) -> list[str]:
     return [*_annotated(program, function), *_results(program, function, 0)]
 
 
-def commanded(program: Program, function: Ref) -> list[str]:
+def command_targets(program: Program, function: Ref) -> list[str]:
     """Where a node sends the run by returning a `Command`."""
     annotation = getattr(function.node, "returns", None)
     names = list(_annotated(program, function)) if annotation and "Command" in ast.unparse(annotation) else []
     for command in own_nodes(function):
-        if called(command) == "Command" and not command.argument("graph") and (goto := command.argument("goto")):
+        if called_name(command) == "Command" and not command.argument("graph") and (goto := command.argument("goto")):
             names += _values(program, goto, 0)
     return names
 
 
-def sent(program: Program, path: Ref | None) -> list[str]:
+def send_targets(program: Program, path: Ref | None) -> list[str]:
     """The nodes that a routing function reaches with `Send`, which no path map limits."""
     function = runnable(program, path)
-    sends = (ref for ref in own_nodes(function) if called(ref) == "Send") if function else ()
+    sends = (ref for ref in own_nodes(function) if called_name(ref) == "Send") if function else ()
     return [name for send in sends for name in _values(program, send, 0)]
 
 
@@ -85,12 +85,12 @@ def _values(program: Program, ref: Ref, depth: int) -> Iterator[str]:
             inner = [ref.at(part) for part in parts]
         case ast.ListComp(elt=part) | ast.Subscript(value=part) | ast.Await(value=part) | ast.Starred(value=part):
             inner = [ref.at(part)]
-        case ast.Call() if called(ref) == "Send":
+        case ast.Call() if called_name(ref) == "Send":
             inner = [ref.argument("node", 0)]
         case ast.Call(func=ast.Attribute(value=table, attr="get"), args=[_, *defaults]):
             inner = [ref.at(part) for part in (table, *defaults)]
         case ast.Call(func=func) if (found := program.expression(ref.at(func))) and isinstance(found.node, FUNCTIONS):
-            yield from _results(program, entered(found, ref), depth + 2)
+            yield from _results(program, with_bound_arguments(found, ref), depth + 2)
         case ast.Name(id=variable):
             inner = [assigned_value(ref.at(binding)) for binding in ref.module.bindings(variable, ref.node)]
             uses = (ref.at(use).parent for use in ref.module.uses[variable])

@@ -8,16 +8,19 @@ from ...declaration import Declaration, Field, NewAgent, Route, Side
 from ...dialect import Dialect
 from ...files import Patch
 from ...project import Project
-from ...python.agents.removal import deleted, with_dead
+from ...python.agents.removal import delete_statements, with_unused_definitions
 from ...python.analysis.program import Program
 from . import wiring
 from .destinations import END
-from .graphs import Edge, Node
+from .graphs import GraphEdge, GraphNode
 from .reading import NAME, GraphReading
 
 
 class LangGraph(Dialect):
-    """The syntax of Python files, which the checker needs, comes from the dialect of the prebuilt agents."""
+    """Reads and edits the nodes of each `StateGraph`.
+
+    The checker gets Python's syntax from the dialect of the prebuilt agents.
+    """
 
     name = NAME
     wires_itself = True
@@ -26,7 +29,7 @@ class LangGraph(Dialect):
         return project.shared(GraphReading).declarations
 
     def reference(self, project: Project, agent: Declaration) -> str | None:
-        return wiring.user_of(_node(project, agent))
+        return wiring.file_using(_node(project, agent))
 
     def places(self, project: Project, after: Declaration) -> Sequence[str | None]:
         return list(_openings(project, after))
@@ -50,27 +53,29 @@ class LangGraph(Dialect):
         node = _node(project, source)
         if old:
             edges = (edge for edge in node.graph.leaving(node.name) if edge.target == old.name)
-            return deleted(project.shared(Program), [edge.call.statement for edge in edges], [])
-        return project.spliced([wiring.connected(node, _node(project, new))] if new else [])
+            return delete_statements(project.shared(Program), [edge.call.statement for edge in edges], [])
+        return project.spliced([wiring.add_edge(node, _node(project, new))] if new else [])
 
     def add_agent(self, project: Project, neighbour: Declaration, agent: NewAgent) -> Patch:
         edge = _openings(project, neighbour)[agent.before]
-        return project.spliced(wiring.inserted(project.shared(Program), _node(project, neighbour), edge, agent))
+        return project.spliced(wiring.insert_node(project.shared(Program), _node(project, neighbour), edge, agent))
 
     def remove_agent(self, project: Project, agent: Declaration) -> Patch:
         # Two steps, so that an import such as END, whose use moves to another edge, is seen to be still needed.
-        bypass = project.spliced(wiring.bypassed(_node(project, agent)))
+        bypass = project.spliced(wiring.bypass_node(_node(project, agent)))
         rest = Project(project.files.patched(bypass), project.settings)
         node, reading = _node(rest, agent), rest.shared(GraphReading)
-        statements = with_dead(reading.program, wiring.statements_of(node), reading.owned(node), reading.absorbed)
-        return {**bypass, **deleted(reading.program, statements, [])}
+        statements = with_unused_definitions(
+            reading.program, wiring.statements_of(node), reading.owned(node), reading.absorbed
+        )
+        return {**bypass, **delete_statements(reading.program, statements, [])}
 
 
-def _node(project: Project, agent: Declaration) -> Node:
+def _node(project: Project, agent: Declaration) -> GraphNode:
     return project.shared(GraphReading).nodes[agent.key]
 
 
-def _openings(project: Project, after: Declaration) -> dict[str | None, Edge]:
+def _openings(project: Project, after: Declaration) -> dict[str | None, GraphEdge]:
     node = _node(project, after)
-    edges = wiring.openings(project.shared(Program), node)
+    edges = wiring.splittable_edges(project.shared(Program), node)
     return {None if edge.target == END else node.graph.nodes[edge.target].key: edge for edge in edges}

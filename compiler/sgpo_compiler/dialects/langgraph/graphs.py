@@ -13,7 +13,7 @@ from ...python.analysis.program import Program, sole_return
 from ...python.analysis.ref import Ref
 from ...python.analysis.syntax import items_of
 from . import destinations
-from .bodies import Body, called, receiver, runnable
+from .bodies import NodeBody, called_name, receiver, runnable
 from .destinations import END, START, node_name
 
 _BUILDERS = ("StateGraph", "MessageGraph", "Graph")
@@ -25,13 +25,13 @@ _METHODS = (
 
 
 @dataclass(eq=False)
-class Node:
-    graph: Graph
+class GraphNode:
+    graph: StateGraph
     name: str
     call: Ref
     """Its `add_node` or `add_sequence`."""
     action: Ref | None
-    body: Body
+    body: NodeBody
 
     @property
     def key(self) -> str:
@@ -39,7 +39,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Edge:
+class GraphEdge:
     source: str
     target: str
     call: Ref
@@ -52,24 +52,26 @@ class Edge:
     @property
     def is_plain(self) -> bool:
         """Whether it is an `add_edge` in a statement of its own."""
-        return self.written is not None and called(self.call) == "add_edge"
+        return self.written is not None and called_name(self.call) == "add_edge"
 
 
 @dataclass(eq=False)
-class Graph:
+class StateGraph:
+    """One `StateGraph` of the user's, as far as its builder's calls show it."""
+
     key: str
     origin: Ref
     """The call of the constructor, or the parameter through which the builder arrives."""
-    nodes: dict[str, Node] = field(default_factory=dict)
-    edges: list[Edge] = field(default_factory=list)
+    nodes: dict[str, GraphNode] = field(default_factory=dict)
+    edges: list[GraphEdge] = field(default_factory=list)
     calls: list[Ref] = field(default_factory=list)
     is_known: bool = True
     """Whether every node and every edge was understood."""
 
-    def leaving(self, name: str) -> list[Edge]:
+    def leaving(self, name: str) -> list[GraphEdge]:
         return [edge for edge in self.edges if edge.source == name]
 
-    def entering(self, name: str) -> list[Edge]:
+    def entering(self, name: str) -> list[GraphEdge]:
         return [edge for edge in self.edges if edge.target == name]
 
 
@@ -80,14 +82,14 @@ def stands_alone(call: Ref) -> bool:
     return isinstance(call.parent.node, ast.Expr) and call.parent.lines is not None and not chained
 
 
-def read_graphs(project: Project) -> list[Graph]:
+def read_graphs(project: Project) -> list[StateGraph]:
     program = project.shared(Program)
-    graphs: dict[tuple[str, ast.AST], Graph] = {}
+    graphs: dict[tuple[str, ast.AST], StateGraph] = {}
     seen: Counter[str] = Counter()
     paths = program.sources.importing(["langgraph"], holding=_METHODS)
     for root in filter(None, map(program.sources.module, filter(project.settings.searches, paths))):
         calls = (root.at(node) for node in sorted(root.module.calls, key=root.module.end))
-        for call in (call for call in calls if called(call) in _METHODS):
+        for call in (call for call in calls if called_name(call) in _METHODS):
             if (origin := _origin(program, receiver(call))) is None:
                 continue
             if origin.place not in graphs:
@@ -96,8 +98,8 @@ def read_graphs(project: Project) -> list[Graph]:
                 ]
                 key = f"{origin.path}::{'.'.join(reversed(scopes))}"
                 seen[key] += 1
-                graphs[origin.place] = Graph(f"{key}::graph {seen[key]}", origin)
-            _Reader(program, graphs[origin.place], call).read()
+                graphs[origin.place] = StateGraph(f"{key}::graph {seen[key]}", origin)
+            _BuilderCallReader(program, graphs[origin.place], call).read()
     for graph in graphs.values():
         graph.edges = [edge for edge in graph.edges if not edge.guessed or edge.target in (*graph.nodes, END)]
     return list(graphs.values())
@@ -106,10 +108,10 @@ def read_graphs(project: Project) -> list[Graph]:
 def _origin(program: Program, ref: Ref | None, depth: int = 0) -> Ref | None:
     if ref is None or depth > 200:
         return None
-    if called(ref) in _METHODS:
+    if called_name(ref) in _METHODS:
         return _origin(program, receiver(ref), depth + 1)
     found = program.result(ref)
-    if found and called(found) in _METHODS:
+    if found and called_name(found) in _METHODS:
         return _origin(program, found, depth + 20)
     if found:
         package, _, name = program.callee(found).rpartition(".")
@@ -121,16 +123,16 @@ def _origin(program: Program, ref: Ref | None, depth: int = 0) -> Ref | None:
     return binding if annotation and "StateGraph" in ast.unparse(annotation) else None
 
 
-class _Reader:
+class _BuilderCallReader:
     """Reads one call of a builder's method into its graph."""
 
-    def __init__(self, program: Program, graph: Graph, call: Ref) -> None:
+    def __init__(self, program: Program, graph: StateGraph, call: Ref) -> None:
         self.program, self.graph, self.call = program, graph, call
 
     def read(self) -> None:
         call = self.call
         self.graph.calls.append(call)
-        match called(call):
+        match called_name(call):
             case "add_node":
                 first, action = call.argument("node", 0) or call.argument("key"), call.argument("action", 1)
                 for name, function in self._tabled(first, action) or self._looped(first, action):
@@ -141,9 +143,9 @@ class _Reader:
                 for start, end in self._looped(call.argument("start_key", 0), call.argument("end_key", 1)):
                     self._edge(start, end)
             case "set_entry_point":
-                self.graph.edges.append(Edge(START, self._name(call.argument("key", 0)), call))
+                self.graph.edges.append(GraphEdge(START, self._name(call.argument("key", 0)), call))
             case "set_finish_point":
-                self.graph.edges.append(Edge(self._name(call.argument("key", 0)), END, call))
+                self.graph.edges.append(GraphEdge(self._name(call.argument("key", 0)), END, call))
             case "set_conditional_entry_point":
                 self._branch(START, call.argument("path", 0), call.argument("path_map", 1))
             case _:
@@ -190,33 +192,35 @@ class _Reader:
         return []
 
     def _rows(self, iterable: Ref) -> list[list[Ref]]:
-        table = self.program.expression(receiver(iterable) if called(iterable) in ("items", "keys") else iterable)
+        table = self.program.expression(receiver(iterable) if called_name(iterable) in ("items", "keys") else iterable)
         if table and isinstance(table.node, ast.Dict):
             pairs = zip(table.node.keys, table.node.values, strict=True)
             return [[table.at(key), table.at(value)] for key, value in pairs if key]
         return [items_of(item) if isinstance(item.node, ast.Tuple) else [item] for item in self._items(table) or ()]
 
     def _node(self, named: Ref | None, action: Ref | None) -> str:
-        body = Body(self.program, runnable(self.program, action))
+        body = NodeBody(self.program, runnable(self.program, action))
         name = self._name(named) if named else self._own_name(action, body)
         if not name:
             self.graph.is_known = False
-            name, body = (named or action or self.call).source, Body(self.program, None)
+            name, body = (named or action or self.call).source, NodeBody(self.program, None)
         self.graph.is_known &= name not in self.graph.nodes
-        self.graph.nodes.setdefault(name, Node(self.graph, name, self.call, action, body))
+        self.graph.nodes.setdefault(name, GraphNode(self.graph, name, self.call, action, body))
         ends = [node_name(self.program, item) or "" for item in self._items(self.call.argument("destinations")) or ()]
         table = self.program.expression(self.call.argument("destinations"))
         if table and isinstance(table.node, ast.Dict):
             ends = [node_name(self.program, table.at(key)) or "" for key in table.node.keys if key]
-        self._guess(name, [*ends, *(destinations.commanded(self.program, body.function) if body.function else ())])
+        self._guess(
+            name, [*ends, *(destinations.command_targets(self.program, body.function) if body.function else ())]
+        )
         return name
 
-    def _own_name(self, action: Ref | None, body: Body) -> str:
+    def _own_name(self, action: Ref | None, body: NodeBody) -> str:
         """What LangGraph calls a node that is given no name."""
         made = self.program.result(action)
         if made and isinstance(made.node, ast.Call):
             given = node_name(self.program, made.argument("name"))
-            return given or {"ToolNode": "tools"}.get(called(made), called(made) if body.function else "")
+            return given or {"ToolNode": "tools"}.get(called_name(made), called_name(made) if body.function else "")
         return str(getattr(made.node, "name", "")) if made else action.source.rpartition(".")[2] if action else ""
 
     def _sequence(self) -> None:
@@ -225,7 +229,7 @@ class _Reader:
         for step in steps or ():
             pair = items_of(step) if isinstance(step.node, ast.Tuple) else []
             name = self._node(*pair) if len(pair) == 2 else self._node(None, step)
-            self.graph.edges += [Edge(previous, name, self.call)] if previous else []
+            self.graph.edges += [GraphEdge(previous, name, self.call)] if previous else []
             previous = name
 
     def _edge(self, start: Ref | None, end: Ref | None) -> None:
@@ -234,19 +238,19 @@ class _Reader:
         written = end if joined is None and stands_alone(self.call) and not looped else None
         sources: list[Ref | None] = [*joined] if joined else [start]
         for source in sources:
-            self.graph.edges.append(Edge(self._name(source), self._name(end), self.call, written))
+            self.graph.edges.append(GraphEdge(self._name(source), self._name(end), self.call, written))
 
     def _branch(self, source: str, path: Ref | None, mapping: Ref | None) -> None:
         targets = self._items(mapping)
         for target in targets or ():
             inline = mapping and isinstance(mapping.node, ast.Dict) and stands_alone(self.call)
-            self.graph.edges.append(Edge(source, self._name(target), self.call, target if inline else None))
+            self.graph.edges.append(GraphEdge(source, self._name(target), self.call, target if inline else None))
         named = {edge.target for edge in self.graph.leaving(source) if edge.call is self.call}
-        names = destinations.sent(self.program, path)
+        names = destinations.send_targets(self.program, path)
         if targets is None or "" in named:
-            names += destinations.returned(self.program, path)
+            names += destinations.returned_nodes(self.program, path)
             self.graph.is_known &= bool(names) and mapping is None
         self._guess(source, names)
 
     def _guess(self, source: str, names: list[str]) -> None:
-        self.graph.edges += [Edge(source, name, self.call, guessed=True) for name in dict.fromkeys(names)]
+        self.graph.edges += [GraphEdge(source, name, self.call, guessed=True) for name in dict.fromkeys(names)]

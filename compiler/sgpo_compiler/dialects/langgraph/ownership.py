@@ -15,7 +15,10 @@ _MOST = 16
 
 
 def needed_only_by(program: Program, statement: Ref, foreign: list[Span]) -> list[Ref]:
-    """Judged by the files that use each definition, which is quick. One that holds `foreign` text is left out."""
+    """The definitions that only `statement` uses, other than those that hold `foreign` text.
+
+    It looks only at the files that use each definition, which is quick.
+    """
     owned, extents = [statement], [statement.extent]
     pending: dict[tuple[str, ast.AST], tuple[Ref, list[Span]]] = {}
 
@@ -25,7 +28,7 @@ def needed_only_by(program: Program, statement: Ref, foreign: list[Span]) -> lis
     for holder in owned:
         for use, definition in _needs(program, holder):
             if definition.place not in pending and not any(map(definition.span.holds, foreign)):
-                pending[definition.place] = definition, [other.span for other in _like(use)]
+                pending[definition.place] = definition, [other.span for other in _uses_of_same_name(use)]
         for definition, uses in pending.values():
             if len(owned) <= _MOST and all(map(is_inside, uses)) and not is_inside(definition.span):
                 owned.append(definition)
@@ -45,7 +48,7 @@ def _needs(program: Program, holder: Ref) -> Iterator[tuple[Ref, Ref]]:
                     yield use, statement
 
 
-def _like(use: Ref) -> Iterator[Ref]:
+def _uses_of_same_name(use: Ref) -> Iterator[Ref]:
     """Every use in the file of the same name."""
     module, node = use.module, use.node
     if isinstance(node, ast.Name):

@@ -13,11 +13,11 @@ from ...errors import refusal
 from ...instruction import LITERAL_BRACE, Instruction, Piece
 from ...project import Span
 from ...prose import NAME
-from ...python.analysis.program import assigned_value, entries
+from ...python.analysis.program import assigned_value, dict_entries
 from ...python.analysis.ref import Ref
 from ...python.prompts.follow import Follower, NotFollowed
 from ...python.prompts.wrappers import formatted
-from .bodies import Body, called, receiver
+from .bodies import NodeBody, called_name, receiver
 
 PREBUILT = frozenset(
     {
@@ -50,6 +50,8 @@ _MESSAGES = {"SystemMessage": Rank.SYSTEM, "HumanMessage": Rank.USER}
 
 @dataclass(frozen=True)
 class PromptSource:
+    """An expression that may be a node's prompt."""
+
     rank: Rank
     text: Ref
     carrier: Ref
@@ -60,6 +62,8 @@ class PromptSource:
 
 @dataclass(frozen=True)
 class Prompt:
+    """A `PromptSource` that was followed to its text."""
+
     candidate: PromptSource
     instruction: Instruction
     claims: tuple[Claim, ...]
@@ -91,7 +95,7 @@ class PromptFollower(Follower):
         for owner in classes:
             if members := owner.module.members(owner.node, ref.node.attr):
                 value = assigned_value(owner.at(members[-1]))
-                return value.argument("default", 0) if value and called(value) in ("field", "Field") else value
+                return value.argument("default", 0) if value and called_name(value) in ("field", "Field") else value
             bases = (self.program.expression(owner.at(base)) for base in getattr(owner.node, "bases", ()))
             classes += [base for base in bases if base and base not in classes]
         return None
@@ -128,12 +132,12 @@ def _system_text(ref: Ref) -> Ref | None:
     match ref.node:
         case ast.List(elts=[first, *_]) | ast.BinOp(left=ast.List() as first):
             return _system_text(ref.at(first))
-        case ast.Dict() if getattr(getattr(entries(ref).get("role"), "node", None), "value", "") == "system":
-            return entries(ref).get("content")
-    return ref.argument("content", 0) if called(ref) == "SystemMessage" else None
+        case ast.Dict() if getattr(getattr(dict_entries(ref).get("role"), "node", None), "value", "") == "system":
+            return dict_entries(ref).get("content")
+    return ref.argument("content", 0) if called_name(ref) == "SystemMessage" else None
 
 
-def prompts_of(body: Body) -> tuple[list[Prompt], str]:
+def prompts_of(body: NodeBody) -> tuple[list[Prompt], str]:
     """The prompts that can be edited, the likeliest instruction first, and why there is none if there is none."""
     found, reasons = [], []
     for candidate in sorted(_candidates(body), key=lambda candidate: candidate.rank):
@@ -169,7 +173,7 @@ def _templated(piece: Piece, template: Ref) -> Piece:
     return replace(wrapped.through(wrapped.text, checked), slots={**wrapped.slots, **piece.slots})
 
 
-def _candidates(body: Body) -> Iterator[PromptSource]:
+def _candidates(body: NodeBody) -> Iterator[PromptSource]:
     runs = [call for call in body.calls if _runs_model(call)]
     templates = [call for call in body.calls if _template_class(body, call)]
     for ref in body.reach:
@@ -185,17 +189,17 @@ def _candidates(body: Body) -> Iterator[PromptSource]:
         yield from [PromptSource(Rank.USER, given, call)] if given and not (listed and _system_text(listed)) else []
 
 
-def _held_by(body: Body, ref: Ref, templates: list[Ref]) -> Iterator[PromptSource]:
+def _held_by(body: NodeBody, ref: Ref, templates: list[Ref]) -> Iterator[PromptSource]:
     match ref.node:
         case ast.Tuple(elts=[ast.Constant(value=str(role)), text]) if role in _ROLES:
             yield PromptSource(_ROLES[role], ref.at(text), ref, _template_around(ref, templates))
         case ast.Dict():
-            keyed = entries(ref)
+            keyed = dict_entries(ref)
             role = str(getattr(keyed["role"].node, "value", "")) if "role" in keyed else ""
             if role in _ROLES and "content" in keyed:
                 yield PromptSource(_ROLES[role], keyed["content"], ref, _template_around(ref, templates))
         case ast.Call(keywords=keywords):
-            name, made = called(ref), _template_class(body, ref)
+            name, made = called_name(ref), _template_class(body, ref)
             if name in _MESSAGES and (content := ref.argument("content", 0)):
                 yield PromptSource(_MESSAGES[name], content, ref)
             elif made and name in (made, "from_template") and (template := ref.argument("template", 0)):
@@ -208,8 +212,8 @@ def _held_by(body: Body, ref: Ref, templates: list[Ref]) -> Iterator[PromptSourc
                 yield from (PromptSource(Rank.FILLED_IN, ref.at(value), ref) for value in passed)
 
 
-def _template_class(body: Body, call: Ref) -> str:
-    if not called(call).startswith("from_") and not called(call).endswith("Template"):
+def _template_class(body: NodeBody, call: Ref) -> str:
+    if not called_name(call).startswith("from_") and not called_name(call).endswith("Template"):
         return ""
     match = re.fullmatch(r"langchain\w*\.(?:\w+\.)*(\w*PromptTemplate)(?:\.from_\w+)?", body.program.callee(call))
     return match[1] if match else ""
@@ -233,7 +237,9 @@ def _runs_model(call: Ref) -> bool:
     head = re.match(r"[\w.]*", target.source) if target else None
     named = head[0] if head else ""
     is_other = _NO_MODEL.search(named) and not re.search(r"llm|model|chain", named, re.I)
-    return bool(_CLIENT_RUNS.search(f"{named}.{called(call)}") or (_RUNS.fullmatch(called(call)) and not is_other))
+    return bool(
+        _CLIENT_RUNS.search(f"{named}.{called_name(call)}") or (_RUNS.fullmatch(called_name(call)) and not is_other)
+    )
 
 
 def _is_returned_state(ref: Ref) -> bool:

@@ -9,16 +9,16 @@ from functools import cached_property
 from ...declaration import Claim, Contract, Declaration, Field, Part, Route
 from ...project import Project, Span
 from ...python.agents.contracts import Record
-from ...python.agents.dependencies import rebinding
+from ...python.agents.dependencies import name_clashes
 from ...python.analysis.module import DEFINITIONS
 from ...python.analysis.program import Program
 from ...python.analysis.ref import Ref
 from ...python.analysis.syntax import items_of
 from . import state
-from .bodies import called, is_chat_model
+from .bodies import called_name, is_chat_model
 from .chat_node import is_chat_node
 from .destinations import END
-from .graphs import Edge, Node, read_graphs, stands_alone
+from .graphs import GraphEdge, GraphNode, read_graphs, stands_alone
 from .ownership import needed_only_by
 from .prompts import PREBUILT, Prompt, prompts_of
 
@@ -45,22 +45,24 @@ class GraphReading:
         roots = (node.body.root for node in self.nodes.values())
         return {ref.span for ref in (*carriers, *roots) if ref and self.program.callee(ref) in PREBUILT}
 
-    def record(self, node: Node) -> Record | None:
+    def record(self, node: GraphNode) -> Record | None:
         """The class that the node's model must answer with."""
         schemas = (
-            call.argument("schema", 0) if called(call) == "with_structured_output" else call.argument("response_format")
+            call.argument("schema", 0)
+            if called_name(call) == "with_structured_output"
+            else call.argument("response_format")
             for call in node.body.calls
         )
         return next(filter(None, (Record.find(self.program, schema) for schema in schemas if schema)), None)
 
-    def owned(self, node: Node) -> list[Ref]:
+    def owned(self, node: GraphNode) -> list[Ref]:
         """The definitions that serve this node alone, as far as the files that use them show."""
         mine = own.spans if (own := self.prompts[node]) else set()
         foreign = [span for prompt in self.prompts.values() if prompt for span in prompt.spans - mine]
-        alone = called(node.call) == "add_node" and stands_alone(node.call) and node.graph.is_known
+        alone = called_name(node.call) == "add_node" and stands_alone(node.call) and node.graph.is_known
         return needed_only_by(self.program, node.call.statement, foreign) if alone else []
 
-    def _choose(self, node: Node) -> Prompt | None:
+    def _choose(self, node: GraphNode) -> Prompt | None:
         """The likeliest prompt. One that a helper sends for several nodes is only a frame around their own."""
         prompts = self._found[node][0]
         others = (found for other, (found, _) in self._found.items() if other.body.root != node.body.root)
@@ -68,7 +70,7 @@ class GraphReading:
         own = (prompt for prompt in prompts if (prompt.candidate.carrier.place, prompt.spans) not in shared)
         return next(own, prompts[0] if prompts else None)
 
-    def _declaration(self, node: Node) -> Declaration:
+    def _declaration(self, node: GraphNode) -> Declaration:
         prompt, record, function = self.prompts[node], self.record(node), node.body.function
         typed = record.contract() if record else Contract()
         written = state.written_keys(self.program, function) if function else ()
@@ -96,15 +98,15 @@ class GraphReading:
             unmet=(),
         )
 
-    def _reason(self, node: Node) -> str:
+    def _reason(self, node: GraphNode) -> str:
         root = node.body.root
         if root is None:
             return f"Its name or its code is decided at run time ({node.call.where}). Give add_node both outright."
-        if called(root) == "compile":
+        if called_name(root) == "compile":
             return "It has no instruction: it runs another graph, whose nodes are listed by themselves."
         return self._found[node][1]
 
-    def _route(self, node: Node, name: str) -> Route:
+    def _route(self, node: GraphNode, name: str) -> Route:
         target, fixed = node.graph.nodes.get(name), None
         edges = [edge for edge in node.graph.leaving(node.name) if edge.target == name]
         for edge in edges:
@@ -112,8 +114,8 @@ class GraphReading:
                 fixed = f"It is no add_edge between two nodes that can be deleted by itself ({edge.call.where})."
         return Route(name, target.key if target else None, edges[0].call.span, fixed=fixed)
 
-    def _claims(self, node: Node) -> Iterator[Claim]:
-        if called(node.call) == "add_node" and stands_alone(node.call) and node.graph.is_known:
+    def _claims(self, node: GraphNode) -> Iterator[Claim]:
+        if called_name(node.call) == "add_node" and stands_alone(node.call) and node.graph.is_known:
             yield Claim(Part.DECLARATION, node.call.statement.lines or node.call.span)
         yield from (Claim(Part.DECLARATION, found.lines or found.span) for found in self.owned(node))
         for edge in node.graph.leaving(node.name):
@@ -123,25 +125,25 @@ class GraphReading:
         if prompt := self.prompts[node]:
             yield from prompt.claims
 
-    def _tools(self, node: Node) -> Iterator[str]:
+    def _tools(self, node: GraphNode) -> Iterator[str]:
         for call in node.body.calls:
             position = 1 if self.program.callee(call) in PREBUILT else 0
-            if position or called(call) in ("bind_tools", "ToolNode"):
+            if position or called_name(call) in ("bind_tools", "ToolNode"):
                 listed = self.program.expression(call.argument("tools", position))
                 items = items_of(listed) if listed and isinstance(listed.node, ast.List) else []
-                yield from (called(item) or item.source.rpartition(".")[2] for item in items)
+                yield from (called_name(item) or item.source.rpartition(".")[2] for item in items)
 
-    def _code(self, node: Node) -> Iterator[str]:
+    def _code(self, node: GraphNode) -> Iterator[str]:
         function = node.body.function
         named = node.action is not None and isinstance(node.action.node, ast.Name) and len(items_of(node.call)) <= 2
         if function and named and is_chat_node(self.program, node):
-            yield from rebinding(function)
+            yield from name_clashes(function)
             yield from (ast.unparse(found.node) for found in self.owned(node) if found.node is not function.node)
         else:
             yield ast.unparse(node.call.node)
 
 
-def _is_claimed(edge: Edge) -> bool:
+def _is_claimed(edge: GraphEdge) -> bool:
     return edge.is_plain and all(map(_is_a_name, items_of(edge.call)))
 
 

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from ...python.analysis.module import FUNCTIONS
-from ...python.analysis.program import Program, entries
+from ...python.analysis.program import Program, dict_entries
 from ...python.analysis.ref import Ref
-from .bodies import called, own_nodes
-from .graphs import Graph
+from .bodies import called_name, own_nodes
+from .graphs import StateGraph
 
 
 def read_keys(function: Ref) -> Iterator[str]:
@@ -30,12 +30,14 @@ def written_keys(program: Program, function: Ref) -> Iterator[str]:
     for ref in own_nodes(function):
         if isinstance(ref.node, ast.Return) and ref.node.value and ref.module.scope(ref.node) is function.node:
             update = program.expression(ref.at(ref.node.value))
-            update = program.expression(update.argument("update")) if update and called(update) == "Command" else update
-            yield from map(str, entries(update) if update else ())
+            update = (
+                program.expression(update.argument("update")) if update and called_name(update) == "Command" else update
+            )
+            yield from map(str, dict_entries(update) if update else ())
 
 
-def messages_of(program: Program, graph: Graph) -> str | None:
-    """How a node reads the conversation, if the state has one that a node's reply is appended to."""
+def messages_of(program: Program, graph: StateGraph) -> str | None:
+    """The expression by which a node reads the conversation, if replies are appended to one in the state."""
     classes = list(filter(None, [graph.origin.argument("state_schema", 0)]))
     origins, appends = set(), None
     for named in classes:

@@ -11,36 +11,36 @@ from ...python.analysis.imports import free_name
 from ...python.analysis.program import Program
 from ...python.analysis.ref import Ref
 from ...python.analysis.statements import above, below
-from .bodies import called, receiver
+from .bodies import called_name, receiver
 from .chat_node import ChatNode, chat_node_like
 from .destinations import END, START
-from .graphs import Edge, Graph, Node, stands_alone
+from .graphs import GraphEdge, GraphNode, StateGraph, stands_alone
 
 
-def is_straight(graph: Graph) -> bool:
+def is_built_in_one_block(graph: StateGraph) -> bool:
     """Whether the whole graph is known and built in one block, so that every statement of it always runs."""
     return graph.is_known and len({call.statement.parent.place for call in graph.calls}) == 1
 
 
-def can_connect(source: Node, target: Node) -> bool:
+def can_connect(source: GraphNode, target: GraphNode) -> bool:
     graph = source.graph
     if graph is not target.graph or _last_statement(source, target) is None:
         return False
     # A cycle of edges that are always taken never ends.
     reached = [target.name]
     for name in reached:
-        always = (edge for edge in graph.leaving(name) if called(edge.call) in ("add_edge", "add_sequence"))
+        always = (edge for edge in graph.leaving(name) if called_name(edge.call) in ("add_edge", "add_sequence"))
         reached += [edge.target for edge in always if not edge.guessed and edge.target not in reached]
     return source.name not in reached and not _runs_tools(target)
 
 
-def connected(source: Node, target: Node) -> Splice:
+def add_edge(source: GraphNode, target: GraphNode) -> Splice:
     anchor = _last_statement(source, target)
     assert anchor is not None
-    return _line(anchor, "add_edge", _spelled(source.name, anchor), _spelled(target.name, anchor))
+    return _builder_call_below(anchor, "add_edge", _spelled(source.name, anchor), _spelled(target.name, anchor))
 
 
-def _last_statement(source: Node, target: Node) -> Ref | None:
+def _last_statement(source: GraphNode, target: GraphNode) -> Ref | None:
     """The builder's call below which a new edge goes: in the block that adds both nodes, among the source's edges."""
     block = source.call.statement.parent.place
     calls = [call for call in source.graph.calls if stands_alone(call) and call.statement.parent.place == block]
@@ -49,10 +49,10 @@ def _last_statement(source: Node, target: Node) -> Ref | None:
     return (own or calls)[-1] if calls and target.call.statement.parent.place == block and not looped else None
 
 
-def openings(program: Program, node: Node) -> list[Edge]:
+def splittable_edges(program: Program, node: GraphNode) -> list[GraphEdge]:
     """The edges from `node` that a new node can be put on."""
     graph, leaving = node.graph, node.graph.leaving(node.name)
-    if not is_straight(graph) or not stands_alone(node.call) or _chat_node(program, node) is None:
+    if not is_built_in_one_block(graph) or not stands_alone(node.call) or _chat_node(program, node) is None:
         return []
     single = [edge for edge in leaving if edge.written and sum(other.target == edge.target for other in leaving) == 1]
     # A model's tool calls must be answered before any other message follows them.
@@ -63,20 +63,21 @@ def openings(program: Program, node: Node) -> list[Edge]:
     ]
 
 
-def inserted(program: Program, node: Node, edge: Edge, agent: NewAgent) -> list[Splice]:
+def insert_node(program: Program, node: GraphNode, edge: GraphEdge, agent: NewAgent) -> list[Splice]:
+    """The splices that put a new chat node on `edge`."""
     chat = _chat_node(program, node)
     assert chat is not None and edge.written is not None
     function = free_name(node.call.module, agent.name, f"{agent.name}_node")
     name = _spelled(agent.name, edge.call)
     return [
         above(chat.beside, [chat.source(function, agent.instruction)]),
-        _line(node.call, "add_node", name, function),
+        _builder_call_below(node.call, "add_node", name, function),
         (edge.written.span, name),
-        _line(edge.call, "add_edge", name, edge.written.source),
+        _builder_call_below(edge.call, "add_edge", name, edge.written.source),
     ]
 
 
-def user_of(node: Node) -> str | None:
+def file_using(node: GraphNode) -> str | None:
     """A file that starts the graph at this node, or names the node where no edit can follow."""
     graph = node.graph
     if not graph.is_known or any(edge.source == START or not edge.written for edge in graph.entering(node.name)):
@@ -89,10 +90,15 @@ def user_of(node: Node) -> str | None:
     return None
 
 
-def is_removable(node: Node) -> bool:
+def is_removable(node: GraphNode) -> bool:
     graph = node.graph
     leaving, entering = graph.leaving(node.name), graph.entering(node.name)
-    if not is_straight(graph) or called(node.call) != "add_node" or not stands_alone(node.call) or _runs_tools(node):
+    if (
+        not is_built_in_one_block(graph)
+        or called_name(node.call) != "add_node"
+        or not stands_alone(node.call)
+        or _runs_tools(node)
+    ):
         return False
     branches = [edge for edge in entering if not edge.is_plain]
     # A branch leads to one place, and one that led back to its own node might never end.
@@ -100,8 +106,11 @@ def is_removable(node: Node) -> bool:
     return all(edge.is_plain and edge.target != node.name for edge in leaving) and (not branches or redirectable)
 
 
-def bypassed(node: Node) -> Iterator[Splice]:
-    """Edges to the node now lead to where it led. Those with no such place left are deleted with it."""
+def bypass_node(node: GraphNode) -> Iterator[Splice]:
+    """Point the edges that enter the node at where it led.
+
+    Those with no such place left are deleted with the node.
+    """
     graph = node.graph
     for edge in graph.entering(node.name):
         known = {edge.source, *(other.target for other in graph.leaving(edge.source))} if edge.is_plain else set()
@@ -111,24 +120,25 @@ def bypassed(node: Node) -> Iterator[Splice]:
             yield edge.written.span, first
         if rest:
             source = _spelled(edge.source, edge.call)
-            lines = [_line(edge.call, "add_edge", source, target) for target in rest]
+            lines = [_builder_call_below(edge.call, "add_edge", source, target) for target in rest]
             yield lines[0][0], "".join(text for _, text in lines)
 
 
-def statements_of(node: Node) -> list[Ref]:
+def statements_of(node: GraphNode) -> list[Ref]:
+    """The statements that add the node and its edges."""
     edges = (*node.graph.entering(node.name), *node.graph.leaving(node.name))
     return [node.call.statement, *(edge.call.statement for edge in edges)]
 
 
-def _chat_node(program: Program, node: Node) -> ChatNode | None:
+def _chat_node(program: Program, node: GraphNode) -> ChatNode | None:
     donors = (node, *node.graph.nodes.values())
     return next(filter(None, (chat_node_like(program, donor) for donor in donors)), None)
 
 
-def _runs_tools(node: Node | None) -> bool:
+def _runs_tools(node: GraphNode | None) -> bool:
     if node is None:
         return True
-    return "tool" in node.name.lower() or (node.body.root is not None and called(node.body.root) == "ToolNode")
+    return "tool" in node.name.lower() or (node.body.root is not None and called_name(node.body.root) == "ToolNode")
 
 
 def _spelled(name: str, beside: Ref) -> str:
@@ -138,7 +148,7 @@ def _spelled(name: str, beside: Ref) -> str:
     return written if single or '"' in name or "'" in name else f'"{written[1:-1]}"'
 
 
-def _line(call: Ref, method: str, *arguments: str) -> Splice:
+def _builder_call_below(call: Ref, method: str, *arguments: str) -> Splice:
     """A further call of the same builder, below `call`."""
     builder = receiver(call)
     assert builder is not None

@@ -16,8 +16,8 @@ from ...literals import Literals
 from ...project import Project, Span
 from ...settings import Prompts
 from . import code, documents
-from .layers import Match, matches
-from .texts import DIALECT_NAME, body, declared, is_text, key_of, rendered
+from .layers import GlobMatch, matches
+from .texts import DIALECT_NAME, file_body, is_text, key_of, prompt_declaration, templated_piece
 
 
 class PromptFiles(Dialect):
@@ -39,16 +39,16 @@ class PromptFiles(Dialect):
                 project.skip(_place(table, glob), f"{message} {suggest(table.key or '', keys)}" if keys else message)
             yield from agents
 
-    def _declarations(self, project: Project, table: Prompts, match: Match) -> Iterator[Declaration]:
+    def _declarations(self, project: Project, table: Prompts, match: GlobMatch) -> Iterator[Declaration]:
         path, folder = match.path, posixpath.dirname(match.path)
         group = table.folders[0] if len(table.folders) > 1 else folder
         for keys, label, instruction in _texts(project, table, path):
             name = table.name or ("{stem}.{key}" if label.isdigit() else "{key}" if label else "{stem}")
             parts = {"stem": match.stem, "folder": posixpath.basename(folder), "key": label or table.key or ""}
-            yield declared(key_of(path, keys), name.format_map(parts) or match.stem, group, instruction)
+            yield prompt_declaration(key_of(path, keys), name.format_map(parts) or match.stem, group, instruction)
 
     def reconcile(self, project: Project, found: list[Declaration]) -> list[Declaration]:
-        """Text that is some agent's instruction already is not listed again, and a shadowed file is never edited."""
+        """Drop prompts that are already some agent's instruction, and lock those that another file overrides."""
         if not project.settings.prompts:
             return found
         shadowed = project.shared(_shadowed)
@@ -71,12 +71,12 @@ def _texts(project: Project, table: Prompts, path: str) -> Iterator[tuple[docume
         yield from code.strings(project, path, table.key, table.syntax)
         return
     for keys, label, piece in (
-        documents.strings(project, path, table.key) if table.key else [((), "", body(project, path))]
+        documents.strings(project, path, table.key) if table.key else [((), "", file_body(project, path))]
     ):
-        yield keys, label, Instruction((rendered(project, piece, table.syntax),))
+        yield keys, label, Instruction((templated_piece(project, piece, table.syntax),))
 
 
-def _matches(project: Project) -> list[tuple[Prompts, str, list[Match]]]:
+def _matches(project: Project) -> list[tuple[Prompts, str, list[GlobMatch]]]:
     return [(table, glob, matches(project, table, glob)) for table in project.settings.prompts for glob in table.globs]
 
 
@@ -89,7 +89,7 @@ def _place(table: Prompts, glob: str) -> str:
     return posixpath.normpath(posixpath.join(table.folders[0], glob))
 
 
-def _is_readable(project: Project, table: Prompts, match: Match) -> bool:
+def _is_readable(project: Project, table: Prompts, match: GlobMatch) -> bool:
     path = match.path
     if not project.has(path):
         reason = "It is a link, and links are never read. Name the file that it points to in [[harness.prompts]]."

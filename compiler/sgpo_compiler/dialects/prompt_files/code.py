@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from ...formats.templates import templated
 from ...instruction import Instruction
-from ...literals import Literal, Literals, Shape
+from ...literals import Literal, LiteralKind, Literals
 from ...project import Project
 from ...settings import TemplateSyntax
 
@@ -33,7 +33,7 @@ def strings(
 
 def _fits(literal: Literal, wanted: list[str]) -> bool:
     # A docstring is seldom for a model, so `Prompts.*` leaves it out.
-    if len(literal.address) != len(wanted) or (literal.shape == Shape.DOCSTRING and wanted[-1] != "__doc__"):
+    if len(literal.address) != len(wanted) or (literal.shape == LiteralKind.DOCSTRING and wanted[-1] != "__doc__"):
         return False
     return all(map(fnmatchcase, literal.address, wanted))
 

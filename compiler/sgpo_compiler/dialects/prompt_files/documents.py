@@ -8,9 +8,9 @@ from typing import Any
 
 from ...formats import toml_text, yaml_text
 from ...instruction import Piece
-from ...literals import Deferred, Literal, Shape
+from ...literals import LazyInstruction, Literal, LiteralKind
 from ...project import Project
-from .texts import rendered
+from .texts import templated_piece
 
 EXTENSIONS = (".yaml", ".yml", ".json", ".toml")
 Keys = tuple[str | int, ...]
@@ -43,22 +43,22 @@ def literals(project: Project, path: str) -> Iterator[Literal]:
 
     def read(keys: Keys) -> Piece | None:
         piece = (toml_text.string_piece if is_toml else yaml_text.scalar_piece)(project, path, keys)
-        return piece and rendered(project, piece)
+        return piece and templated_piece(project, piece)
 
     pending: list[tuple[Keys, Any, str]] = [] if isinstance(root, str) else [((), root, "")]
     while pending:
         keys, node, role = pending.pop()
         if isinstance(text := getattr(node, "value", node), str):
             names = tuple(key for key in reversed(keys) if isinstance(key, str))
-            shape = Shape.MESSAGE if role else Shape.ENTRY
-            yield Literal(tuple(map(str, keys)), shape, Deferred(text, partial(read, keys)), names, role)
+            shape = LiteralKind.MESSAGE if role else LiteralKind.ENTRY
+            yield Literal(tuple(map(str, keys)), shape, LazyInstruction(text, partial(read, keys)), names, role)
         children = _children(node)
         role = str(getattr(children.get("role"), "value", children.get("role", "")))
         pending += [((*keys, key), child, role * (key == "content")) for key, child in reversed(children.items())]
 
 
 def _children(node: Any) -> dict[str | int, Any]:
-    """Serves TOML's plain values and YAML's nodes."""
+    """The items of a list or mapping, whether it is a plain TOML value or a YAML node."""
     if getattr(node, "id", None) == "mapping":
         return {name.value: value for name, value in node.value if isinstance(name.value, str)}
     items = node.value if getattr(node, "id", None) == "sequence" else node
@@ -66,7 +66,7 @@ def _children(node: Any) -> dict[str | int, Any]:
 
 
 def _label(key: str | int, node: Any) -> str:
-    """An item of a list goes by its `name` or `id`, if it has one."""
+    """What to call a value: its key, or for an item of a list its `name` or `id`."""
     children = _children(node) if isinstance(key, int) else {}
     names = (getattr(children[own], "value", children[own]) for own in ("name", "id") if own in children)
     return next((name for name in names if isinstance(name, str)), str(key))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 from functools import lru_cache
+from itertools import islice
 
-from ...literals import Literal, Shape
+from ...literals import Literal, LiteralKind
 
 _PROMPT = frozenset({"prompt", "preprompt", "systemprompt", "instruction", "persona", "backstory", "preamble"})
 _SYSTEM = re.compile(r"(?:\w+ )*(?:system|sys)(?: (?:message|msg|template|content|role|text|reminder)\b.*)?")
@@ -51,11 +52,12 @@ _WORD = re.compile(r"(?<![^\s(\"'*>])[^\W\d_]+(?![^\s.,:;!?)\"'*<])|[\u3040-\u30
 _MARKUP = re.compile(r"\s*(?:<!DOCTYPE|<html|<div|<svg|<style|#!|SELECT\s|CREATE\s|INSERT\s|import \w|from \S+ import)")
 _TOOL_FOLDER = re.compile(r"/tools?/[^/]+$")
 _HEAD = 600
+_has_prompt_word = re.compile("|".join(sorted(_PROMPT))).search
 
 
 @lru_cache(maxsize=8192)
 def words_of(name: str) -> tuple[str, ...]:
-    """`system`, `prompt` for `SYSTEM_PROMPTS` and for `systemPrompt`."""
+    """The words of a name, singular and in lower case: `system`, `prompt` for `SYSTEM_PROMPTS`."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     return tuple(word.lower().removesuffix("s") if len(word) > 3 else word.lower() for word in words)
 
@@ -65,16 +67,16 @@ def names_a_prompt(name: str) -> bool:
     return not _PROMPT.isdisjoint(words) or bool(_SYSTEM.fullmatch(" ".join(words)))
 
 
-def of_string(literal: Literal, path: str, is_sent: bool) -> str:
+def why_string_is_prompt(literal: Literal, path: str, is_sent: bool) -> str:
     """Why a string in code or in a document is a prompt, or nothing. `is_sent`: code gives it to a model by name."""
     text = literal.sketch
-    if literal.shape == Shape.DOCSTRING and not literal.names[1:]:
+    if literal.shape == LiteralKind.DOCSTRING and not literal.names[1:]:
         return ""
     size = len(_WORD.findall(text[:4000]))
     if size < 3:
         return ""
-    if literal.shape == Shape.DOCSTRING:
-        return _of_docstring(literal)
+    if literal.shape == LiteralKind.DOCSTRING:
+        return _evidence_from_docstring(literal)
     callees = [name for name in literal.names if name.endswith("()")]
     names = [name for name in literal.names if not name.endswith("()")] or [""]
     if role := literal.role or _role_by_class(callees):
@@ -85,7 +87,7 @@ def of_string(literal: Literal, path: str, is_sent: bool) -> str:
         return ""
     if is_sent:
         return "code gives it as a message or as instructions"
-    return _of_use(literal, names, callees, size, path) or _of_text(text, size)
+    return _evidence_from_use(literal, names, callees, size, path) or _evidence_from_text(text, size)
 
 
 def _role_by_class(callees: list[str]) -> str:
@@ -93,26 +95,26 @@ def _role_by_class(callees: list[str]) -> str:
     return found[1].lower() if found else ""
 
 
-def _of_use(literal: Literal, names: list[str], callees: list[str], size: int, path: str) -> str:
+def _evidence_from_use(literal: Literal, names: list[str], callees: list[str], size: int, path: str) -> str:
     """What the string is called, what it is passed to, and what lies around it."""
     own, callee = words_of(names[0]), callees[0] if callees else ""
     passed = f"passed to {callee[:-2]}" if callee else ""
     if own[-1:] in (("description",), ("desc",)):
         # A function's own variable describes no thing, and may be a part of the prompt that it builds.
-        if (described := _of_description(literal, own, size, path)) or literal.shape != Shape.LOCAL:
+        if (described := _evidence_from_description(literal, own, size, path)) or literal.shape != LiteralKind.LOCAL:
             return described
     elif own and own[-1] in _NOT_SENT:
         return ""
     if _MARKUP.match(literal.sketch) or _is_sample(literal, names, size):
         return ""
     # What a variable gets from a call is not the string that is passed to it.
-    is_own = not (literal.shape == Shape.ARGUMENT and literal.names[0].endswith("()"))
+    is_own = not (literal.shape == LiteralKind.ARGUMENT and literal.names[0].endswith("()"))
     if is_own and names_a_prompt(names[0]) and size >= (3 if "system" in own else 5):
-        named = f"returned by {names[0]}" if literal.shape == Shape.RETURN else f"named {names[0]}"
+        named = f"returned by {names[0]}" if literal.shape == LiteralKind.RETURN else f"named {names[0]}"
         return f"{named}, {passed}" if passed else named
     if size >= 5 and (_MODEL_CALL.search(callee) or _TEMPLATE_CALL.search(callee)):
         return passed
-    if size < (5 if literal.shape in (Shape.CONSTANT, Shape.ATTRIBUTE) else 12):
+    if size < (5 if literal.shape in (LiteralKind.CONSTANT, LiteralKind.ATTRIBUTE) else 12):
         return ""
     if around := next(filter(names_a_prompt, names), ""):
         return f"prose within {around}"
@@ -123,11 +125,11 @@ def _of_use(literal: Literal, names: list[str], callees: list[str], size: int, p
 
 def _is_sample(literal: Literal, names: list[str], size: int) -> bool:
     """Whether it is what a user might type or read, as the short `prompt` of each item in a list is."""
-    listed = names[0] == "prompt" and literal.shape == Shape.ENTRY and "".join(literal.address[-2:-1]).isdigit()
+    listed = names[0] == "prompt" and literal.shape == LiteralKind.ENTRY and "".join(literal.address[-2:-1]).isdigit()
     return size < 30 and (listed or any(_SAMPLES.intersection(words_of(name)[:1]) for name in names[:2]))
 
 
-def _of_text(text: str, size: int) -> str:
+def _evidence_from_text(text: str, size: int) -> str:
     if size < 8 or _MARKUP.match(text):
         return ""
     orders = size >= 40 and len(set(_DIRECTIVE.findall(text))) >= 3
@@ -135,7 +137,7 @@ def _of_text(text: str, size: int) -> str:
     return _opening(text) or ("it gives a reader orders" if orders else "")
 
 
-def _of_docstring(literal: Literal) -> str:
+def _evidence_from_docstring(literal: Literal) -> str:
     for name in literal.names[1:]:
         if _TOOL_DECORATOR.fullmatch(name):
             return f"the description of a tool, by {name}"
@@ -146,31 +148,33 @@ def _of_docstring(literal: Literal) -> str:
     return ""
 
 
-def _of_description(literal: Literal, own: tuple[str, ...], size: int, path: str) -> str:
-    """Of all that has a description, a model reads that of a tool and of a task."""
+def _evidence_from_description(literal: Literal, own: tuple[str, ...], size: int, path: str) -> str:
+    """Why a description is a prompt, or nothing. A model reads only those of tools and tasks."""
     owners = literal.names[:4]
     if any(re.search(r"^(?:properties|parameters)$|Field\(|Param|Option|Argument", name) for name in owners):
         return ""
     places = [*(words_of(name) for name in owners[1:]), words_of(posixpath.basename(path).partition(".")[0])]
     is_tool = "tool" in own or "function" in owners or any("tool" in (*words[:1], *words[-1:]) for words in places)
     is_tool |= any("tool" in words_of(name) for name in owners if name.endswith("()"))
-    if is_tool or (literal.shape != Shape.LOCAL and _TOOL_FOLDER.search(path)):
+    if is_tool or (literal.shape != LiteralKind.LOCAL and _TOOL_FOLDER.search(path)):
         return "the description of a tool"
     is_task = "Task()" in owners or (places[-1] == ("task",) and path.endswith((".yaml", ".yml")))
     return "the description of a task" if size >= 5 and is_task else ""
 
 
 def prompt_place(path: str) -> str:
-    """The file or the folder, if its name says that it holds prompts."""
+    """The name of the file or of a folder above it, if that name says that it holds prompts."""
+    if not _has_prompt_word(path.lower()):
+        return ""
     *folders, name = path.split("/")
     if not _PROMPT.isdisjoint(words_of(posixpath.splitext(name)[0])[-1:] + words_of(name)[:1]):
         return name
     return next((f"{folder}/" for folder in folders[-3:] if _PROMPT.intersection(words_of(folder)[-1:])), "")
 
 
-def of_file(head: str, path: str, is_loaded: bool) -> str:
+def why_file_is_prompt(head: str, path: str, is_loaded: bool) -> str:
     """Why a text or template file that starts with `head` is a prompt, or nothing. `is_loaded`: code says so."""
-    size = len(_WORD.findall(head))
+    size = sum(1 for _ in islice(_WORD.finditer(head), 12))
     if size < 3 or _MARKUP.match(head):
         return ""
     if path.endswith((".prompt", ".prompty")):

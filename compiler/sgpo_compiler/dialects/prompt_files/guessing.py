@@ -10,12 +10,13 @@ from functools import partial
 from ...declaration import Declaration
 from ...formats.engines import CODE
 from ...instruction import Instruction
-from ...literals import Literal, Literals, Shape
+from ...literals import Literal, LiteralKind, Literals
 from ...project import PerFile, Project
+from ...scans import Scan
 from . import documents, evidence
 from .layers import JINJA_EXTENSIONS, stem_of
-from .mentions import LARGEST, Survey
-from .texts import DIALECT_NAME, body, declared, is_text, key_of, rendered
+from .mentions import LARGEST, MentionIndex
+from .texts import DIALECT_NAME, file_body, is_text, key_of, prompt_declaration, templated_piece
 
 _TEXT = (
     *(".txt", ".md", ".prompt", ".prompty", ".tmpl", ".tpl", ".template", ".liquid", ".njk", ".xml"),
@@ -32,18 +33,32 @@ _NOT_THE_PRODUCT = re.compile(
 _FOR_ASSISTANTS = re.compile(r"(?:^|/)(?:AGENTS?|CLAUDE|GEMINI|QWEN|WARP|copilot-instructions)(?:\.local)?\.md$")
 _NO_PROSE = r'[ \t]*(?:[a-z0-9_.-]+|"(?:[!#-~]+ ?)?(?: [!#-~]+ ?)?"),?[ \t\r]*$'
 """A value of at most two words, as in `prompt_tokens: 80`. Parsing YAML is slow, and that is no reason to."""
+_KEY_WORDS = ("prompt", "instruction", "system", "persona", "backstory", "template", "expected_output")
 _DOCUMENT_CUES = re.compile(
-    r"^[ \t\"'\[-]*[\w.-]*(?:prompt|instruction|system|persona|backstory|template|expected_output)"
+    rf"^[ \t\"'\[-]*[\w.-]*(?:{'|'.join(_KEY_WORDS)})"
     rf"[\w.-]*[\"'\]]* *(?:[:=](?!{_NO_PROSE})|$)"
     r"|role[\"']? *[:=] *[\"']?system|you are an? ",
     re.M,
 )
-_NAMED = (Shape.CONSTANT, Shape.ATTRIBUTE, Shape.LOCAL, Shape.RETURN)
+_NAMED = (LiteralKind.CONSTANT, LiteralKind.ATTRIBUTE, LiteralKind.LOCAL, LiteralKind.RETURN)
 _GROUP = "\0guessed"
 _KEPT = "it was taken for one before it was edited"
 
-_promising_document = PerFile(lambda text: len(text) < LARGEST and bool(_DOCUMENT_CUES.search(text.lower())), 20_000)
-_head = PerFile(lambda text: text[:1500] if len(text) < LARGEST and is_text(text) else "", 20_000)
+
+def _head(text: str) -> str:
+    return text[:1500] if len(text) < LARGEST and is_text(text) else ""
+
+
+_promising_document = PerFile(lambda text: len(text) < LARGEST and _has_cue(text.lower()), 20_000)
+_heads = Scan(_head, *_TEXT)
+
+
+def _has_cue(text: str) -> bool:
+    """Whether a document looks as if it holds a prompt.
+
+    Words are checked first, since the pattern is slow.
+    """
+    return any(word in text for word in (*_KEY_WORDS, "you are a")) and bool(_DOCUMENT_CUES.search(text))
 
 
 def candidates(project: Project) -> list[str]:
@@ -64,7 +79,10 @@ def _is_of_a_known_kind(path: str) -> bool:
 
 
 def guesses_in(project: Project, path: str) -> list[Declaration]:
-    """A file that does not parse is not reported, since nothing says that it is part of the harness."""
+    """The likely prompts in one file.
+
+    A file that does not parse is not reported, since nothing says that it is part of the harness.
+    """
     skipped = dict(project.skipped)
     try:
         return list(_strings(project, path) if path.endswith((*CODE, *documents.EXTENSIONS)) else _whole(project, path))
@@ -85,14 +103,17 @@ def _is_open(project: Project, path: str) -> bool:
 
 def _whole(project: Project, path: str) -> Iterator[Declaration]:
     key = key_of(path, ())
-    is_loaded = posixpath.basename(path) in project.shared(Survey).loaded
-    reason = _verdict(project, key, partial(evidence.of_file, _head(project, path), path, is_loaded))
+    is_loaded = posixpath.basename(path) in project.shared(MentionIndex).loaded
+    head = _heads(project)[path] if path.endswith(_TEXT) else _head(project.text(path))
+    reason = _verdict(project, key, partial(evidence.why_file_is_prompt, head, path, is_loaded))
     if reason and _is_open(project, path) and is_text(project.text(path)) and not project.is_stand_in(path):
-        yield declared(key, stem_of(path), _GROUP, Instruction((rendered(project, body(project, path)),)), reason)
+        yield prompt_declaration(
+            key, stem_of(path), _GROUP, Instruction((templated_piece(project, file_body(project, path)),)), reason
+        )
 
 
 def _strings(project: Project, path: str) -> Iterator[Declaration]:
-    is_code, survey = path.endswith(CODE), project.shared(Survey)
+    is_code, survey = path.endswith(CODE), project.shared(MentionIndex)
     known = project.settings.guesses is not None or bool(evidence.prompt_place(path))
     known = known or any(key.startswith(key_of(path, ())) for key in project.settings.former_guesses)
     promising = survey.is_promising(path) if is_code else _promising_document(project, path)
@@ -102,12 +123,12 @@ def _strings(project: Project, path: str) -> Iterator[Declaration]:
     for literal in project.shared(Literals).of(path) if is_code else documents.literals(project, path):
         key = key_of(path, literal.address)
         name = literal.names[0] if literal.names and literal.shape in _NAMED else ""
-        is_sent = survey.is_sent(path, name, is_local=literal.shape == Shape.LOCAL)
-        reason = _verdict(project, key, partial(evidence.of_string, literal, path, is_sent))
+        is_sent = survey.is_sent(path, name, is_local=literal.shape == LiteralKind.LOCAL)
+        reason = _verdict(project, key, partial(evidence.why_string_is_prompt, literal, path, is_sent))
         if reason and literal.instruction.pieces:
-            yield declared(key, _name(literal), _GROUP, literal.instruction, reason)
+            yield prompt_declaration(key, _name(literal), _GROUP, literal.instruction, reason)
 
 
 def _name(literal: Literal) -> str:
-    """Its key, as `[[harness.prompts]]` takes it."""
+    """A guessed prompt's name, which is its key as `[[harness.prompts]]` takes it."""
     return literal.key.removesuffix(".return").removesuffix(".__doc__")

@@ -15,15 +15,15 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclass(frozen=True)
-class Match:
+class GlobMatch:
     path: str
     stem: str
     shadows: tuple[str, ...]
     """The files that it overrides."""
 
 
-def matches(project: Project, table: Prompts, glob: str) -> list[Match]:
-    """The files that take effect, links among them."""
+def matches(project: Project, table: Prompts, glob: str) -> list[GlobMatch]:
+    """The files that a glob matches and that no other overrides, symlinks included."""
     variants: defaultdict[str, list[tuple[tuple[int, int], str]]] = defaultdict(list)
     for layer, folder in enumerate(table.folders):
         start, wanted = _anchored(folder, glob)
@@ -41,7 +41,7 @@ def matches(project: Project, table: Prompts, glob: str) -> list[Match]:
                 variants[name].append(((layer, variant) if table.precedence == "folder" else (variant, layer), path))
     ranked = {name: [path for _, path in sorted(found)] for name, found in sorted(variants.items())}
     return [
-        Match(paths[0], posixpath.basename(name) if table.extensions else stem_of(name), tuple(paths[1:]))
+        GlobMatch(paths[0], posixpath.basename(name) if table.extensions else stem_of(name), tuple(paths[1:]))
         for name, paths in ranked.items()
         if not project.settings.is_vendored(paths[0])
     ]
@@ -70,7 +70,7 @@ def _pattern(glob: str) -> re.Pattern[str]:
 
 
 def stem_of(path: str) -> str:
-    """`triage`, for `triage.txt` and for `triage.md.j2`."""
+    """A file's name without its extensions: `triage` for `triage.txt` and for `triage.md.j2`."""
     stem, extension = posixpath.splitext(posixpath.basename(path))
     inner, second = posixpath.splitext(stem)
     return inner if extension in JINJA_EXTENSIONS and second in (".md", ".txt", ".xml", ".html") else stem

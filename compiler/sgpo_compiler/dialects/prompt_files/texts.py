@@ -25,12 +25,12 @@ def key_of(path: str, address: Iterable[str | int]) -> str:
     return "::".join([path, DIALECT_NAME, *map(str, address)])
 
 
-def declared(key: str, name: str, group: str, instruction: Instruction, guessed: str = "") -> Declaration:
+def prompt_declaration(key: str, name: str, group: str, instruction: Instruction, guessed: str = "") -> Declaration:
     claims = tuple(Claim(Part.INSTRUCTION, piece.span) for piece in instruction.pieces)
     return Declaration(key, name, claims[0].span.file, DIALECT_NAME, group, claims, instruction, guessed=guessed)
 
 
-def rendered(project: Project, piece: Piece, syntax: TemplateSyntax = "auto") -> Piece:
+def templated_piece(project: Project, piece: Piece, syntax: TemplateSyntax = "auto") -> Piece:
     """A file, or a string in a document, as its template engine reads it."""
     if syntax == "auto":
         syntax = _SYNTAX_BY_EXTENSION.get(posixpath.splitext(piece.span.file)[1], syntax)
@@ -41,7 +41,7 @@ def is_text(text: str) -> bool:
     return "\0" not in text and text == text.encode(errors="replace").decode()
 
 
-def body(project: Project, path: str) -> Piece:
+def file_body(project: Project, path: str) -> Piece:
     """All of a file but its front matter, which may name a model."""
     text = project.text(path)
     matter = front_matter.parse(text)

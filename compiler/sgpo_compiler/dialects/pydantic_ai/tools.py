@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from ...python.agents.dependencies import rebinding
+from ...python.agents.dependencies import name_clashes
 from ...python.analysis.program import Program
 from ...python.analysis.ref import Ref
 from ...python.prompts.literals import new_literal
@@ -20,7 +20,7 @@ _INCIDENTAL = re.compile(r"print|str|(\w+\.)?(logger|logging|log|logfire)\.(debu
 
 
 def only_delegates(program: Program, function: Ref) -> bool:
-    """Whether a tool can go, or run another agent, with no more effect than that of the route."""
+    """Whether a tool does nothing but run an agent, so that it can be removed or redirected as a route."""
     node = function.node
     assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     parts = [part for statement in node.body for part in ast.walk(statement)]
@@ -39,11 +39,14 @@ def detail(function: Ref, agent: Ref) -> str:
     body = node.body[ast.get_docstring(node) is not None :]
     parts = [*node.decorator_list, node.args, *filter(None, [node.returns]), *body]
     code = "\n".join(map(ast.unparse, parts)).replace(f"{ast.unparse(agent.node)}.run", "<agent>.run")
-    return "" if _PLAIN.fullmatch(code) and not any(rebinding(function)) else code
+    return "" if _PLAIN.fullmatch(code) and not any(name_clashes(function)) else code
 
 
 def tool_source(at: Ref, name: str, purpose: str, ends: tuple[str, str], context: str | None, output: str) -> str:
-    """A tool of the first of `ends` that runs the second. With the type of a `context`, dependencies are passed on."""
+    """The source of a tool by which the first of `ends` runs the second.
+
+    Given the type of a `context`, it passes dependencies on.
+    """
     module = at.module
     indent = module.indent(at.extent.start)
     parameter, passed = (f"ctx: {context}, ", ", deps=ctx.deps, usage=ctx.usage") if context else ("", "")

@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 from ...names import normalize_name
 from ...project import Span, Splice
-from ...python.agents.routes import Link
-from ...python.agents.wiring import Plan, reimported, retargeted
+from ...python.agents.routes import RouteElement
+from ...python.agents.wiring import DeferredEdit, retarget_route, swap_imports
 from ...python.analysis.constants import constant
 from ...python.analysis.imports import Spelling, free_name, spell_agent, spell_installed
 from ...python.analysis.module import DEFINITIONS
 from ...python.analysis.ref import Ref
-from ...python.analysis.sites import Site
+from ...python.analysis.sites import AgentSite
 from ...python.analysis.statements import below
 from .reading import PydanticReading
 from .tools import RUN_CONTEXT, tool_source
@@ -22,13 +22,13 @@ from .tools import RUN_CONTEXT, tool_source
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n){0,2}")
 
 
-def takes_tools(reading: PydanticReading, site: Site) -> bool:
+def takes_tools(reading: PydanticReading, site: AgentSite) -> bool:
     """Whether a decorator below the agent can name it, and would apply to it alone."""
     return site.variable is not None and not reading.project.settings.protects_file(site.call.path)
 
 
-def plan_route(reading: PydanticReading, source: Site, target: Site) -> Plan | None:
-    """A tool below the source's last one, or below the target if that is made later."""
+def plan_route(reading: PydanticReading, source: AgentSite, target: AgentSite) -> DeferredEdit | None:
+    """Plan a new delegating tool, below the source's last one or below a target that is made later."""
     own = source.call.statement
     block = own.module.block(own.node)
     later = [target.call.statement, *(function for _, function in reading.functions[source])]
@@ -49,8 +49,13 @@ def plan_route(reading: PydanticReading, source: Site, target: Site) -> Plan | N
     return lambda: [*context.splices(), *agent.splices(), below(anchor, module.newline * gap + write(name))]
 
 
-def redirected(reading: PydanticReading, source: Site, link: Link, target: Site) -> list[Splice] | None:
-    """The tool with another agent to run. One that sgpo wrote is written anew, so that its name stays true."""
+def redirect_tool(
+    reading: PydanticReading, source: AgentSite, link: RouteElement, target: AgentSite
+) -> list[Splice] | None:
+    """Point a delegating tool at another agent.
+
+    One that sgpo wrote is written anew, so that its name stays true.
+    """
     function, old = link.element, reading.site[link.route.target or ""]
     passes_deps = link.agent.parent.parent.argument("deps") is not None
     if reading.needs_deps(target) and not (passes_deps and _deps(reading, source, target)):
@@ -61,12 +66,12 @@ def redirected(reading: PydanticReading, source: Site, link: Link, target: Site)
         span = Span(lines.file, lines.start, function.span.end)
         if reading.project.source(span) == before[0](_tool_name(old)):
             written = after[0](free_name(function.module, _tool_name(target)))
-            return [*reimported(reading, link.agent, after[1]), (span, written)]
-    return retargeted(reading, link, target)
+            return [*swap_imports(reading, link.agent, after[1]), (span, written)]
+    return retarget_route(reading, link, target)
 
 
 def _tool(
-    reading: PydanticReading, source: Site, target: Site, at: Ref, passes_deps: bool = False
+    reading: PydanticReading, source: AgentSite, target: AgentSite, at: Ref, passes_deps: bool = False
 ) -> tuple[Callable[[str], str], Spelling, Spelling] | None:
     """The tool's source for a given name, and how it spells the target and the type of its context."""
     caller, agent = (spell_agent(reading.program, site, at, following=True) for site in (source, target))
@@ -76,12 +81,12 @@ def _tool(
         return None
     context = spell_installed(reading.program, RUN_CONTEXT, at) if passes_deps else Spelling("")
     typed = f"{context.text}[{deps}]" if passes_deps else None
-    output = "data" if reading.is_early(source) else "output"
+    output = "data" if reading.uses_old_api(source) else "output"
     ends = caller.text, agent.text
     return lambda name: tool_source(at, name, _purpose(reading, target), ends, typed, output), agent, context
 
 
-def _deps(reading: PydanticReading, source: Site, target: Site) -> str | None:
+def _deps(reading: PydanticReading, source: AgentSite, target: AgentSite) -> str | None:
     """The type of the dependencies that both agents take, as the source spells it."""
     mine, theirs = (site.arguments.get("deps_type") for site in (source, target))
     if mine is None or theirs is None or mine.path != source.call.path or not re.fullmatch(r"[\w.]+", mine.source):
@@ -90,7 +95,7 @@ def _deps(reading: PydanticReading, source: Site, target: Site) -> str | None:
     return mine.source if first is not None and first == second else None
 
 
-def _is_run_before(reading: PydanticReading, source: Site, anchor: Ref) -> bool:
+def _is_run_before(reading: PydanticReading, source: AgentSite, anchor: Ref) -> bool:
     """Whether a script runs the agent above `anchor`, where a tool that is added later would come too late."""
     module = anchor.module
     uses = (use for use in module.uses.get(source.variable or "", ()) if module.scope(use) is module.scope(anchor.node))
@@ -102,11 +107,11 @@ def _is_run_before(reading: PydanticReading, source: Site, anchor: Ref) -> bool:
     )
 
 
-def _tool_name(target: Site) -> str:
+def _tool_name(target: AgentSite) -> str:
     return f"ask_{normalize_name(target.name)}"
 
 
-def _purpose(reading: PydanticReading, target: Site) -> str:
+def _purpose(reading: PydanticReading, target: AgentSite) -> str:
     """What the calling model is told about the tool: the target's description, or how its instruction opens."""
     described = constant(reading.program, target.arguments.get("description"))
     instruction = reading.text_of(target)

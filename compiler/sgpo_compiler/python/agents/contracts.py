@@ -15,7 +15,7 @@ from ..analysis.program import Program
 from ..analysis.ref import Ref
 from ..analysis.statements import below
 from ..prompts.literals import new_literal
-from .dependencies import rebinding
+from .dependencies import name_clashes
 
 MODEL = "pydantic.BaseModel"
 _TYPED_DICTS = {"typing.TypedDict", "typing_extensions.TypedDict"}
@@ -70,10 +70,10 @@ class Record:
                     yield Claim(Part.FIELDS, Span(lines.file, start, lines.end))
 
     def code(self) -> Iterator[str]:
-        """Whatever the classes hold beyond plain fields."""
+        """The source of all that the classes hold beyond plain fields."""
         for owner in self.classes:
             node = _class(owner)
-            yield from rebinding(owner)
+            yield from name_clashes(owner)
             heading = [*node.bases, *node.decorator_list, *node.keywords]
             yield from (ast.unparse(part) for part in heading if self.program.origin(owner.at(part)) not in HARMLESS)
             yield from (ast.unparse(part) for part in node.body if not self._is_plain(owner.at(part)))

@@ -11,7 +11,7 @@ from ..analysis import syntax
 from ..analysis.constants import constant
 from ..analysis.imports import Spelling, free_name, spell_installed
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..analysis.statements import above
 from ..prompts.literals import new_literal
 from .contracts import MODEL, checked_name
@@ -19,20 +19,20 @@ from .reading import Reading
 from .wiring import takes_routes
 
 
-def has_place(reading: Reading, neighbour: Site) -> bool:
+def can_declare_beside(reading: Reading, neighbour: AgentSite) -> bool:
     """Whether a statement can go above the neighbour's, and there is an agent to model it on."""
     call, module = neighbour.call, neighbour.call.module
     statement, scope = call.statement, module.scope(call.node)
     simple = isinstance(statement.node, ast.Assign | ast.AnnAssign | ast.Return) and statement.lines is not None
     if not simple or scope is not module.scope(statement.node) or isinstance(scope, ast.ClassDef):
         return False
-    return _example(reading, neighbour) is not None
+    return _agent_to_imitate(reading, neighbour) is not None
 
 
-def has_room(reading: Reading, neighbour: Site, key: str | None = None) -> bool:
-    """Whether a new agent has a place, from which the neighbour's routes, or its list under `key`, can name it."""
+def can_add_beside(reading: Reading, neighbour: AgentSite, key: str | None = None) -> bool:
+    """Whether a new agent can be declared, and be named in the neighbour's routes or its list under `key`."""
     call, statement = neighbour.call, neighbour.call.statement
-    if not has_place(reading, neighbour) or not takes_routes(reading, neighbour, key):
+    if not can_declare_beside(reading, neighbour) or not takes_routes(reading, neighbour, key):
         return False
     if not neighbour.direct and not reading.framework.appendable:
         return False
@@ -46,9 +46,10 @@ def has_room(reading: Reading, neighbour: Site, key: str | None = None) -> bool:
     )
 
 
-def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]:
+def declare_agent(reading: Reading, neighbour: AgentSite, agent: NewAgent) -> list[Splice]:
+    """The splices that declare a new agent above its neighbour, in the style of an existing one."""
     framework, statement, module = reading.framework, neighbour.call.statement, neighbour.call.module
-    like = _example(reading, neighbour) or neighbour
+    like = _agent_to_imitate(reading, neighbour) or neighbour
     indent = module.indent(statement.span.start)
     inner = indent + module.step
     named = like.arguments.get(framework.name_key or "") or like.arguments.get(reading.instruction_key(like))
@@ -67,7 +68,7 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     ):
         if key and fields:
             arguments[key] = free_name(module, agent.name.title().replace("_", "") + suffix)
-            blocks.append(_model(statement, f"class {arguments[key]}({base.text}):", fields))
+            blocks.append(_model_class_source(statement, f"class {arguments[key]}({base.text}):", fields))
     splices += base.splices() if blocks else []
 
     key, text = reading.instruction_key(like), reading.escaped(agent.instruction)
@@ -79,7 +80,7 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     else:
         arguments[key] = new_literal(text, module, inner, quote)
     for key in (*framework.model_keys, *framework.copied_keys):
-        if key in like.arguments and (copy := _copy(reading, like.arguments[key], statement, quote)):
+        if key in like.arguments and (copy := _source_at(reading, like.arguments[key], statement, quote)):
             arguments[key] = copy
 
     # Where agents go unnamed, the variable is the name.
@@ -99,17 +100,20 @@ def declared(reading: Reading, neighbour: Site, agent: NewAgent) -> list[Splice]
     return [*splices, above(statement, blocks)]
 
 
-def _example(reading: Reading, neighbour: Site) -> Site | None:
+def _agent_to_imitate(reading: Reading, neighbour: AgentSite) -> AgentSite | None:
     """The agent that the new one is modelled on. Its model must be one that can be named at the new place."""
     for like in reading.examples(neighbour):
         models = [like.arguments[key] for key in reading.framework.model_keys if key in like.arguments]
-        if like.origin and all(_copy(reading, model, neighbour.call.statement) for model in models):
+        if like.origin and all(_source_at(reading, model, neighbour.call.statement) for model in models):
             return like
     return None
 
 
-def _constructor(reading: Reading, like: Site, at: Ref) -> Spelling:
-    """A subclass or factory may need or do anything, so the new agent is the framework's plain one."""
+def _constructor(reading: Reading, like: AgentSite, at: Ref) -> Spelling:
+    """How to spell a new agent's constructor.
+
+    It is always the framework's own, since a subclass or a factory may need or do anything.
+    """
     own = reading.constructor(like)
     if own and _is_visible(own, at):
         return Spelling(own.source)
@@ -121,7 +125,7 @@ def _constructor(reading: Reading, like: Site, at: Ref) -> Spelling:
     return spell_installed(reading.program, origin, at, aliases)
 
 
-def _copy(reading: Reading, value: Ref, at: Ref, quote: str = '"') -> str | None:
+def _source_at(reading: Reading, value: Ref, at: Ref, quote: str = '"') -> str | None:
     """Source that means at `at` what `value` means where it is."""
     if _is_visible(value, at):
         return at.module.text[value.grouped.start : value.grouped.end]
@@ -138,7 +142,7 @@ def _is_visible(value: Ref, at: Ref) -> bool:
     )
 
 
-def _model(statement: Ref, heading: str, fields: tuple[Field, ...]) -> str:
+def _model_class_source(statement: Ref, heading: str, fields: tuple[Field, ...]) -> str:
     module = statement.module
     indent = module.indent(statement.span.start)
     lines = [indent + heading]

@@ -49,7 +49,7 @@ def fingerprint(program: Program, parts: list[Ref]) -> str:
 
 
 def code_in(program: Program, ref: Ref, helpers: frozenset[str]) -> Iterator[str]:
-    """Whatever an expression or definition holds beyond text, with its strings left out."""
+    """The code in an expression or definition, with its strings left out. Plain text yields nothing."""
     node = ref.node
     match node:
         case ast.Constant() | ast.Name() | ast.Attribute(value=ast.Name()):
@@ -60,7 +60,7 @@ def code_in(program: Program, ref: Ref, helpers: frozenset[str]) -> Iterator[str
             ast.Assign(targets=[ast.Name() as target], value=value)
             | ast.AnnAssign(target=ast.Name() as target, annotation=ast.Name(), value=ast.expr() as value)
         ):
-            yield from rebinding(ref.at(target))
+            yield from name_clashes(ref.at(target))
             inner = [value]
         case ast.BinOp(left=left, op=ast.Add(), right=right):
             inner = [left, right]
@@ -80,14 +80,17 @@ def code_in(program: Program, ref: Ref, helpers: frozenset[str]) -> Iterator[str
 
 
 def _is_file_read(node: ast.AST) -> bool:
-    """A new agent may read a prompt file as its neighbours do. Only the file's name will differ."""
+    """Whether the node reads a file.
+
+    A new agent may read a prompt file as its neighbours do. Only the file's name will differ.
+    """
     return (
         isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in ("read", "read_text")
     )
 
 
-def rebinding(target: Ref) -> Iterator[str]:
-    """A new definition under a name that is in use would change what other code does."""
+def name_clashes(target: Ref) -> Iterator[str]:
+    """Report a definition whose name is already in use, since it would change what other code does."""
     module, name = target.module, bound_name(target.node) or ""
     scopes = module.ancestors(target.node)
     if hasattr(builtins, name) or sum(len(module.members(scope, name)) for scope in scopes) > 1:

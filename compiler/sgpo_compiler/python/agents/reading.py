@@ -8,93 +8,93 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ...declaration import Claim, Contract, Declaration, NewAgent, Part, Side
-from ...formats.yaml_entries import Entry
+from ...formats.yaml_entries import YamlEntry
 from ...instruction import Instruction, Piece
 from ...project import Project
 from ..analysis.constants import constant
-from ..analysis.headers import content, header
+from ..analysis.headers import code_statements, header_spans
 from ..analysis.profiles import Profile, profile_in
 from ..analysis.program import Program
 from ..analysis.ref import Ref
-from ..analysis.sites import Site, Sites
+from ..analysis.sites import AgentSite, AgentSites
 from ..analysis.syntax import gaps_of
 from ..framework import Framework
-from ..prompts.follow import Follower, NotFollowed, document
+from ..prompts.follow import Follower, NotFollowed, document_keys
 from .contracts import Record
-from .dependencies import code_in, dependencies, fingerprint, rebinding
-from .routes import Holder, Lists, later_holders, read_lists
+from .dependencies import code_in, dependencies, fingerprint, name_clashes
+from .routes import AgentLists, AttributeWrite, later_writes, read_lists
 
 
 class Reading:
     """One framework's agents in one snapshot."""
 
-    def __init__(self, project: Project, framework: Framework, sites: Sites | None = None) -> None:
+    def __init__(self, project: Project, framework: Framework, sites: AgentSites | None = None) -> None:
         self.project, self.framework = project, framework
-        self.sites = sites or Sites(project.shared(Program), framework)
+        self.sites = sites or AgentSites(project.shared(Program), framework)
         self.program = self.sites.program
         self.site = {site.key: site for site in self.sites.all}
         self._definitions: dict[Ref, list[Ref]] = {}
-        self._instructions: dict[Site, tuple[Instruction | None, str | None, list[Claim]]] = {}
-        self.later = later_holders(self.sites) if self.site else {}
-        self.lists: dict[Site, Lists] = {
+        self._instructions: dict[AgentSite, tuple[Instruction | None, str | None, list[Claim]]] = {}
+        self.later = later_writes(self.sites) if self.site else {}
+        self.lists: dict[AgentSite, AgentLists] = {
             site: read_lists(self.sites, site, self.later.get(site, [])) for site in self.sites.all
         }
 
-    def instruction_key(self, site: Site) -> str:
+    def instruction_key(self, site: AgentSite) -> str:
         keys = self.framework.instruction_keys
         return next((key for key in keys if key in site.arguments), keys[0])
 
-    def prompt(self, site: Site) -> Ref | None:
+    def prompt(self, site: AgentSite) -> Ref | None:
         """The expression or function that gives the agent its instruction."""
         return site.arguments.get(self.instruction_key(site))
 
-    def profile(self, site: Site) -> Profile | None:
+    def profile(self, site: AgentSite) -> Profile | None:
         """The list in a data file that picks the agent's tools, if one does."""
         holders = [holder for holder in self.lists[site].holders if holder.key == self.framework.tools_key]
         return profile_in(self.program, holders[0].value, self._entry) if len(holders) == 1 else None
 
-    def _entry(self, ref: Ref) -> Entry | None:
-        found = document(self.program, ref)
-        return Entry(self.project, found[0], tuple(found[1])) if found and self.project.has(found[0]) else None
+    def _entry(self, ref: Ref) -> YamlEntry | None:
+        found = document_keys(self.program, ref)
+        return YamlEntry(self.project, found[0], tuple(found[1])) if found and self.project.has(found[0]) else None
 
     def follower(self) -> Follower:
         return Follower(self.program, self.framework.prompt_helpers)
 
-    def templated(self, site: Site, pieces: list[Piece]) -> list[Piece]:
+    def templated(self, site: AgentSite, pieces: list[Piece]) -> list[Piece]:
         """The pieces with the framework's own placeholders shown as `{name}`."""
         template = self.framework.template
         return [template(piece) if template and piece.write else piece for piece in pieces]
 
     def escaped(self, text: str) -> str:
-        """A new agent's instruction, made so that the framework takes none of it for a placeholder."""
+        """Escape a new agent's instruction, so that the framework takes none of it for a placeholder."""
         return text
 
-    def examples(self, neighbour: Site) -> list[Site]:
+    def examples(self, neighbour: AgentSite) -> list[AgentSite]:
         """The agents that a new one beside `neighbour` may be modelled on, the best first."""
         return [neighbour]
 
-    def constructor(self, like: Site) -> Ref | None:
-        """The callable that a new agent may be made with too, if it is the framework's own."""
+    def constructor(self, like: AgentSite) -> Ref | None:
+        """The callable that made `like`, if it is the framework's own and so can make a new agent."""
         node = like.call.node
         return like.call.at(node.func) if isinstance(node, ast.Call) and self.program.callee(like.call) else None
 
-    def new_arguments(self, like: Site, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
-        """The last word on the source of a new agent's arguments."""
+    def new_arguments(self, like: AgentSite, agent: NewAgent, arguments: dict[str, str]) -> dict[str, str]:
+        """Adjust the source of a new agent's arguments, just before they are written."""
         return arguments
 
-    def records(self, site: Site, side: Side) -> list[Record]:
+    def records(self, site: AgentSite, side: Side) -> list[Record]:
         key = self.framework.output_key if side == "outputs" else self.framework.input_key
         types = [site.arguments.get(key or ""), *(self._route_inputs.get(site.key, []) if side == "inputs" else [])]
         found = filter(None, (Record.find(self.program, ref) for ref in types))
         return list({record.classes[0].place: record for record in found}.values())
 
     def definitions(self, ref: Ref | None) -> list[Ref]:
-        """What `ref` relies on, short of other agents."""
+        """The definitions that `ref` relies on, other than agents."""
         if ref and ref not in self._definitions:
             self._definitions[ref] = dependencies(self.program, ref, self.sites.holds_agent)
         return self._definitions[ref] if ref else []
 
-    def owned(self, site: Site) -> Iterator[tuple[Part, Ref]]:
+    def owned(self, site: AgentSite) -> Iterator[tuple[Part, Ref]]:
         """The definitions behind the agent's text, types and model. They go when nothing else uses them."""
         framework = self.framework
         keys = (framework.name_key, framework.description_key, framework.output_key, framework.input_key)
@@ -113,7 +113,7 @@ class Reading:
                 inputs.setdefault(link.route.target, []).append(link.input_type)
         return inputs
 
-    def declaration(self, site: Site, dialect: str) -> Declaration:
+    def declaration(self, site: AgentSite, dialect: str) -> Declaration:
         framework, lists = self.framework, self.lists[site]
         instruction, reason, claims = self._followed(site)
         sides: tuple[Side, ...] = ("inputs", "outputs")
@@ -138,28 +138,28 @@ class Reading:
             extras=lambda: self._extras(site),
         )
 
-    def _group(self, site: Site) -> str:
-        """A file that routes among its own agents, or runs them, is a harness to itself. Others share a folder's."""
+    def _group(self, site: AgentSite) -> str:
+        """The agent's group: its file, if that routes among its own agents or runs them, and else its folder."""
         path, module = site.call.path, site.call.module
         own = [other for other in self.sites.all if other.call.path == path]
         routed = any(link.route.target in {other.key for other in own} for o in own for link in self.lists[o].links)
         return path if routed or "__name__" in module.uses else posixpath.dirname(path)
 
-    def _contract(self, site: Site, side: Side, records: list[Record]) -> Contract:
+    def _contract(self, site: AgentSite, side: Side, records: list[Record]) -> Contract:
         by_caller = side == "inputs" and (self.framework.input_key or "") not in site.arguments
         contracts = [record.contract() for record in records]
         fields = tuple(field for contract in contracts for field in contract.fields)
         return Contract(fields, contracts[0].site if contracts else None, by_caller)
 
-    def text_of(self, site: Site) -> Instruction | None:
+    def text_of(self, site: AgentSite) -> Instruction | None:
         return self._followed(site)[0]
 
-    def _followed(self, site: Site) -> tuple[Instruction | None, str | None, list[Claim]]:
+    def _followed(self, site: AgentSite) -> tuple[Instruction | None, str | None, list[Claim]]:
         if site not in self._instructions:
             self._instructions[site] = self._instruction(site)
         return self._instructions[site]
 
-    def _instruction(self, site: Site) -> tuple[Instruction | None, str | None, list[Claim]]:
+    def _instruction(self, site: AgentSite) -> tuple[Instruction | None, str | None, list[Claim]]:
         key, prompt = self.instruction_key(site), self.prompt(site)
         if prompt is None:
             hidden = "Its arguments are unpacked at run time." if "**" in site.arguments else "It has no instruction."
@@ -174,7 +174,7 @@ class Reading:
             return None, f"Its instruction uses the same text twice ({site.call.where}). Write it out.", []
         return Instruction(tuple(self.templated(site, pieces))), self._overwritten(site, key), follower.claims
 
-    def _overwritten(self, site: Site, key: str) -> str | None:
+    def _overwritten(self, site: AgentSite, key: str) -> str | None:
         places = [holder.value for holder in self.later.get(site, []) if holder.key == key]
         # A callback gets the agent as a parameter, so the assignment in it names no agent.
         passed = (value for name, value in site.arguments.items() if name not in self.framework.list_keys)
@@ -190,7 +190,7 @@ class Reading:
             return None
         return f"Its {key} is overwritten at {places[0].where}, so an edit would do nothing. Set it in one place."
 
-    def _claims(self, site: Site) -> Iterator[Claim]:
+    def _claims(self, site: AgentSite) -> Iterator[Claim]:
         call, lists = site.call, self.lists[site]
         whole = call.statement.lines if site.target else None
         yield Claim(Part.DECLARATION, whole or call.span)
@@ -206,15 +206,15 @@ class Reading:
         nested = (other.call.span for other in self.sites.all if other is not site and other.call.path == call.path)
         yield from (Claim(Part.NESTED, span) for span in nested if call.span.holds(span))
 
-    def _headers(self, site: Site) -> Iterator[Claim]:
-        """The header of a file that holds nothing else comes and goes with the agent."""
+    def _headers(self, site: AgentSite) -> Iterator[Claim]:
+        """Claim the header of each file that holds nothing but this agent."""
         own = {ref.place: ref for ref in (site.call.statement, *(found for _, found in self.owned(site)))}
         own |= {h.statement.place: h.statement for h in self.lists[site].holders if h.statement and h.editable}
         for root in {ref.path: ref.at(ref.module.tree) for ref in own.values()}.values():
-            if all(statement.place in own for statement in content(root)):
-                yield from (Claim(Part.DECLARATION, span) for span in header(root))
+            if all(statement.place in own for statement in code_statements(root)):
+                yield from (Claim(Part.DECLARATION, span) for span in header_spans(root))
 
-    def _list_claims(self, holder: Holder, lists: Lists) -> Iterator[Claim]:
+    def _list_claims(self, holder: AttributeWrite, lists: AgentLists) -> Iterator[Claim]:
         place = holder.statement or _with_keyword(holder.value)
         yield Claim(Part.ROUTES, (place.lines if holder.statement else None) or place.span)
         plain = {link.element.node for link in lists.links if not link.route.fixed}
@@ -227,14 +227,14 @@ class Reading:
             if element not in plain:
                 yield Claim(part, holder.value.at(element).span)
 
-    def _extras(self, site: Site) -> Iterator[str]:
+    def _extras(self, site: AgentSite) -> Iterator[str]:
         framework, program, call = self.framework, self.program, site.call
         if isinstance(call.node, ast.Call) and not (
             site.direct and isinstance(call.node.func, ast.Name | ast.Attribute) and program.callee(call)
         ):
             yield f"the constructor {ast.unparse(call.node.func)}"
         if site.target:
-            yield from rebinding(site.target) if isinstance(site.target.node, ast.Name) else [site.target.source]
+            yield from name_clashes(site.target) if isinstance(site.target.node, ast.Name) else [site.target.source]
             annotation = getattr(call.parent.node, "annotation", None)
             yield from [ast.unparse(annotation)] if annotation and not isinstance(annotation, ast.Name) else []
         texts = (framework.name_key, framework.description_key, *framework.label_keys, *framework.instruction_keys)
@@ -252,7 +252,10 @@ class Reading:
             yield from (f"{holder.key}: {self.project.source(span)}" for span in unplain if holder.editable)
 
     def _model(self, ref: Ref) -> str:
-        """A name counts by its value, so that a new agent may spell out what its neighbour imports."""
+        """A model argument as comparable text.
+
+        A name counts by its value, so that a new agent may spell out what its neighbour imports.
+        """
         name = constant(self.program, ref)
         return self._fingerprint(ref) if name is None else repr(name)
 

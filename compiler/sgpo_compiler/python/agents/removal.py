@@ -11,12 +11,12 @@ from ...declaration import Declaration
 from ...files import Patch
 from ...project import Span, Splice, decode
 from ..analysis import syntax
-from ..analysis.headers import is_hollow
+from ..analysis.headers import has_only_header
 from ..analysis.imports import can_drop, dropped, exports, is_exported, orphaned
 from ..analysis.module import DEFINITIONS, Module, bound_name, parse
 from ..analysis.program import Program
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..analysis.sources import module_path, stem
 from ..analysis.statements import deletions
 from .reading import Reading
@@ -24,7 +24,7 @@ from .reading import Reading
 _CONFIGS = ("sgpo.toml", "pyproject.toml")
 
 
-def user_of(reading: Reading, site: Site) -> str | None:
+def file_using(reading: Reading, site: AgentSite) -> str | None:
     """A file that uses the agent other than to route to or from it."""
     project = reading.project
     routes = [
@@ -41,7 +41,7 @@ def user_of(reading: Reading, site: Site) -> str | None:
     return next((path for path in _CONFIGS if project.has(path) and named.search(project.text(path))), None)
 
 
-def is_removable(reading: Reading, site: Site) -> bool:
+def is_removable(reading: Reading, site: AgentSite) -> bool:
     # A factory that lost its last use would be read as an agent with a name that is not known.
     siblings = sum(other.constructor is site.constructor for other in reading.sites.all)
     if site.variable is None or (not site.direct and siblings == 1):
@@ -53,27 +53,32 @@ def is_removable(reading: Reading, site: Site) -> bool:
     return not inline and not emptied and not copied
 
 
-def removed(reading: Reading, site: Site, agent: Declaration, others: list[Declaration]) -> Patch:
-    statements = with_dead(reading.program, _own_statements(reading, site), [ref for _, ref in reading.owned(site)])
+def remove_agent(reading: Reading, site: AgentSite, agent: Declaration, others: list[Declaration]) -> Patch:
+    """The patch that deletes an agent, with all that only it used."""
+    statements = with_unused_definitions(
+        reading.program, _own_statements(reading, site), [ref for _, ref in reading.owned(site)]
+    )
     gone = [statement.extent for statement in statements]
-    patch = dict(deleted(reading.program, statements, [], site.target))
+    patch = dict(delete_statements(reading.program, statements, [], site.target))
     return patch | dict.fromkeys(_prompt_files(reading, agent, others, gone))
 
 
-def with_dead(
+def with_unused_definitions(
     program: Program, statements: list[Ref], candidates: list[Ref], absorbed: Collection[Span] = ()
 ) -> list[Ref]:
     """The statements, and the candidates that nothing else uses. `absorbed` calls make no agent of their own."""
     statements, candidates = list(statements), list({found.place: found for found in candidates}.values())
-    while dead := [found for found in candidates if _is_dead(program, found, statements, absorbed)]:
+    while dead := [found for found in candidates if _is_only_used_by(program, found, statements, absorbed)]:
         statements.append(dead[0])
         candidates.remove(dead[0])
     return statements
 
 
-def deleted(program: Program, statements: list[Ref], candidates: list[Ref], variable: Ref | None = None) -> Patch:
+def delete_statements(
+    program: Program, statements: list[Ref], candidates: list[Ref], variable: Ref | None = None
+) -> Patch:
     """Delete statements, the candidates and imports that only they used, and every import of `variable`."""
-    statements = with_dead(program, statements, candidates)
+    statements = with_unused_definitions(program, statements, candidates)
     gone = [statement.extent for statement in statements]
     imported = [use for use in program.references(variable) if isinstance(use.node, ast.alias)] if variable else []
     splices: list[Splice] = []
@@ -92,13 +97,13 @@ def deleted(program: Program, statements: list[Ref], candidates: list[Ref], vari
     patch = dict(program.project.spliced(splices))
     for path, data in list(patch.items()):
         left = None if data is None else parse(decode(data))
-        hollow = isinstance(left, Module) and is_hollow(left)
+        hollow = isinstance(left, Module) and has_only_header(left)
         if hollow and not _is_imported(program, path, unused):
             patch[path] = None
     return patch
 
 
-def _own_statements(reading: Reading, site: Site) -> list[Ref]:
+def _own_statements(reading: Reading, site: AgentSite) -> list[Ref]:
     later = (holder.statement for holder in reading.lists[site].holders if holder.editable and holder.statement)
     return [site.call.statement, *later]
 
@@ -108,7 +113,7 @@ def empties_block(statement: Ref, statements: list[Ref]) -> bool:
     return statement.parent.node is not statement.module.tree and nodes >= set(statement.module.block(statement.node))
 
 
-def _is_dead(program: Program, definition: Ref, statements: list[Ref], absorbed: Collection[Span]) -> bool:
+def _is_only_used_by(program: Program, definition: Ref, statements: list[Ref], absorbed: Collection[Span]) -> bool:
     """Whether only `statements` use a definition, so that it can go with them."""
     node, gone = definition.node, [statement.extent for statement in statements]
     if definition.lines is None or program.project.settings.protects_file(definition.path):
@@ -136,13 +141,13 @@ def _is_dead(program: Program, definition: Ref, statements: list[Ref], absorbed:
         and all(
             bound_name(target.node)
             and not is_exported(target)
-            and all(_goes(program, use, gone) for use in program.references(target))
+            and all(_use_is_deleted(program, use, gone) for use in program.references(target))
             for target in targets
         )
     )
 
 
-def _goes(program: Program, use: Ref, gone: list[Span]) -> bool:
+def _use_is_deleted(program: Program, use: Ref, gone: list[Span]) -> bool:
     if not isinstance(use.node, ast.alias):
         return any(span.holds(use.span) for span in gone)
     return any(alias.node is use.node for alias in orphaned(program, use.at(use.module.tree), gone))

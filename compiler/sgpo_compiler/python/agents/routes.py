@@ -12,7 +12,7 @@ from typing import Literal
 from ...declaration import Route
 from ..analysis.program import Program
 from ..analysis.ref import Ref
-from ..analysis.sites import Site, Sites
+from ..analysis.sites import AgentSite, AgentSites
 from ..analysis.sources import stem
 
 Kind = Literal["argument", "assignment", "extension", "item", "copy", "unknown"]
@@ -23,7 +23,7 @@ _CHANGE = rf"[+|]?=(?!=)|[(\[]|:[^=\n]+=|,[^=\n(]*\s=\s|\.(?:{'|'.join((*_KINDS,
 
 
 @dataclass(frozen=True)
-class Holder:
+class AttributeWrite:
     """One place that gives a value to an attribute of an agent."""
 
     key: str
@@ -36,9 +36,11 @@ class Holder:
 
 
 @dataclass(frozen=True)
-class Link:
+class RouteElement:
+    """A route, with the list element that declares it."""
+
     route: Route
-    holder: Holder
+    holder: AttributeWrite
     element: Ref
     agent: Ref
     """The part of the element that names the target."""
@@ -46,23 +48,25 @@ class Link:
 
 
 @dataclass
-class Lists:
-    holders: list[Holder] = field(default_factory=list)
+class AgentLists:
+    """An agent's lists of routes and tools."""
+
+    holders: list[AttributeWrite] = field(default_factory=list)
     """Those that take effect, in order."""
-    links: list[Link] = field(default_factory=list)
-    others: list[tuple[Holder, Ref]] = field(default_factory=list)
+    links: list[RouteElement] = field(default_factory=list)
+    others: list[tuple[AttributeWrite, Ref]] = field(default_factory=list)
     """Elements that are not routes."""
 
 
-def later_holders(sites: Sites) -> dict[Site, list[Holder]]:
-    """Whatever code sets or changes on each agent once it is made."""
+def later_writes(sites: AgentSites) -> dict[AgentSite, list[AttributeWrite]]:
+    """The places where code sets or changes an attribute of each agent after it is made."""
     framework, sources = sites.framework, sites.program.sources
     keys = (*framework.list_keys, *framework.instruction_keys, *framework.model_keys)
     needles = [f".{name}" for name in (*keys, *framework.copy_methods)]
     changed = rf"(?:{'|'.join(map(re.escape, needles))})\b\s*(?:{_CHANGE})|\bdel\s"
     words = {word for site in sites.all for word in (site.variable or "", stem(site.call.path))}
     paths = {*(site.call.path for site in sites.all), *sources.importing(words, holding=needles, matching=changed)}
-    found: defaultdict[Site, list[Holder]] = defaultdict(list)
+    found: defaultdict[AgentSite, list[AttributeWrite]] = defaultdict(list)
     for root in filter(None, map(sources.module, sorted(paths))):
         if sites.program.project.settings.is_test(root.path):
             continue
@@ -74,38 +78,38 @@ def later_holders(sites: Sites) -> dict[Site, list[Holder]]:
     return found
 
 
-def _holders(attribute: Ref, key: str, sites: Sites) -> Iterator[Holder]:
+def _holders(attribute: Ref, key: str, sites: AgentSites) -> Iterator[AttributeWrite]:
     parent = attribute.parent
     match parent.node:
         case ast.Call(func=attribute.node) if key in sites.framework.copy_methods:
             for name in sites.framework.list_keys:
                 if value := parent.argument(name):
-                    yield Holder(name, "copy", value)
+                    yield AttributeWrite(name, "copy", value)
         case (
             ast.Assign(targets=[attribute.node], value=node)
             | ast.AnnAssign(target=attribute.node, value=ast.expr() as node)
         ):
-            yield Holder(key, "assignment", parent.at(node), parent)
+            yield AttributeWrite(key, "assignment", parent.at(node), parent)
         case ast.AugAssign(target=attribute.node, op=ast.Add(), value=node):
-            yield Holder(key, "extension", parent.at(node), parent)
+            yield AttributeWrite(key, "extension", parent.at(node), parent)
         case ast.Attribute(attr=method) if (
             isinstance(call := parent.parent.node, ast.Call) and call.func is parent.node
         ):
             alone = isinstance(parent.parent.parent.node, ast.Expr)
             if method in _KINDS and call.args:
-                yield Holder(key, _KINDS[method], parent.at(call.args[-1]), parent.statement if alone else None)
+                yield AttributeWrite(key, _KINDS[method], parent.at(call.args[-1]), parent.statement if alone else None)
             elif method in _REMOVALS:
-                yield Holder(key, "unknown", parent)
+                yield AttributeWrite(key, "unknown", parent)
         case node if not isinstance(
             getattr(node if isinstance(node, ast.Subscript) else attribute.node, "ctx", None), ast.Load
         ):
-            yield Holder(key, "unknown", attribute)
+            yield AttributeWrite(key, "unknown", attribute)
 
 
-def read_lists(sites: Sites, site: Site, later: list[Holder]) -> Lists:
-    lists = Lists()
+def read_lists(sites: AgentSites, site: AgentSite, later: list[AttributeWrite]) -> AgentLists:
+    lists = AgentLists()
     for key in sites.framework.list_keys:
-        holders = [Holder(key, "argument", site.arguments[key])] if key in site.arguments else []
+        holders = [AttributeWrite(key, "argument", site.arguments[key])] if key in site.arguments else []
         # The agent's own file runs first.
         for holder in sorted((h for h in later if h.key == key), key=lambda h: h.value.path != site.call.path):
             replaces = holder.kind == "assignment" and not _mentions(holder.value, key)
@@ -114,9 +118,9 @@ def read_lists(sites: Sites, site: Site, later: list[Holder]) -> Lists:
             holders.append(holder)
         unclear = any(h.kind == "unknown" or (h.kind == "assignment" and not always_runs(h, site)) for h in holders)
         for holder in holders:
-            lists.holders.append(holder if unclear else _opened(sites.program, site, holder))
+            lists.holders.append(holder if unclear else _marked_editable(sites.program, site, holder))
     for holder in lists.holders:
-        for element in [holder.value] if holder.kind == "item" else elements(sites.program, holder.value):
+        for element in [holder.value] if holder.kind == "item" else list_elements(sites.program, holder.value):
             if link := _link(sites, holder, element):
                 lists.links.append(link)
             elif holder.kind != "unknown":
@@ -124,7 +128,7 @@ def read_lists(sites: Sites, site: Site, later: list[Holder]) -> Lists:
     return lists
 
 
-def always_runs(holder: Holder, site: Site) -> bool:
+def always_runs(holder: AttributeWrite, site: AgentSite) -> bool:
     """Whether a later statement runs whenever the agent is made and used."""
     statement = holder.statement
     if statement is None:
@@ -137,7 +141,7 @@ def _mentions(ref: Ref, attribute: str) -> bool:
     return any(isinstance(node, ast.Attribute) and node.attr == attribute for node in ast.walk(ref.node))
 
 
-def _opened(program: Program, site: Site, holder: Holder) -> Holder:
+def _marked_editable(program: Program, site: AgentSite, holder: AttributeWrite) -> AttributeWrite:
     """The holder, marked editable if a change to it reaches this agent alone."""
     value, statement = holder.value, holder.statement
     if holder.kind == "argument":
@@ -152,14 +156,15 @@ def _opened(program: Program, site: Site, holder: Holder) -> Holder:
     return replace(holder, editable=removable and (holder.kind == "item" or isinstance(value.node, ast.List)))
 
 
-def elements(program: Program, ref: Ref, depth: int = 0) -> Iterator[Ref]:
+def list_elements(program: Program, ref: Ref, depth: int = 0) -> Iterator[Ref]:
+    """The elements of a list expression, through constants, spreads, sums and appends."""
     found = program.result(ref) if depth < 6 else None
     yield from _listed(program, found, depth)
     if found and isinstance(ref.node, ast.Name):
-        yield from _grown(program, ref, ref.node.id, depth)
+        yield from _appended_items(program, ref, ref.node.id, depth)
 
 
-def _grown(program: Program, ref: Ref, name: str, depth: int) -> Iterator[Ref]:
+def _appended_items(program: Program, ref: Ref, name: str, depth: int) -> Iterator[Ref]:
     """What is added to a named list before it is passed."""
     module = ref.module
     for use in module.uses[name]:
@@ -169,7 +174,7 @@ def _grown(program: Program, ref: Ref, name: str, depth: int) -> Iterator[Ref]:
                     if _KINDS.get(method) == "item":
                         yield ref.at(added)
                     elif method in _KINDS:
-                        yield from elements(program, ref.at(added), depth + 1)
+                        yield from list_elements(program, ref.at(added), depth + 1)
 
 
 def _listed(program: Program, found: Ref | None, depth: int) -> Iterator[Ref]:
@@ -177,15 +182,15 @@ def _listed(program: Program, found: Ref | None, depth: int) -> Iterator[Ref]:
         case ast.List(elts=nodes) | ast.Tuple(elts=nodes) if found:
             for node in nodes:
                 spread = isinstance(node, ast.Starred)
-                yield from elements(program, found.at(node), depth + 1) if spread else [found.at(node)]
+                yield from list_elements(program, found.at(node), depth + 1) if spread else [found.at(node)]
         case ast.Starred(value=inner) if found:
-            yield from elements(program, found.at(inner), depth + 1)
+            yield from list_elements(program, found.at(inner), depth + 1)
         case ast.BinOp(left=left, op=ast.Add(), right=right) if found:
-            yield from elements(program, found.at(left), depth + 1)
-            yield from elements(program, found.at(right), depth + 1)
+            yield from list_elements(program, found.at(left), depth + 1)
+            yield from list_elements(program, found.at(right), depth + 1)
 
 
-def _link(sites: Sites, holder: Holder, element: Ref) -> Link | None:
+def _link(sites: AgentSites, holder: AttributeWrite, element: Ref) -> RouteElement | None:
     framework, program = sites.framework, sites.program
     wrapper, agent = program.result(element), None
     if wrapper and isinstance(wrapper.node, ast.Call):
@@ -199,7 +204,7 @@ def _link(sites: Sites, holder: Holder, element: Ref) -> Link | None:
         if holder.key != framework.route_key:
             return None
     target = sites.of(agent)
-    if target is None and not _names_nothing(program, agent):
+    if target is None and not _is_undefined(program, agent):
         return None
     inline = (wrapper is None or wrapper.node is element.node) and _is_dotted(agent.node)
     listed = holder.kind == "item" or element.parent.node is holder.value.node
@@ -211,7 +216,7 @@ def _link(sites: Sites, holder: Holder, element: Ref) -> Link | None:
     types = (wrapper.argument(key) for key in framework.route_input_keys if wrapper)
     name = target.name if target and not _is_dotted(agent.node) else agent.source
     route = Route(name, target.key if target else None, element.span, ", ".join(detail), fixed)
-    return Link(route, holder, element, agent, next(filter(None, types), None))
+    return RouteElement(route, holder, element, agent, next(filter(None, types), None))
 
 
 def _is_text(node: ast.AST) -> bool:
@@ -222,7 +227,7 @@ def _is_dotted(node: ast.AST) -> bool:
     return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and _is_dotted(node.value))
 
 
-def _names_nothing(program: Program, ref: Ref) -> bool:
+def _is_undefined(program: Program, ref: Ref) -> bool:
     """Whether a name is certain to fail, as opposed to meaning something that sgpo cannot see."""
     if not isinstance(ref.node, ast.Name):
         return False

@@ -10,24 +10,25 @@ from ..analysis import syntax
 from ..analysis.imports import Spelling, dropped, orphaned, spell_agent, swapped
 from ..analysis.module import bound_name
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..analysis.statements import below, deletions
 from .reading import Reading
-from .routes import Holder, Link, always_runs
+from .routes import AttributeWrite, RouteElement, always_runs
 
-Plan = Callable[[], list[Splice]]
+DeferredEdit = Callable[[], list[Splice]]
 """An edit that is known to be possible. Writing it is put off, since `feasible` only asks whether it is."""
 Wrap = Callable[[Spelling, Ref], Spelling]
 """Makes a list's element of an agent, as code at some place."""
 
 
-def route_list(reading: Reading, site: Site, key: str | None = None) -> Holder | None:
+def route_list(reading: Reading, site: AgentSite, key: str | None = None) -> AttributeWrite | None:
     """The last place that sets the agent's whole list of routes, or its list under another `key`."""
     holders, key = reading.lists[site].holders, key or reading.framework.route_key
     return next((h for h in reversed(holders) if h.key == key and h.kind in ("argument", "assignment")), None)
 
 
-def takes_routes(reading: Reading, site: Site, key: str | None = None) -> bool:
+def takes_routes(reading: Reading, site: AgentSite, key: str | None = None) -> bool:
+    """Whether an edit can add to the agent's routes, or to its list under `key`."""
     key, holder = key or reading.framework.route_key, route_list(reading, site, key)
     if key is None or any(h.key == key and h.kind == "unknown" for h in reading.lists[site].holders):
         return False
@@ -38,16 +39,16 @@ def takes_routes(reading: Reading, site: Site, key: str | None = None) -> bool:
     )
 
 
-def plan_route(reading: Reading, source: Site, target: Site) -> Plan | None:
+def plan_route(reading: Reading, source: AgentSite, target: AgentSite) -> DeferredEdit | None:
     if not takes_routes(reading, source):
         return None
-    return in_list(reading, source, target) or _appended(reading, source, target)
+    return plan_list_entry(reading, source, target) or _plan_append_call(reading, source, target)
 
 
-def in_list(
-    reading: Reading, source: Site, target: Site, key: str | None = None, wrap: Wrap | None = None
-) -> Plan | None:
-    """The target as one more element of the source's list."""
+def plan_list_entry(
+    reading: Reading, source: AgentSite, target: AgentSite, key: str | None = None, wrap: Wrap | None = None
+) -> DeferredEdit | None:
+    """Plan to add the target to the source's list, or None if it cannot be named there."""
     holder = route_list(reading, source, key)
     at = holder.value if holder else source.call
     agent = spell_agent(reading.program, target, at)
@@ -57,10 +58,10 @@ def in_list(
     if holder is None:
         argument = f"{key or reading.framework.route_key}=[{spelled.text}]"
         return lambda: [*spelled.splices(), syntax.with_item(source.call, argument)]
-    return lambda: [*spelled.splices(), appended_to(holder.value, spelled.text)]
+    return lambda: [*spelled.splices(), append_to_list(holder.value, spelled.text)]
 
 
-def appended_to(value: Ref, item: str) -> Splice:
+def append_to_list(value: Ref, item: str) -> Splice:
     module = value.module
     if value.source == "[]" and isinstance(value.parent.node, ast.keyword):
         # The trailing comma tells this list from one that sgpo added, whose keyword goes with its last route.
@@ -69,8 +70,8 @@ def appended_to(value: Ref, item: str) -> Splice:
     return syntax.with_item(value, item)
 
 
-def _appended(reading: Reading, source: Site, target: Site) -> Plan | None:
-    """`source.routes.append(target)` below the target, for a target that is made after the source."""
+def _plan_append_call(reading: Reading, source: AgentSite, target: AgentSite) -> DeferredEdit | None:
+    """Plan `source.routes.append(target)` below a target that is made after the source."""
     holder, anchor, program = route_list(reading, source), target.call.statement, reading.program
     if not reading.framework.appendable or target.variable is None:
         return None
@@ -92,15 +93,15 @@ def _appended(reading: Reading, source: Site, target: Site) -> Plan | None:
     return lambda: [*first.splices(), *second.splices(), below(anchor, line)]
 
 
-def retargeted(reading: Reading, link: Link, target: Site) -> list[Splice] | None:
-    """The same route with another agent at its end, if that agent exists by then."""
+def retarget_route(reading: Reading, link: RouteElement, target: AgentSite) -> list[Splice] | None:
+    """Point a route at another agent, if that agent exists by then."""
     spelled = spell_agent(reading.program, target, link.agent)
     if spelled is None:
         return None
-    return [*reimported(reading, link.agent, spelled), (link.agent.span, spelled.text)]
+    return [*swap_imports(reading, link.agent, spelled), (link.agent.span, spelled.text)]
 
 
-def reimported(reading: Reading, old: Ref, spelled: Spelling) -> list[Splice]:
+def swap_imports(reading: Reading, old: Ref, spelled: Spelling) -> list[Splice]:
     """The changes to a file's imports when `spelled` takes the place of `old`."""
     unused = unused_imports(reading, old, old.span)
     needed = spelled.text.partition(".")[0]
@@ -113,11 +114,13 @@ def unused_imports(reading: Reading, ref: Ref, gone: Span) -> list[Ref]:
     return [alias for alias in aliases if not _wires_others(reading, alias)]
 
 
-def unlinked(reading: Reading, link: Link) -> list[Splice]:
+def remove_route(reading: Reading, link: RouteElement) -> list[Splice]:
     return without_element(reading, link.holder, link.element)
 
 
-def without_element(reading: Reading, holder: Holder, element: Ref, *, keep_keyword: bool = False) -> list[Splice]:
+def without_element(
+    reading: Reading, holder: AttributeWrite, element: Ref, *, keep_keyword: bool = False
+) -> list[Splice]:
     value = holder.value
     last = holder.kind == "item" or len(syntax.items_of(value)) == 1
     gone: Span = element.span

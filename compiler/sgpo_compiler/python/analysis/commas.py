@@ -15,7 +15,10 @@ Whitespace = cst.BaseParenthesizableWhitespace
 
 
 class Commas:
-    """`gaps` has one entry more than `items`: the text before, between and after them."""
+    """The items between a pair of brackets, and their layout.
+
+    `gaps` has one entry more than `items`: the text before, between and after them.
+    """
 
     def __init__(self, items: Sequence[str], gaps: Sequence[str], newline: str) -> None:
         self._items = list(items)
@@ -31,7 +34,7 @@ class Commas:
         self._trailing_comma = isinstance(call.args[-1].comma, cst.Comma)
 
     def append(self, item: str, indent: str) -> str:
-        """`indent` is that of the line on which the last item starts."""
+        """The source with one more item. `indent` is that of the line on which the last item starts."""
         before, closing = self._spaces[-2:]
         line_break = cst.ParenthesizedWhitespace(last_line=cst.SimpleWhitespace(indent))
         one_per_line = _breaks(before) and (len(self._args) > 1 or self._trailing_comma or _breaks(closing))
@@ -46,7 +49,10 @@ class Commas:
         return self._code()
 
     def remove(self, indexes: Sequence[int], *, keep_comments: bool) -> str:
-        """At least one item must remain. A comment on a line of its own always stays."""
+        """The source without these items.
+
+        At least one item must remain. A comment on a line of its own always stays.
+        """
         for index in sorted(indexes, reverse=True):
             before, after = self._spaces[index : index + 2]
             last = index == len(self._args) - 1

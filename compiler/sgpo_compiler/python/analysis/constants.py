@@ -81,8 +81,8 @@ def file_named(program: Program, ref: Ref | None) -> str | None:
     return existing[0] if len(existing) == 1 else None
 
 
-def places_named(program: Program, ref: Ref, root: str | None) -> list[str]:
-    """Where in the snapshot a path may lead that starts from `root`, leading slash or not. The likeliest first."""
+def possible_paths(program: Program, ref: Ref, root: str | None) -> list[str]:
+    """The paths in the snapshot that an expression may name relative to `root`, the likeliest first."""
     value = constant(program, ref)
     if value is None:
         return []

@@ -1,4 +1,4 @@
-"""A function as text that can be shown, and a model's text as a function that can be written."""
+"""Reading a function's source, and parsing and indenting one that a model wrote."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ def key_of(kind: str, binding: Ref, name: str) -> str:
     return f"{kind}::{binding.path}::{qualified_name(binding, name)}::{number}"
 
 
-def whole(function: Ref) -> Span:
-    """From the start of its first line to the end of its last, with the comments that close its body."""
+def function_span(function: Ref) -> Span:
+    """The function's whole lines, with the comments that close its body."""
     module, span = function.module, function.lines or function.span
     closing = re.compile(rf"(?:(?:[ \t]*\r?\n)*{module.indent(function.span.start)}[ \t]+#.*(?:\n|\Z))*")
     end = min(span.end, len(module.text))
@@ -104,7 +104,7 @@ def _picks(node: ast.AST) -> Iterator[ast.AST]:
                 yield part
 
 
-def shifted(code: str, change: Callable[[str], str]) -> str:
+def map_code_lines(code: str, change: Callable[[str], str]) -> str:
     """The code with each line changed, except blank ones and those that start inside a string."""
     strings = [token.span() for token in _TOKEN.finditer(code) if token["string"] and "\n" in token[0]]
     result, offset = [], 0
@@ -116,11 +116,11 @@ def shifted(code: str, change: Callable[[str], str]) -> str:
 
 
 def unindented(code: str, indent: str) -> str:
-    return shifted(code, lambda line: line.removeprefix(indent))
+    return map_code_lines(code, lambda line: line.removeprefix(indent))
 
 
 def indented(code: str, indent: str, module: Module, level: int) -> str:
-    """`level`: how many spaces of the code make one tab."""
+    """The code indented for `module`. `level`: how many spaces of the code make one tab."""
 
     def change(line: str) -> str:
         body = line.lstrip(" ") if module.step == "\t" else line.lstrip("\t")
@@ -130,11 +130,11 @@ def indented(code: str, indent: str, module: Module, level: int) -> str:
 
     # A file of spaces may still have this one function in tabs.
     mixed = "\t" in indent or module.step == "\t" or "\n\t" not in module.text
-    return shifted(code, change if mixed else lambda line: indent + line)
+    return map_code_lines(code, change if mixed else lambda line: indent + line)
 
 
 @dataclass(frozen=True)
-class Written:
+class ProposedFunction:
     """One function from a request, and the imports that precede it."""
 
     function: Ref
@@ -142,7 +142,7 @@ class Written:
     imports: tuple[ast.Import | ast.ImportFrom, ...]
 
     @classmethod
-    def read(cls, source: str) -> Written:
+    def read(cls, source: str) -> ProposedFunction:
         source = re.sub(r"\A(?:[ \t]*\n)+", "", source).rstrip() + "\n"
         if source.lstrip().startswith("```"):
             raise refusal("load", "The source is in a Markdown fence. Give the function alone.")
@@ -158,11 +158,11 @@ class Written:
     @property
     def body(self) -> str:
         """All that follows the signature's colon."""
-        return self.function.module.text[header_end(self.function) : whole(self.function).end]
+        return self.function.module.text[header_end(self.function) : function_span(self.function).end]
 
     @property
     def level(self) -> int:
-        """The spaces that its body is indented by."""
+        """How many spaces its body is indented by."""
         return self.function.module.indent(self.function.at(self.node.body[0]).span.start).count(" ") or 4
 
     def new_imports(self, module: Module) -> list[str]:

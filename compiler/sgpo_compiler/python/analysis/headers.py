@@ -1,4 +1,4 @@
-"""What frames a file's code: comments, a docstring and `__future__` imports. It belongs to a file's sole agent."""
+"""A file's header: its comments, docstring and `__future__` imports. It belongs to a file's sole agent."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .ref import Ref
 _COMMENTS = re.compile(r"#.*\n")
 
 
-def header(root: Ref) -> list[Span]:
+def header_spans(root: Ref) -> list[Span]:
     """The docstring, and the comments that are in no statement but an import."""
     module = root.module
     code = (root.at(node) for node in module.tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
@@ -28,7 +28,7 @@ def is_future(statement: ast.AST) -> bool:
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
 
 
-def content(root: Ref) -> list[Ref]:
+def code_statements(root: Ref) -> list[Ref]:
     """The statements that are neither docstring, import nor `__all__`."""
     listed = exports(root)
     return [
@@ -38,8 +38,8 @@ def content(root: Ref) -> list[Ref]:
     ]
 
 
-def is_hollow(module: Module) -> bool:
-    """Whether nothing but the frame is left of a file."""
+def has_only_header(module: Module) -> bool:
+    """Whether nothing but the header is left of a file."""
     return all(map(is_future, _below_docstring(module)))
 
 

@@ -13,7 +13,7 @@ from . import syntax
 from .module import Module, bound_name
 from .program import Package, Program
 from .ref import Ref
-from .sites import Site
+from .sites import AgentSite
 from .sources import Sources, folders_above, module_path, stem
 from .statements import above, below, deletions
 
@@ -31,17 +31,21 @@ class Spelling:
 
 
 def free_name(module: Module, *wanted: str) -> str:
+    """The first of `wanted` that the file does not use, or else the last with a number."""
     candidates = [*wanted, *(f"{wanted[-1]}_{number}" for number in range(2, len(module.names) + 3))]
     return next(name for name in candidates if name not in module.names and not hasattr(builtins, name))
 
 
-def spell_agent(program: Program, site: Site, at: Ref, *, following: bool = False) -> Spelling | None:
-    """The agent as code at `at`, or right below it if `following`. None if that code would not load."""
+def spell_agent(program: Program, site: AgentSite, at: Ref, *, following: bool = False) -> Spelling | None:
+    """How to refer to the agent at `at`, or right below it if `following`.
+
+    None if that code would not load.
+    """
     return spell_defined(program, site.target, at, following=following) if site.variable and site.target else None
 
 
 def spell_defined(program: Program, target: Ref, at: Ref, *, following: bool = False) -> Spelling | None:
-    """Likewise for any variable or function."""
+    """Like `spell_agent`, for any variable or function."""
     name, module = bound_name(target.node) or "", at.module
     offset = module.end(at.node) if following else module.start(at.node)
     if at.path == target.path:
@@ -74,7 +78,7 @@ def spell_defined(program: Program, target: Ref, at: Ref, *, following: bool = F
 
 
 def spell_installed(program: Program, origin: str, at: Ref, aliases: Collection[str] = ()) -> Spelling:
-    """Something of an installed package as code at `at`. `aliases` are the other dotted names that it has."""
+    """How to refer to a name of an installed package at `at`. `aliases` are its other dotted names."""
     module, (package, _, name) = at.module, origin.rpartition(".")
     for alias in (alias for statement in _imports_above(at) for alias in statement.names):
         if program.definition(at.at(alias)) in (origin, *aliases):
@@ -84,7 +88,7 @@ def spell_installed(program: Program, origin: str, at: Ref, aliases: Collection[
 
 
 def swapped(alias: Ref, spelled: Spelling) -> list[Splice]:
-    """The import that `spelled` needs, in place of one that is no longer used. The reverse swap restores the file."""
+    """Replace an unused import with the one that `spelled` needs. The reverse swap restores the file."""
     statement = alias.parent.node
     if spelled.imported and isinstance(statement, ast.ImportFrom):
         dotted, name = spelled.imported
@@ -122,7 +126,7 @@ def _import(at: Ref, dotted: str, name: str, local: str) -> Splice:
 
 
 def import_statements(at: Ref, lines: Sequence[str]) -> list[Splice]:
-    """Whole statements, among the imports above the top-level statement `at`."""
+    """Add import statements among those above the top-level statement `at`."""
     imports = _imports_above(at)
     absolute = [node for node in imports if not getattr(node, "level", 0)] or imports
     text = at.module.newline.join(lines)
@@ -239,7 +243,10 @@ def can_drop(alias: Ref) -> bool:
 
 
 def dropped(aliases: Iterable[Ref]) -> tuple[list[Splice], list[Ref]]:
-    """The splices that shorten import statements, and the statements that must go entirely."""
+    """Remove imported names.
+
+    Returns the splices that shorten statements, and the statements that must go entirely.
+    """
     by_statement: dict[Ref, list[ast.AST]] = {}
     for alias in aliases:
         by_statement.setdefault(alias.parent, []).append(alias.node)

@@ -27,7 +27,7 @@ _CODING = re.compile(r"\A(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*(?!utf-?8)([
 
 
 def parse_quietly(text: str, mode: str = "exec") -> ast.AST:
-    """The user's invalid escapes are not ours to warn about."""
+    """Parse without warnings, such as those about the user's invalid escapes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(text, mode=mode)
@@ -59,6 +59,8 @@ def _tree(text: str) -> ast.Module | str:
 
 
 class Module:
+    """A parsed Python file, indexed by parent, name and scope."""
+
     def __init__(self, text: str, tree: ast.Module) -> None:
         self.text, self.tree = text, tree
         self.newline = newline_of(text)
@@ -184,7 +186,10 @@ class Module:
         return next((body for body in bodies if isinstance(body, list) and statement in body), [])
 
     def certain(self, node: ast.AST, at: ast.AST | None) -> bool:
-        """Whether `node` is in no branch or loop that `at` is outside of. None stands for the end of the file."""
+        """Whether `node` is sure to run if `at` does, being in no branch or loop that `at` is outside of.
+
+        None stands for the end of the file.
+        """
         path = [] if at is None else [at, *self.ancestors(at)]
         statement: ast.AST = self.statement(node)
         while not any(sibling in path for sibling in self.block(statement)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from .constants import constant
-from .program import Program, entries
+from .program import Program, dict_entries
 from .ref import Ref
 
 
@@ -32,6 +32,6 @@ def _sets(program: Program, use: Ref, keys: list[str | None]) -> bool:
         case ast.Subscript(value=use.node, slice=key), _:
             return constant(program, use.at(key)) == keys[0] and _sets(program, parent, keys[1:])
         case ast.Attribute(attr="update"), ast.Call(args=given, keywords=named):
-            listed = (key for node in given for key in entries(use.at(node)))
+            listed = (key for node in given for key in dict_entries(use.at(node)))
             return keys[0] in (*listed, *(passed.arg for passed in named))
     return False

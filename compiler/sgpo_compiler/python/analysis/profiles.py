@@ -9,16 +9,18 @@ from dataclasses import dataclass
 
 from ...files import Patch
 from ...formats.front_matter import quote
-from ...formats.yaml_entries import Entry
+from ...formats.yaml_entries import YamlEntry
 from ...objects import Tool, Toolset
 from ...project import Project, Span, newline_of
-from .program import Program, entries
+from .program import Program, dict_entries
 from .ref import Ref
 
 
 @dataclass(frozen=True)
 class Profile:
-    entry: Entry
+    """A list of tool names in a data file, with the registry that they are looked up in."""
+
+    entry: YamlEntry
     registry: Mapping[str, Ref]
     choice: Ref
     """The comprehension."""
@@ -28,7 +30,7 @@ class Profile:
         return [child.scalar for child in self.entry.children]
 
 
-def profile_in(program: Program, ref: Ref | None, locate: Callable[[Ref], Entry | None]) -> Profile | None:
+def profile_in(program: Program, ref: Ref | None, locate: Callable[[Ref], YamlEntry | None]) -> Profile | None:
     """`locate` finds the list that an expression reads."""
     found = program.result(ref)
     match found.node if found else None:
@@ -37,18 +39,18 @@ def profile_in(program: Program, ref: Ref | None, locate: Callable[[Ref], Entry 
             generators=[ast.comprehension(target=ast.Name(id=name), iter=names, ifs=[])],
         ) if found and key == name:
             registry, entry = program.result(found.at(holder)), locate(found.at(names))
-            if registry and entries(registry) and entry and getattr(entry.node, "id", None) == "sequence":
-                return Profile(entry, {str(key): value for key, value in entries(registry).items()}, found)
+            if registry and dict_entries(registry) and entry and getattr(entry.node, "id", None) == "sequence":
+                return Profile(entry, {str(key): value for key, value in dict_entries(registry).items()}, found)
     return None
 
 
 class ProfileToolset(Toolset):
-    def __init__(self, entry: Entry, registry: Mapping[str, Tool], *, shared: bool) -> None:
+    def __init__(self, entry: YamlEntry, registry: Mapping[str, Tool], *, shared: bool) -> None:
         self._entry, self._registry, self._text = entry, registry, entry.text
         self._items = entry.children
         self._is_block = not entry.node.flow_style
         self.held = [registry[item.scalar] for item in self._items if item.scalar in registry]
-        outer = (Entry(entry.project, entry.path, entry.keys[:depth]) for depth in range(len(entry.keys)))
+        outer = (YamlEntry(entry.project, entry.path, entry.keys[:depth]) for depth in range(len(entry.keys)))
         if shared or not entry.is_plain or any(getattr(part.node, "anchor", None) for part in outer):
             self.reason = f"Its profile in {entry.path} may serve other agents too. Give it one of its own."
         elif entry.project.settings.protects_file(entry.path):

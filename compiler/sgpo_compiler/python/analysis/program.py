@@ -29,6 +29,8 @@ Meaning = Ref | Package | str | None
 
 
 class Program:
+    """Resolves names and expressions across a snapshot's Python files."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.sources = Sources(project)
@@ -63,7 +65,7 @@ class Program:
         if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
             holder = self.value(ref.at(node.value), depth + 1)
             if isinstance(holder, Ref) and isinstance(holder.node, ast.Dict):
-                entry = entries(holder).get(node.slice.value)
+                entry = dict_entries(holder).get(node.slice.value)
                 return self.value(entry, depth + 1) if entry else None
         if not isinstance(node, ast.Name | ast.Attribute):
             return ref
@@ -79,7 +81,7 @@ class Program:
         return assigned_value(found) if isinstance(found, Ref) else None
 
     def expression(self, ref: Ref | None) -> Ref | None:
-        """Like `value`, for callers that can use only a node of the snapshot."""
+        """Like `value`, but None unless the result is a node of the snapshot."""
         found = self.value(ref) if ref else None
         return found if isinstance(found, Ref) else None
 
@@ -96,10 +98,14 @@ class Program:
     def returned(self, call: Ref) -> Ref | None:
         """What a call returns, if it calls a function of the snapshot with one `return`."""
         function = self.expression(call.at(call.node.func)) if isinstance(call.node, ast.Call) else None
-        return sole_return(entered(function, call)) if function and isinstance(function.node, FUNCTIONS) else None
+        return (
+            sole_return(with_bound_arguments(function, call))
+            if function and isinstance(function.node, FUNCTIONS)
+            else None
+        )
 
     def result(self, ref: Ref | None) -> Ref | None:
-        """Like `expression`, and on through calls of functions with one `return`."""
+        """Like `expression`, and also follows calls of functions with one `return`."""
         found = self.expression(ref)
         for _ in range(8):
             inner = self.returned(found) if found else None
@@ -270,13 +276,14 @@ def assigned_value(binding: Ref) -> Ref | None:
     return passed or (binding.at(default) if default else None)
 
 
-def entered(function: Ref, call: Ref) -> Ref:
+def with_bound_arguments(function: Ref, call: Ref) -> Ref:
     """The function, with its parameters bound to the arguments of `call`."""
     first = [arg.arg for arg in function.node.args.args[:1]] if isinstance(function.node, FUNCTIONS) else []
     return replace(function, frame=Frame(function.node, call, first in (["self"], ["cls"])))
 
 
 def sole_return(function: Ref) -> Ref | None:
+    """The expression that a function returns, if it has exactly one `return` outside of `except`."""
     if isinstance(function.node, ast.Lambda):
         return function.at(function.node.body)
     returns = (node for node in ast.walk(function.node) if isinstance(node, ast.Return))
@@ -285,7 +292,7 @@ def sole_return(function: Ref) -> Ref | None:
     return function.at(own[0]) if len(own) == 1 and own[0] else None
 
 
-def entries(mapping: Ref) -> dict[object, Ref]:
+def dict_entries(mapping: Ref) -> dict[object, Ref]:
     """The values of a dict display, by their constant keys."""
     if not isinstance(mapping.node, ast.Dict):
         return {}

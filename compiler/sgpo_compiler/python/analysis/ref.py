@@ -31,7 +31,7 @@ class Ref:
 
     @property
     def place(self) -> tuple[str, ast.AST]:
-        """Equal for two refs to one node, however each was reached."""
+        """The node's identity, which is equal for two refs to one node however each was reached."""
         return self.path, self.node
 
     @property

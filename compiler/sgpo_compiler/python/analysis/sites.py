@@ -12,14 +12,14 @@ from functools import cached_property
 from ..framework import Framework
 from .constants import constant
 from .module import DEFINITIONS, bound_name
-from .program import Program, entered, entries
+from .program import Program, dict_entries, with_bound_arguments
 from .ref import Ref
 from .sources import stem
 
 
 @dataclass(eq=False)
-class Site:
-    """One agent."""
+class AgentSite:
+    """The place in the code where one agent is made."""
 
     call: Ref
     """The call that makes it: the constructor, or a factory that is told the agent's name."""
@@ -60,10 +60,12 @@ class Site:
         return self.call.statement.parent.node is self.call.module.tree
 
 
-class Sites:
+class AgentSites:
+    """Finds every agent of one framework."""
+
     def __init__(self, program: Program, framework: Framework) -> None:
         self.program, self.framework = program, framework
-        self._by_place: dict[tuple[str, ast.AST], Site] = {}
+        self._by_place: dict[tuple[str, ast.AST], AgentSite] = {}
         self._names = {dotted.rpartition(".")[2] for dotted in framework.constructors}
         self.all = [site for root in self._roots() for site in self._in(root)]
         seen: Counter[str] = Counter()
@@ -108,13 +110,13 @@ class Sites:
             for base in bases
         )
 
-    def _in(self, root: Ref) -> Iterator[Site]:
+    def _in(self, root: Ref) -> Iterator[AgentSite]:
         for node in root.module.calls:
             call = root.at(node)
             # A plain name may be an alias, whereas an attribute is called what it is.
             plausible = not isinstance(node.func, ast.Attribute) or node.func.attr in (*self._names, "__init__")
             if plausible and self._constructs(call):
-                for site in self._instances(call) or [Site(call, self._arguments(call), node)]:
+                for site in self._instances(call) or [AgentSite(call, self._arguments(call), node)]:
                     site.origin = self._origin(call)
                     yield site
 
@@ -162,13 +164,13 @@ class Sites:
             arguments[positional[position] if known else "**"] = call.at(node)
         for passed in call.node.keywords:
             spread = None if passed.arg else self.program.expression(call.at(passed.value))
-            if spread and isinstance(spread.node, ast.Dict) and len(entries(spread)) == len(spread.node.keys):
-                arguments |= {str(key): value for key, value in entries(spread).items()}
+            if spread and isinstance(spread.node, ast.Dict) and len(dict_entries(spread)) == len(spread.node.keys):
+                arguments |= {str(key): value for key, value in dict_entries(spread).items()}
             else:
                 arguments[passed.arg or "**"] = call.at(passed.value)
         return {self.framework.renamed.get(key, key): value for key, value in arguments.items()}
 
-    def _instances(self, call: Ref) -> list[Site]:
+    def _instances(self, call: Ref) -> list[AgentSite]:
         """One agent for each use of a factory or subclass that takes the name or the instruction as a parameter."""
         function = call.at(call.module.scope(call.node))
         if not isinstance(function.node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -182,7 +184,7 @@ class Sites:
         uses = (use for use in self.program.references(maker) if getattr(use.parent.node, "func", None) is use.node)
         calls = [use.parent for use in uses if self.program.project.settings.searches(use.path)]
         return [
-            Site(outer, self._arguments(entered(function, outer).at(call.node)), call.node)
+            AgentSite(outer, self._arguments(with_bound_arguments(function, outer).at(call.node)), call.node)
             for outer in calls
             if maker is not function or getattr(self.program.result(outer), "node", None) is call.node
         ]
@@ -191,7 +193,7 @@ class Sites:
         span = ref.span
         return any(site.call.path == ref.path and span.holds(site.call.span) for site in self.all)
 
-    def of(self, ref: Ref | None, depth: int = 0) -> Site | None:
+    def of(self, ref: Ref | None, depth: int = 0) -> AgentSite | None:
         """The agent that an expression stands for, through variables, imports, factories and copies."""
         found = self.program.expression(ref) if depth < 8 else None
         if found and found.place in self._by_place:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 
 from ...project import PerFile, Project
+from ...scans import Scan
 from .module import error_in, parse
 from .ref import Ref
 
@@ -22,7 +23,7 @@ def _import_words(text: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", " ".join(statements)))
 
 
-_words = PerFile(_import_words, 100_000)
+_words = Scan(_import_words, ".py")
 _parsed = PerFile(parse, 1500)
 _errors = PerFile(error_in, 100_000)
 
@@ -37,13 +38,15 @@ def module_path(path: str) -> str:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """From the file's own folder up to the root, which is ""."""
+    """The folders from the file's own up to the root, which is ""."""
     while path:
         path = path.rpartition("/")[0]
         yield path
 
 
 class Sources:
+    """Finds and parses a snapshot's Python files on demand."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self._modules: dict[str, Ref | None] = {}
@@ -90,8 +93,8 @@ class Sources:
         return [path for path, text in texts if any(needle in text for needle in needles) and re.search(matching, text)]
 
     @cached_property
-    def _index(self) -> dict[str, frozenset[str]]:
-        return _words.of_all(self.project, ".py")
+    def _index(self) -> Mapping[str, frozenset[str]]:
+        return _words(self.project)
 
     @cached_property
     def _imported(self) -> frozenset[str]:
@@ -145,7 +148,10 @@ class Sources:
         return self.locate(alias.path, alias.node.name) if isinstance(alias.node, ast.alias) else None
 
     def _assigning(self, alias: Ref, dotted: str) -> str | None:
-        """The snapshot may be the inside of a package without `__init__.py`. Only the imported variable shows that."""
+        """Locate a module without its first package, if it assigns the imported variable.
+
+        The snapshot may be the inside of a package that has no `__init__.py`.
+        """
         location = "/".join(dotted.split(".")[1:])
         file = self.file_of(location) if location else None
         root = self.module(file) if file and file != alias.path else None

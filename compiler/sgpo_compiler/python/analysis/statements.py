@@ -13,7 +13,7 @@ _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
 
 def below(statement: Ref, line: str) -> Splice:
-    """A line right below a statement. A file that ends without a line end still does."""
+    """The splice that adds a line right below a statement. A missing final newline stays missing."""
     module = statement.module
     end = module.line(module.end(statement.node))[1]
     if end > len(module.text):
@@ -22,7 +22,7 @@ def below(statement: Ref, line: str) -> Splice:
 
 
 def above(statement: Ref, blocks: Sequence[str]) -> Splice:
-    """Statements above `statement` and the comments that lead up to it."""
+    """The splice that adds statements above `statement` and the comments that lead up to it."""
     module, text, parent = statement.module, statement.module.text, statement.parent
     previous = _previous(statement)
     start = module.line(statement.extent.start)[0]

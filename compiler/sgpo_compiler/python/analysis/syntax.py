@@ -1,4 +1,7 @@
-"""The changes of syntax that edits are made of. `ast` says where, and libcst, imported on first use, writes."""
+"""Editing Python's lists, calls and imports.
+
+`ast` finds the place, and libcst, imported on first use, writes.
+"""
 
 from __future__ import annotations
 
@@ -39,6 +42,7 @@ def gaps_of(holder: Ref) -> list[Span]:
 
 
 def with_item(holder: Ref, item: str) -> Splice:
+    """The splice that adds an item to a call, a list or an import."""
     gaps = gaps_of(holder)
     inside = Span(holder.path, gaps[0].start, gaps[-1].end)
     if len(gaps) == 1:
@@ -48,6 +52,7 @@ def with_item(holder: Ref, item: str) -> Splice:
 
 
 def without_items(holder: Ref, unwanted: Iterable[ast.AST], *, keep_comments: bool = False) -> Splice:
+    """The splice that removes items from a call, a list or an import."""
     gaps, nodes = gaps_of(holder), [item.node for item in items_of(holder)]
     inside = Span(holder.path, gaps[0].start, gaps[-1].end)
     indexes = [nodes.index(node) for node in unwanted]
@@ -71,7 +76,10 @@ def _commas(holder: Ref, gaps: Sequence[Span]) -> Commas:
 
 
 def annotated(name: str, annotation: str, default: str) -> str:
-    """`name: annotation = default`. Building it from nodes proves that each part is what it claims to be."""
+    """The source `name: annotation = default`.
+
+    Building it from nodes proves that each part is what it claims to be.
+    """
     import libcst as cst
 
     value = cst.parse_expression(default) if default else None

@@ -15,12 +15,12 @@ from .ref import Ref
 _LONGEST = 24
 
 
-def given(binding: Ref) -> Ref | None:
+def unpacked_value(binding: Ref) -> Ref | None:
     """Like `assigned_value`, and also for a target of `a, b = x, y`."""
     targets = binding.parent
     if not isinstance(targets.node, ast.Tuple | ast.List):
         return assigned_value(binding)
-    values = given(targets)
+    values = unpacked_value(targets)
     if values is None or not isinstance(values.node, ast.Tuple | ast.List):
         return None
     left, right = targets.node.elts, values.node.elts
@@ -29,8 +29,8 @@ def given(binding: Ref) -> Ref | None:
     return next(values.at(value) for target, value in zip(left, right, strict=True) if target is binding.node)
 
 
-def trail(program: Program, ref: Ref) -> list[Ref]:
-    """An expression, then each one in turn that it has its value from."""
+def value_chain(program: Program, ref: Ref) -> list[Ref]:
+    """An expression, followed by each earlier one that it gets its value from."""
     found = [ref]
     while len(found) < _LONGEST and (earlier := _source(program, found[-1])):
         found.append(earlier)
@@ -44,7 +44,7 @@ def _source(program: Program, ref: Ref) -> Ref | None:
         case ast.Name() | ast.Attribute():
             binding = program.definition(ref)
             variable = isinstance(binding, Ref) and isinstance(binding.node, ast.Name | ast.Attribute | ast.arg)
-            return given(binding) if isinstance(binding, Ref) and variable else None
+            return unpacked_value(binding) if isinstance(binding, Ref) and variable else None
         case ast.Subscript():
             entry = program.expression(ref)
             return entry if entry and entry.node is not ref.node else None
@@ -69,7 +69,7 @@ def reached_by_scorer(project: Project, scorer: Scorer) -> list[Span]:
 
 
 def _reached(program: Program, starts: Iterable[Ref], *, values: bool) -> list[Span]:
-    """`values`: it goes on through what variables are made of."""
+    """The definitions that `starts` reach. With `values`, also through what variables are made of."""
     pending = list(starts)
     spans = {ref.place: ref.extent for ref in pending}
     for code in pending:

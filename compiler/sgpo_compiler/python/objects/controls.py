@@ -11,14 +11,14 @@ from ...coordinates import Coordinate
 from ...objects import ObjectDeclaration
 from ..analysis.functions import Function
 from ..analysis.module import bound_name
-from ..analysis.program import entries
+from ..analysis.program import dict_entries
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..analysis.sources import stem
-from ..analysis.trails import given, trail
-from .hooks import found_hook
+from ..analysis.trails import unpacked_value, value_chain
+from .hooks import discovered_hook
 from .knobs import Knob, Knobs
-from .tools import Tools
+from .tools import ToolIndex
 
 Placement = Coordinate | Callable[[Function], Coordinate]
 """A hook's coordinate, or how to tell it from the function."""
@@ -45,14 +45,16 @@ class Controls:
     """By keyword, or by `Class.keyword`."""
 
 
-class Search:
-    def __init__(self, tools: Tools, controls: Controls) -> None:
+class ControlFinder:
+    """Finds the hooks and settings of one framework's agents."""
+
+    def __init__(self, tools: ToolIndex, controls: Controls) -> None:
         self.tools, self.controls = tools, controls
         self.reading, self.program = tools.reading, tools.program
         self._hooks: dict[str, ObjectDeclaration] = {}
         self._knobs = Knobs(tools)
         self._seen: set[object] = set()
-        self.calls: list[tuple[Site, Ref]] = []
+        self.calls: list[tuple[AgentSite, Ref]] = []
         """The framework's calls that each agent reaches."""
         for site, lists in self.reading.lists.items():
             listed = self.reading.framework.list_keys
@@ -71,7 +73,7 @@ class Search:
         """The last part of a name of the framework's, or ""."""
         return dotted.rpartition(".")[2] if dotted.partition(".")[0] in self.controls.packages else ""
 
-    def _later(self, site: Site) -> None:
+    def _later(self, site: AgentSite) -> None:
         """Hooks that the agent's file sets on it, or on one of its tools, once they are made."""
         module, held = site.call.module, [found.tool for _, _, found in self.tools.held[site]]
         for key in (*self.controls.keywords, *self.controls.carriers):
@@ -87,7 +89,7 @@ class Search:
                 if self.reading.sites.of(owner) is site or self.tools.definition(owner).tool in held:
                     self._arguments({key: owner.at(value)}, "", site, own=True)
 
-    def _arguments(self, arguments: Mapping[str, Ref], callee: str, site: Site | None, *, own: bool) -> None:
+    def _arguments(self, arguments: Mapping[str, Ref], callee: str, site: AgentSite | None, *, own: bool) -> None:
         controls = self.controls
         for key, value in arguments.items():
             knob = controls.knobs.get(f"{callee}.{key}") or controls.knobs.get(key)
@@ -97,8 +99,8 @@ class Search:
             elif inner:
                 self._walk(value, controls.keywords.get(key), site, own=own)
 
-    def _walk(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
-        steps = trail(self.program, ref)
+    def _walk(self, ref: Ref, place: Placement | None, site: AgentSite | None, *, own: bool) -> None:
+        steps = value_chain(self.program, ref)
         for step in steps:
             if isinstance(step.node, ast.Name) and ("grown", step.place, site) not in self._seen:
                 self._seen.add(("grown", step.place, site))
@@ -112,7 +114,7 @@ class Search:
                 # Which value it has depends on the run, so each of them may take effect.
                 self._seen.add((ref.place, site))
                 bindings = map(ref.at, ref.module.bindings(ref.node.id, ref.node))
-                for assigned in filter(None, map(given, bindings)):
+                for assigned in filter(None, map(unpacked_value, bindings)):
                     self._walk(assigned, place, site, own=own)
             return
         if (found.place, site) in self._seen:
@@ -142,7 +144,7 @@ class Search:
         for node in inner:
             self._walk(found.at(node), place, site, own=own)
 
-    def _grown(self, ref: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+    def _grown(self, ref: Ref, place: Placement | None, site: AgentSite | None, *, own: bool) -> None:
         """What is added to a named list."""
         module, name = ref.module, getattr(ref.node, "id", "")
         for binding in module.bindings(name, ref.node):
@@ -158,13 +160,13 @@ class Search:
     def _keyed(self, ref: Ref) -> dict[str, Ref] | None:
         """The entries of a dict, if it is one."""
         if isinstance(ref.node, ast.Dict):
-            return {str(key): value for key, value in entries(ref).items()}
+            return {str(key): value for key, value in dict_entries(ref).items()}
         return _keywords(ref) if self.program.callee(ref) == "builtins.dict" else None
 
     def _passed(self, call: Ref) -> dict[str, Ref]:
         """A call's keywords, with those that it unpacks from a dict."""
         unpacked = (call.at(passed.value) for passed in getattr(call.node, "keywords", ()) if passed.arg is None)
-        dicts = (self._keyed(trail(self.program, ref)[-1]) or {} for ref in unpacked)
+        dicts = (self._keyed(value_chain(self.program, ref)[-1]) or {} for ref in unpacked)
         return {key: value for keyed in dicts for key, value in keyed.items()} | _keywords(call)
 
     def _wrapper(self, function: Ref) -> Placement | None:
@@ -172,7 +174,7 @@ class Search:
         names = (self._name(self.program.callee(ref) or self.program.origin(ref)) for ref in decorators)
         return next(filter(None, map(self.controls.wrappers.get, names)), None)
 
-    def _function(self, function: Ref, place: Placement | None, site: Site | None, *, own: bool) -> None:
+    def _function(self, function: Ref, place: Placement | None, site: AgentSite | None, *, own: bool) -> None:
         assert isinstance(function.node, Function)
         if place := self._wrapper(function) or place:
             self._add(self._hook(function, place), site)
@@ -180,7 +182,7 @@ class Search:
             if isinstance(decorator, ast.Call):
                 self._call(function.at(decorator), site, own=own)
 
-    def _call(self, call: Ref, site: Site | None, *, own: bool) -> None:
+    def _call(self, call: Ref, site: AgentSite | None, *, own: bool) -> None:
         assert isinstance(call.node, ast.Call)
         name, func = self._name(self.program.callee(call)), call.node.func
         if self.reading.sites.of(call):
@@ -210,14 +212,14 @@ class Search:
 
     def _hook(self, function: Ref, place: Placement) -> ObjectDeclaration:
         assert isinstance(function.node, Function)
-        return found_hook(self.program, function, place(function.node) if callable(place) else place)
+        return discovered_hook(self.program, function, place(function.node) if callable(place) else place)
 
-    def _fixed(self, ref: Ref, name: str, place: Placement, site: Site | None, reason: str) -> None:
+    def _fixed(self, ref: Ref, name: str, place: Placement, site: AgentSite | None, reason: str) -> None:
         key = f"hook::{ref.path}::{ast.unparse(ref.node)}"
         coordinate = "action" if callable(place) else place
         self._add(ObjectDeclaration("hook", key, name, coordinate, ref.span, ref.source, reason=reason), site)
 
-    def _add(self, found: ObjectDeclaration, site: Site | None) -> None:
+    def _add(self, found: ObjectDeclaration, site: AgentSite | None) -> None:
         first = self._hooks.get(found.key, found)
         self._hooks[found.key] = replace(first, agents=(*first.agents, *([site.key] if site else [])))
 
@@ -242,7 +244,7 @@ class Search:
                     config = None if static else call.argument("config", int(node.func.attr != "with_config"))
                     self._arguments(self._passed(call) | ({"config": config} if config else {}), "", site, own=False)
 
-    def _runner(self, ref: Ref | None) -> Site | None:
+    def _runner(self, ref: Ref | None) -> AgentSite | None:
         match (found := self.program.result(ref)) and found.node:
             case ast.Call(func=ast.Attribute(value=inner, attr="with_config")) if found:
                 return self._runner(found.at(inner))

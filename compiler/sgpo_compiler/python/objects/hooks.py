@@ -13,7 +13,8 @@ from ...project import Project, Span, Splice
 from ...settings import Hook
 from ..analysis.functions import (
     Function,
-    Written,
+    ProposedFunction,
+    function_span,
     header_end,
     indented,
     key_of,
@@ -21,15 +22,14 @@ from ..analysis.functions import (
     qualified_name,
     signature,
     unindented,
-    whole,
 )
 from ..analysis.module import bound_name
 from ..analysis.program import Program
 from ..analysis.ref import Ref
 
 
-def hook(function: Ref, coordinate: Coordinate, name: str | None = None) -> ObjectDeclaration:
-    node, module, span = function.node, function.module, whole(function)
+def hook_declaration(function: Ref, coordinate: Coordinate, name: str | None = None) -> ObjectDeclaration:
+    node, module, span = function.node, function.module, function_span(function)
     assert isinstance(node, Function)
     owner = function.parent.node
     source = module.text[span.start : span.end].replace("\r\n", "\n")
@@ -41,15 +41,18 @@ def hook(function: Ref, coordinate: Coordinate, name: str | None = None) -> Obje
         extent=span,
         text=unindented(source, module.indent(function.span.start)),
         spans=(span,),
-        write=lambda new: [_rewritten(function, node, Written.read(new))],
+        write=lambda new: [_rewritten(function, node, ProposedFunction.read(new))],
         frame=signature(node),
         model=model_choices(node),
     )
 
 
-def found_hook(program: Program, function: Ref, coordinate: Coordinate) -> ObjectDeclaration:
-    """A hook that the config does not name. It is left alone where it may serve the evaluation and not the harness."""
-    found, settings = hook(function, coordinate), program.project.settings
+def discovered_hook(program: Program, function: Ref, coordinate: Coordinate) -> ObjectDeclaration:
+    """Declare a hook that the config does not name.
+
+    It is locked if it may serve the evaluation and not the harness.
+    """
+    found, settings = hook_declaration(function, coordinate), program.project.settings
     fix = "To make it editable, declare it in [[harness.hooks]]."
     if not settings.searches(function.path):
         return replace(found, reason=f"It is outside harness.paths. {fix}")
@@ -76,16 +79,16 @@ def declared_hook(project: Project, declared: Hook) -> ObjectDeclaration | str:
     named = {qualified_name(ref, bound_name(ref.node) or ""): ref for ref in sorted(functions, key=lambda r: r.span)}
     if wanted not in named:
         return f"{path} defines no function {wanted!r}. {suggest(wanted, named)}"
-    return hook(named[wanted], declared.coordinate, declared.name)
+    return hook_declaration(named[wanted], declared.coordinate, declared.name)
 
 
 def _nearest_file(project: Project, path: str) -> str:
     return suggest(path, (other for other in project.paths(".py") if not project.settings.is_vendored(other)))
 
 
-def _rewritten(function: Ref, node: Function, written: Written) -> Splice:
+def _rewritten(function: Ref, node: Function, written: ProposedFunction) -> Splice:
     module = function.module
-    if not _fits(written.node, node):
+    if not _same_signature(written.node, node):
         raise refusal("operation", f"{node.name} must keep its name, signature and decorators. Change only its body.")
     if imports := written.new_imports(module):
         raise refusal("extra-target", f"Nothing outside {node.name} may change. Move `{imports[0]}` into its body.")
@@ -93,14 +96,18 @@ def _rewritten(function: Ref, node: Function, written: Written) -> Splice:
     body = first + newline + indented(rest, module.indent(function.span.start), module, written.level)
     if first.strip() and not first.lstrip().startswith("#"):
         body = written.body
-    span = Span(function.path, header_end(function), whole(function).end)
+    span = Span(function.path, header_end(function), function_span(function).end)
     piece = plain_piece(span, module.text[span.start : span.end], module.newline)
     assert piece.write
     return span, piece.write(body)
 
 
-def _fits(new: Function, old: Function) -> bool:
-    """Decorators, annotations and defaults may be left out, since the old header stays. They may not differ."""
+def _same_signature(new: Function, old: Function) -> bool:
+    """Whether a new function has the old one's signature.
+
+    Decorators, annotations and defaults may be left out, since the old header stays, but may not
+    differ.
+    """
 
     def parameters(node: Function) -> list[ast.arg]:
         return [part for part in ast.walk(node.args) if isinstance(part, ast.arg)]

@@ -15,15 +15,17 @@ from ...values import LIMIT, Values
 from ..analysis.functions import qualified_name
 from ..analysis.overwrites import overwrite_of
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
-from ..analysis.trails import trail
-from .tools import Tools
+from ..analysis.sites import AgentSite
+from ..analysis.trails import value_chain
+from .tools import ToolIndex
 
 _MEASURES = {"tokens": LIMIT, "messages": LIMIT, "fraction": Values(float, 0.01, 1)}
 
 
 @dataclass(frozen=True)
 class Knob:
+    """Describes one setting that a framework takes."""
+
     coordinate: Coordinate
     values: Values
     label: str = ""
@@ -40,19 +42,24 @@ class _Setting:
     label: str
     knob: Knob
     uses: list[Ref] = field(default_factory=list)
-    sites: list[Site] = field(default_factory=list)
+    sites: list[AgentSite] = field(default_factory=list)
     own: bool = True
     reason: str | None = None
 
 
 class Knobs:
-    def __init__(self, tools: Tools) -> None:
+    """Collects the settings that are passed to agents."""
+
+    def __init__(self, tools: ToolIndex) -> None:
         self._tools, self._program = tools, tools.program
         self._found: dict[object, _Setting] = {}
 
-    def add(self, passed: Ref, key: str, knob: Knob, site: Site | None, *, own: bool) -> None:
-        """`own`: it is passed to the agent's constructor, and not to a call that runs the agent."""
-        steps = trail(self._program, passed)
+    def add(self, passed: Ref, key: str, knob: Knob, site: AgentSite | None, *, own: bool) -> None:
+        """Record a setting's argument.
+
+        `own`: it is passed to the agent's constructor, and not to a call that runs the agent.
+        """
+        steps = value_chain(self._program, passed)
         value, label = steps[-1], knob.label or key
         match value.node:
             case ast.Constant(value=None):
@@ -72,11 +79,11 @@ class Knobs:
         overwrite = next(filter(None, (overwrite_of(self._program, step) for step in steps)), None)
         if setting.label != label:
             setting.reason = f"One constant sets both {setting.label} and {label} ({value.where}). Give each its own."
-        elif place := overwrite or (self._store(site, key, passed) if site and own else None):
+        elif place := overwrite or (self._later_assignment(site, key, passed) if site and own else None):
             setting.reason = f"It is overwritten at {place.where}, so an edit would do nothing. Set it once."
 
-    def _store(self, site: Site, key: str, passed: Ref) -> Ref | None:
-        """As in `agent.model_settings.tool_choice = ...`."""
+    def _later_assignment(self, site: AgentSite, key: str, passed: Ref) -> Ref | None:
+        """Where code later overwrites the setting, as in `agent.model_settings.tool_choice = ...`."""
         for name in (key, "model_settings") if key not in site.arguments else (key,):
             for node in site.call.module.attributes.get(name, ()):
                 owner = node.value.value if isinstance(node.value, ast.Attribute) else node.value
@@ -108,7 +115,7 @@ class Knobs:
             called = [[self._tools.called(found) for _, _, found in self._tools.held[site]] for site in setting.sites]
             common = (name for name in called[0] if all(name in names for names in called))
             values = replace(values, choices=(*values.choices, *common))
-        reason = setting.reason or self._overridden(setting) or self._judging(setting)
+        reason = setting.reason or self._overridden(setting) or self._read_by_protected_code(setting)
         if values.type in (str, list) and not set(values.choices) - {current if isinstance(current, str) else ""}:
             reason = reason or "sgpo knows no other value for it."
         return replace(
@@ -127,8 +134,8 @@ class Knobs:
             return f"The run's {setting.label} replaces it ({winner.value.where}), so an edit would do nothing."
         return None
 
-    def _judging(self, setting: _Setting) -> str | None:
-        """A constant that the scorer reads, for one, is not a candidate's to change."""
+    def _read_by_protected_code(self, setting: _Setting) -> str | None:
+        """Why the setting is locked, if protected code such as the scorer reads its constant too."""
         settings, passed = self._program.project.settings, {use.place for use in setting.uses}
         for binding in map(self._program.definition, setting.uses):
             named = isinstance(binding, Ref) and isinstance(binding.node, ast.Name)

@@ -7,26 +7,26 @@ import builtins
 
 from ...errors import refusal
 from ...project import Span, Splice
-from ..agents.dependencies import rebinding
-from ..analysis.functions import Function, Written, indented, whole
+from ..agents.dependencies import name_clashes
+from ..analysis.functions import Function, ProposedFunction, function_span, indented
 from ..analysis.imports import import_statements, spell_installed
 from ..analysis.module import DEFINITIONS
 from ..analysis.ref import Ref
 from ..analysis.statements import above
-from .tools import Definition, Tools
+from .tools import ToolDefinition, ToolIndex
 
 
 def _top(at: Ref) -> Ref:
     return at.at([at.node, *at.module.ancestors(at.node)][-2])
 
 
-def has_room(at: Ref) -> bool:
+def can_define_above(at: Ref) -> bool:
     return _top(at).lines is not None
 
 
-def declared(tools: Tools, at: Ref, source: str) -> tuple[str, list[Splice]]:
+def define_tool(tools: ToolIndex, at: Ref, source: str) -> tuple[str, list[Splice]]:
     """The function's name, and the splices that define it."""
-    written, module, top, style = Written.read(source), at.module, _top(at), tools.style
+    written, module, top, style = ProposedFunction.read(source), at.module, _top(at), tools.style
     name, function = written.node.name, written.function
     if name in module.names or hasattr(builtins, name):
         raise refusal("name-taken", f"{name} already means something in {at.path}. Choose another name.")
@@ -35,7 +35,7 @@ def declared(tools: Tools, at: Ref, source: str) -> tuple[str, list[Splice]]:
     for decorator in written.node.decorator_list:
         if ast.unparse(getattr(decorator, "func", decorator)).rpartition(".")[2] not in makers:
             raise refusal("operation", f"A new tool takes no decorator. Drop @{ast.unparse(decorator)}.")
-    code = function.module.text[function.span.start : whole(function).end]
+    code = function.module.text[function.span.start : function_span(function).end]
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     imports = {line: line.split()[-1].partition(".")[0] for line in written.new_imports(module)}
     if taken := min(used & module.names & set(imports.values()), default=None):
@@ -52,8 +52,11 @@ def declared(tools: Tools, at: Ref, source: str) -> tuple[str, list[Splice]]:
     return name, [*splices, (place, text.replace("\n", module.newline))]
 
 
-def vetted(tools: Tools, found: Definition) -> Ref:
-    """The function of a new tool, which may bring in no code that runs by itself."""
+def checked_function(tools: ToolIndex, found: ToolDefinition) -> Ref:
+    """The function of a new tool.
+
+    Raises EditRefused if it could run code by itself or takes a used name.
+    """
     function, name = found.function, found.tool.name
     if function is None or found.binding is None or function.node is not found.binding.node:
         raise refusal("operation", f"The new tool {name} must be a function, and be listed by its name.")
@@ -62,11 +65,11 @@ def vetted(tools: Tools, found: Definition) -> Ref:
         raise refusal("operation", f"The new tool {name} may have no decorator but the framework's.")
     if tools.style.decorator and found.maker is None:
         raise refusal("operation", f"The new tool {name} needs the decorator {tools.style.decorator}.")
-    if next(rebinding(function), None):
+    if next(name_clashes(function), None):
         raise refusal("name-taken", f"{name} already means something in {function.path}. Choose another name.")
     return function
 
 
-def lines(function: Ref) -> Span:
-    span = whole(function)
+def function_lines(function: Ref) -> Span:
+    span = function_span(function)
     return Span(span.file, span.start, min(function.module.line(span.end)[1], len(function.module.text)))

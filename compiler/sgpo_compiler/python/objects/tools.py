@@ -12,21 +12,21 @@ from ...instruction import Instruction
 from ...objects import ObjectDeclaration, Tool
 from ...project import Span
 from ..agents.reading import Reading
-from ..agents.routes import Holder
+from ..agents.routes import AttributeWrite
 from ..analysis.constants import constant
-from ..analysis.functions import Function, key_of, model_choices, whole
+from ..analysis.functions import Function, function_span, key_of, model_choices
 from ..analysis.module import bound_name
 from ..analysis.profiles import ProfileToolset
 from ..analysis.program import assigned_value
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..framework import ToolStyle
 from ..prompts.docstrings import docstring
 from ..prompts.follow import Follower, NotFollowed
 
 
 @dataclass(frozen=True)
-class Definition:
+class ToolDefinition:
     tool: Tool
     place: Ref
     binding: Ref | None = None
@@ -36,22 +36,24 @@ class Definition:
     """The framework's decorator or call that makes the tool."""
 
 
-class Tools:
+class ToolIndex:
     """One framework's tools in one snapshot."""
 
     def __init__(self, reading: Reading, style: ToolStyle) -> None:
         self.reading, self.program, self.style = reading, reading.program, style
         self._keys = reading.framework.tools_key
-        self.held: dict[Site, list[tuple[Holder, Ref, Definition]]] = {
+        self.held: dict[AgentSite, list[tuple[AttributeWrite, Ref, ToolDefinition]]] = {
             site: [(h, element, self.definition(element)) for h, element in lists.others if h.key == self._keys]
             for site, lists in reading.lists.items()
         }
         self.profiles = {site: found for site in self.held if (found := reading.profile(site))}
         for site, profile in self.profiles.items():
             chosen = (profile.registry[name] for name in profile.names if name in profile.registry)
-            self.held[site] = [(Holder("tools", "copy", profile.choice), ref, self.definition(ref)) for ref in chosen]
+            self.held[site] = [
+                (AttributeWrite("tools", "copy", profile.choice), ref, self.definition(ref)) for ref in chosen
+            ]
 
-    def profile_toolset(self, site: Site) -> ProfileToolset | None:
+    def profile_toolset(self, site: AgentSite) -> ProfileToolset | None:
         profile = self.profiles.get(site)
         if profile is None:
             return None
@@ -60,12 +62,12 @@ class Tools:
         return ProfileToolset(profile.entry, registry, shared=users > 1)
 
     @cached_property
-    def all(self) -> dict[str, Definition]:
+    def all(self) -> dict[str, ToolDefinition]:
         used = (found for held in self.held.values() for _, _, found in held)
         listed = (self.definition(ref) for profile in self.profiles.values() for ref in profile.registry.values())
         return {found.tool.key: found for found in (*used, *listed, *(self._decorated() if self.held else ()))}
 
-    def _decorated(self) -> Iterator[Definition]:
+    def _decorated(self) -> Iterator[ToolDefinition]:
         """Tools that are defined and perhaps not attached."""
         sources, settings = self.program.sources, self.reading.project.settings
         packages = {dotted.partition(".")[0] for dotted in self.style.makers}
@@ -79,7 +81,7 @@ class Tools:
                     case ast.Assign(targets=[ast.Name() as name], value=made) if self._makes(root.at(made)):
                         yield self._bound(root.at(name))
 
-    def definition(self, element: Ref) -> Definition:
+    def definition(self, element: Ref) -> ToolDefinition:
         named = element if isinstance(element.node, Function) else self.program.definition(element)
         if isinstance(named, Ref) and isinstance(named.node, Function | ast.Name):
             return self._bound(named)
@@ -90,25 +92,25 @@ class Tools:
         key = f"tool::{element.path}::{ast.unparse(element.node)}"
         return replace(made, tool=Tool(key, made.tool.name or label.rpartition(".")[2].strip("'"), element.path))
 
-    def _bound(self, binding: Ref) -> Definition:
+    def _bound(self, binding: Ref) -> ToolDefinition:
         value = binding if isinstance(binding.node, Function) else assigned_value(binding)
-        made = self._made(value) if value else Definition(Tool("", ""), binding)
+        made = self._made(value) if value else ToolDefinition(Tool("", ""), binding)
         if made.function and made.function.node is not binding.node and made.maker == self._decorator(made.function):
             # Another name for a function, or what a factory returns: the tool is that function.
             return replace(made, tool=self._tool(made.function), binding=binding)
         return replace(made, tool=self._tool(binding), binding=binding, place=binding)
 
-    def _made(self, ref: Ref) -> Definition:
+    def _made(self, ref: Ref) -> ToolDefinition:
         found = self.program.result(ref)
         if found and isinstance(found.node, Function):
-            return Definition(Tool("", ""), found, None, found, self._decorator(found))
+            return ToolDefinition(Tool("", ""), found, None, found, self._decorator(found))
         if found and self._makes(found):
             given = (found.argument(key, 0) for key in ("func", "function", "coroutine"))
             function = self.program.expression(next(filter(None, given), None))
             name = constant(self.program, found.argument("name")) or ""
             wraps = function is not None and isinstance(function.node, Function)
-            return Definition(Tool("", name), found, None, function if wraps else None, found)
-        return Definition(Tool("", ""), ref)
+            return ToolDefinition(Tool("", name), found, None, function if wraps else None, found)
+        return ToolDefinition(Tool("", ""), ref)
 
     def _tool(self, binding: Ref) -> Tool:
         name = bound_name(binding.node) or ""
@@ -123,7 +125,7 @@ class Tools:
             (ref for ref in decorators if self._makes(ref) or self.program.origin(ref) in self.style.makers), None
         )
 
-    def called(self, found: Definition) -> str:
+    def called(self, found: ToolDefinition) -> str:
         """The name that the model calls the tool by."""
         given = (found.maker.argument(key, 0) for key in ("name_override", "name") if found.maker)
         own = bound_name(found.function.node) if found.function else None
@@ -136,15 +138,15 @@ class Tools:
                 users[found.tool.key].append(site.key)
         for key, found in self.all.items():
             place = found.function or found.place
-            extent = whole(place) if found.function else place.span
+            extent = function_span(place) if found.function else place.span
             model = model_choices(place.node)
             listed = ObjectDeclaration("tool", key, found.tool.name, "resources", extent, model=model)
             yield self._described(replace(listed, agents=tuple(users[key])), found)
 
-    def _described(self, listed: ObjectDeclaration, found: Definition) -> ObjectDeclaration:
+    def _described(self, listed: ObjectDeclaration, found: ToolDefinition) -> ObjectDeclaration:
         maker, keys = found.maker, self.style.description_keys
         given = next(filter(None, map(maker.argument, keys)), None) if maker else None
-        if store := self._store(found):
+        if store := self._later_assignment(found):
             return replace(listed, reason=f"Its description is overwritten at {store.where}. Set it once.")
         if given and getattr(given.node, "value", "") is not None:
             return self._followed(listed, given)
@@ -161,8 +163,11 @@ class Tools:
         parameters = tuple(part.arg for part in ast.walk(found.function.node.args) if isinstance(part, ast.arg))
         return replace(listed, text=read[0], spans=(read[1],), write=read[2], parameters=parameters)
 
-    def _store(self, found: Definition) -> Ref | None:
-        """As in `lookup.description = ...`. A tool that the framework has made no longer reads `__doc__`."""
+    def _later_assignment(self, found: ToolDefinition) -> Ref | None:
+        """Where code later overwrites the description, as in `lookup.description = ...`.
+
+        A tool that the framework has made no longer reads `__doc__`.
+        """
         name = "description" if found.maker else "__doc__"
         for use in self.program.references(found.binding) if found.binding else ():
             match use.parent.node:

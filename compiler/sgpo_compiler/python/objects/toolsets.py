@@ -13,27 +13,27 @@ from ...errors import refusal
 from ...files import Patch
 from ...objects import Tool, Toolset
 from ...project import Project, Span, Splice
-from ..agents.routes import Holder, always_runs
-from ..agents.wiring import appended_to, route_list, without_element
+from ..agents.routes import AttributeWrite, always_runs
+from ..agents.wiring import append_to_list, route_list, without_element
 from ..analysis import syntax
 from ..analysis.constants import constant
-from ..analysis.headers import is_hollow
+from ..analysis.headers import has_only_header
 from ..analysis.imports import Spelling, dropped, orphaned, spell_defined
 from ..analysis.module import Module, parse
 from ..analysis.program import Program
 from ..analysis.ref import Ref
-from ..analysis.sites import Site
+from ..analysis.sites import AgentSite
 from ..analysis.statements import deletions
 from . import new_tools
-from .tools import Tools
+from .tools import ToolIndex
 
 _SPREADABLE = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Await, ast.BinOp, ast.Tuple, ast.ListComp)
 
 
-class Bundles:
+class ToolLists:
     """The list displays that each agent's tools come from, through constants, profiles and helpers."""
 
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, tools: ToolIndex) -> None:
         self.tools, self._program = tools, tools.program
         reading, key = tools.reading, tools.reading.framework.tools_key
         self._reached = {
@@ -47,8 +47,8 @@ class Bundles:
         }
         self._users = Counter(found.place for reached in self._reached.values() for found in reached)
 
-    def own(self, site: Site) -> list[Ref]:
-        """The outermost first."""
+    def own(self, site: AgentSite) -> list[Ref]:
+        """The lists that only this agent uses, the outermost first."""
         return [found for found in self._reached[site] if self._users[found.place] == 1 and self._is_free(found)]
 
     def _displays(self, ref: Ref, depth: int) -> Iterator[Ref]:
@@ -77,7 +77,7 @@ def _grows(use: Ref) -> bool:
 
 
 class PythonToolset(Toolset):
-    def __init__(self, bundles: Bundles, site: Site, *, optional: bool) -> None:
+    def __init__(self, bundles: ToolLists, site: AgentSite, *, optional: bool) -> None:
         """`optional`: an agent that passes no tools has none, so the argument may come and go."""
         self._optional = optional and site.direct and isinstance(site.call.node, ast.Call)
         self._bundles, self._site, self._tools = bundles, site, bundles.tools
@@ -116,7 +116,7 @@ class PythonToolset(Toolset):
         if holder is None:
             return call, lambda name: syntax.with_item(call, f"{self._key}=[{name}]")
         if self._own:
-            return self._own[0], lambda name: appended_to(self._own[0], name)
+            return self._own[0], lambda name: append_to_list(self._own[0], name)
         value = holder.value
         looped = sum(other.call.place == call.place for other in self._reading.sites.all) > 1
         exclusive = not looped and (holder.statement is not None or call.span.holds(value.span))
@@ -138,10 +138,10 @@ class PythonToolset(Toolset):
             return f"{tool.name} is defined after {at.where}, or cannot be imported there."
         return lambda: self._project.spliced([*spelled.splices(), write(spelled.text)])
 
-    def _uses(self, tools: Collection[Tool]) -> list[tuple[Holder, Ref]]:
+    def _uses(self, tools: Collection[Tool]) -> list[tuple[AttributeWrite, Ref]]:
         return [(holder, element) for holder, element, found in self._tools.held[self._site] if found.tool in tools]
 
-    def _is_own(self, holder: Holder, element: Ref) -> bool:
+    def _is_own(self, holder: AttributeWrite, element: Ref) -> bool:
         if holder.kind == "item":
             return holder.editable and not self._is_protected(element)
         return any(element.parent.node is display.node for display in self._own)
@@ -150,17 +150,17 @@ class PythonToolset(Toolset):
         (holder, element), *others = self._uses([tool])
         if others or not self._is_own(holder, element):
             return f"{tool.name} comes from {element.where}, which is shared, protected or no plain list."
-        listed = holder if holder.kind == "item" else Holder(holder.key, "argument", element.parent)
+        listed = holder if holder.kind == "item" else AttributeWrite(holder.key, "argument", element.parent)
         keep = not self._optional or element.parent.parent.parent.node is not self._site.call.node
         return lambda: self._project.spliced(without_element(self._reading, listed, element, keep_keyword=keep))
 
     def can_define(self) -> bool:
-        return self._tools.style.defines and self._opening is not None and new_tools.has_room(self._opening[0])
+        return self._tools.style.defines and self._opening is not None and new_tools.can_define_above(self._opening[0])
 
     def defining(self, source: str) -> Patch:
         assert self._opening
         at, write = self._opening
-        name, splices = new_tools.declared(self._tools, at, source)
+        name, splices = new_tools.define_tool(self._tools, at, source)
         return self._project.spliced([*splices, write(name)])
 
     def without(self, tools: Collection[Tool], other: Project, *, undefine: bool = False) -> Patch:
@@ -169,10 +169,10 @@ class PythonToolset(Toolset):
             raise refusal("extra-target", "The edit changes a list of tools that is not this agent's alone.")
         elements = [element for _, element in uses]
         statements = [holder.statement for holder, _ in uses if holder.kind == "item" and holder.statement]
-        functions = [new_tools.vetted(self._tools, self._tools.all[tool.key]) for tool in tools if undefine]
-        splices = [splice for display in self._own for splice in _plain(display, elements)]
-        splices += [(new_tools.lines(function), "") for function in functions]
-        gone = [*(ref.span for ref in (*elements, *statements)), *map(new_tools.lines, functions)]
+        functions = [new_tools.checked_function(self._tools, self._tools.all[tool.key]) for tool in tools if undefine]
+        splices = [splice for display in self._own for splice in _normalized_list(display, elements)]
+        splices += [(new_tools.function_lines(function), "") for function in functions]
+        gone = [*(ref.span for ref in (*elements, *statements)), *map(new_tools.function_lines, functions)]
         for root in {ref.path: ref.at(ref.module.tree) for ref in (*elements, *functions)}.values():
             kept = _imports(other.shared(Program).sources.module(root.path))
             outside = (a for a in orphaned(self._program, root, gone) if not any(s.holds(a.span) for s in gone))
@@ -183,7 +183,7 @@ class PythonToolset(Toolset):
         return {path: None if not other.has(path) and _is_hollow(data) else data for path, data in patch.items()}
 
 
-def _plain(display: Ref, unwanted: Collection[Ref]) -> Iterator[Splice]:
+def _normalized_list(display: Ref, unwanted: Collection[Ref]) -> Iterator[Splice]:
     """A list in one fixed layout, less some elements. `[*a]` and `a + []` become `a`."""
     gone = {ref.node for ref in unwanted}
     kept = [item for item in syntax.items_of(display) if item.node not in gone]
@@ -209,4 +209,4 @@ def _imports(root: Ref | None) -> set[tuple[object, ...]]:
 
 def _is_hollow(data: bytes | None) -> bool:
     module = parse((data or b"").decode())
-    return isinstance(module, Module) and is_hollow(module)
+    return isinstance(module, Module) and has_only_header(module)

@@ -8,16 +8,16 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ...instruction import Instruction, Piece
-from ...literals import Deferred, Literal, Shape
+from ...literals import LazyInstruction, Literal, LiteralKind
 from ...project import PerFile, Project
 from ..analysis.program import Program
 from ..analysis.ref import Ref
 from .docstrings import docstring_piece
-from .filling import filled, trimmed
-from .follow import opening
+from .filling import templated_by_use, trimmed
+from .follow import insertion_piece
 from .joins import joined_piece
 from .literals import literal_piece
-from .places import Found, bounds_of, is_string, strings_of, terms
+from .places import AddressedString, bounds_of, is_string, strings_of, terms
 from .strings import Slots
 
 _strings = PerFile(strings_of, 5000)
@@ -37,20 +37,20 @@ def literals(project: Project, path: str) -> Iterator[Literal]:
         nodes = (node for node in reversed(root.module.parent) if isinstance(node, kinds)) if root else ()
         return {bounds_of(node): root.at(node) for node in nodes if root}
 
-    def read(found: Found, fill: bool) -> Piece | None:
+    def read(found: AddressedString, fill: bool) -> Piece | None:
         ref = texts().get(found.bounds)
-        if ref and found.place.shape == Shape.DOCSTRING:
+        if ref and found.place.shape == LiteralKind.DOCSTRING:
             return docstring_piece(ref, found.sketch)
         piece = _piece(ref) if ref else None
         if ref is None or piece is None:
             return None
         piece, whole = trimmed(piece, ref)
-        return filled(project.shared(Program), piece, whole) if fill else piece
+        return templated_by_use(project.shared(Program), piece, whole) if fill else piece
 
     for found in strings:
         place = found.place
-        text, unfilled = (Deferred(found.sketch, partial(read, found, fill)) for fill in (True, False))
-        yield Literal(place.address, place.shape or Shape.LOCAL, text, place.names, place.role, unfilled)
+        text, unfilled = (LazyInstruction(found.sketch, partial(read, found, fill)) for fill in (True, False))
+        yield Literal(place.address, place.shape or LiteralKind.LOCAL, text, place.names, place.role, unfilled)
 
 
 def _piece(ref: Ref) -> Piece | None:
@@ -79,7 +79,7 @@ def _sum(ref: Ref) -> Piece | None:
             continue
         span, name = operand.grouped, slots.name(f"{{{ast.unparse(operand.node)}}}")
         code = Piece(span, f"{{{name}}}", None, {name: slots.fields[name]}, name)
-        pieces += [opening(operand, span.start, "{} + "), code, opening(operand, span.end, " + {}")]
+        pieces += [insertion_piece(operand, span.start, "{} + "), code, insertion_piece(operand, span.end, " + {}")]
     return replace(_merged(ref, pieces), slots=slots.fields)
 
 

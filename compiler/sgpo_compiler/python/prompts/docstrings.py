@@ -12,7 +12,7 @@ from ...objects import Writer
 from ...project import Span, Splice
 from ..analysis.functions import Function, header_end
 from ..analysis.ref import Ref
-from .strings import Slots, Token
+from .strings import Slots, StringToken
 
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
@@ -44,8 +44,8 @@ def docstring_piece(string: Ref, raw: str) -> Piece:
 
 def _written(text: str, first: Ref, raw: str | None) -> str:
     """`first` is the first statement of the body, and `raw` its value if it is a docstring."""
-    old = Token.read(first.source, Slots()) if raw is not None else None
-    token = old if old and len(old.quote) == 3 else Token("", '"""', ())
+    old = StringToken.read(first.source, Slots()) if raw is not None else None
+    token = old if old and len(old.quote) == 3 else StringToken("", '"""', ())
     indent = first.module.indent(first.span.start)
     source = token.rewritten(_laid_out(text, indent, like=raw or ""), {}, first.module.newline)
     if source is None:

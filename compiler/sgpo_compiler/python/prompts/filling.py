@@ -45,8 +45,11 @@ def _trimming(ref: Ref) -> Ref | None:
     return None
 
 
-def filled(program: Program, piece: Piece, ref: Ref) -> Piece:
-    """The piece as its engine reads it. Where no use shows one, the text and the rest of the code must tell."""
+def templated_by_use(program: Program, piece: Piece, ref: Ref) -> Piece:
+    """The piece as the engine that fills it reads it.
+
+    If no use shows an engine, it is guessed from the text and the rest of the code.
+    """
     for use in _uses(program, ref):
         match use.parent.node:
             case ast.BinOp(left=use.node, op=ast.Mod(), right=right):

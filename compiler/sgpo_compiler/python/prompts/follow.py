@@ -33,7 +33,11 @@ class NotFollowed(Exception):
 
 
 class Follower:
-    """`instruction` returns the pieces, and `claims` collects the spans that an edit of them may change."""
+    """Follows an expression to the pieces of source that hold its text.
+
+    `instruction` returns the pieces, and `claims` collects the spans that an edit of them may
+    change.
+    """
 
     def __init__(self, program: Program, helpers: Collection[str] = (), separator: str | None = None) -> None:
         """`separator` is what the framework joins a sequence of strings with, if it takes one."""
@@ -116,9 +120,9 @@ class Follower:
             name = self._label(operand)
             fixed = Piece(span, f"{{{name}}}", None, {name: name}, name)
             pieces += [
-                opening(operand, span.start, "{} + "),
+                insertion_piece(operand, span.start, "{} + "),
                 *(inner or [fixed]),
-                opening(operand, span.end, " + {}"),
+                insertion_piece(operand, span.end, " + {}"),
             ]
         return pieces
 
@@ -160,7 +164,10 @@ class Follower:
             return []
 
     def _used_elsewhere(self, ref: Ref) -> bool:
-        """A constant that other code uses too, a company's name for one, is not this instruction's to rewrite."""
+        """Whether other code uses this constant too.
+
+        If so, as with a company's name, the instruction may not rewrite it.
+        """
         found = self.program.definition(ref)
         if not isinstance(found, Ref) or not isinstance(found.node, ast.Name):
             return False
@@ -172,7 +179,7 @@ class Follower:
     def _stored(self, ref: Ref) -> list[Piece]:
         """The text of a prompt file, or of a value in a YAML or JSON file."""
         project = self.program.project
-        path, keys = document(self.program, ref) or (file_read(self.program, ref), None)
+        path, keys = document_keys(self.program, ref) or (file_read(self.program, ref), None)
         if path is None:
             return []
         if not project.has(path):
@@ -244,14 +251,14 @@ def _operands(ref: Ref) -> list[Ref]:
     return [ref]
 
 
-def opening(operand: Ref, offset: int, pattern: str) -> Piece:
-    """A place beside an operand where a literal can be added."""
+def insertion_piece(operand: Ref, offset: int, pattern: str) -> Piece:
+    """An empty piece beside an operand, where a literal can be added."""
     module = operand.module
     span = Span(operand.path, offset, offset)
     return Piece(span, "", lambda text: pattern.format(new_literal(text, module, module.indent(offset))))
 
 
-def document(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, list[str | int]] | None:
+def document_keys(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, list[str | int]] | None:
     """The file and the keys of a value such as `yaml.safe_load(open(path))["triage"]["prompt"]`."""
     found = program.result(ref) if depth < 12 else None
     if found is None:
@@ -261,7 +268,7 @@ def document(program: Program, ref: Ref | None, depth: int = 0) -> tuple[str, li
             ast.Subscript(value=holder, slice=key)
             | ast.Call(func=ast.Attribute(value=holder, attr="get"), args=[key, *_])
         ):
-            outer = document(program, found.at(holder), depth + 1)
+            outer = document_keys(program, found.at(holder), depth + 1)
             index = key.value if isinstance(key, ast.Constant) else constant(program, found.at(key))
             return (outer[0], [*outer[1], index]) if outer and isinstance(index, str | int) else None
         case ast.Call(args=[stream, *_]) if program.callee(found) in _LOADERS:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...alignment import elements
+from ...alignment import split_like
 from ...instruction import Piece
 from ...project import Span
 from ..analysis.ref import Ref
@@ -11,7 +11,10 @@ from .literals import literal_piece, new_literal
 
 
 def joined_piece(listed: Ref, separator: str) -> Piece | None:
-    """None unless the list holds literals and nothing else, not even a comment that an edit could displace."""
+    """One piece for a joined list of literals.
+
+    None if the list holds anything else, even a comment, which an edit could displace.
+    """
     module, items = listed.module, items_of(listed)
     pieces = [piece for item in items if (piece := literal_piece(item))]
     if not items or len(pieces) < len(items) or listed.source[0] not in "[(":
@@ -27,7 +30,7 @@ def joined_piece(listed: Ref, separator: str) -> Piece | None:
     def write(text: str) -> str:
         written = [
             sources[part] if isinstance(part, int) else new_literal(part, module, indent, quote, slots)
-            for part in elements([piece.text for piece in pieces], text, separator)
+            for part in split_like([piece.text for piece in pieces], text, separator)
         ]
         lone_tuple = len(written) == 1 and listed.source[0] == "(" and "," not in gaps[-1]
         return gaps[0] + usual.join(written) + "," * lone_tuple + gaps[-1]

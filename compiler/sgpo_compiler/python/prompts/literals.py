@@ -11,7 +11,7 @@ from ...errors import refusal
 from ...instruction import Piece
 from ..analysis.module import Module
 from ..analysis.ref import Ref
-from .strings import TOKEN, Slots, Token
+from .strings import TOKEN, Slots, StringToken
 
 _GAP = re.compile(r"(?:\s|\\\r?\n|#.*)*")
 _WIDTH = 100
@@ -47,18 +47,18 @@ def new_literal(
     text: str, module: Module, indent: str, quote: str = '"', slots: Mapping[str, str] | None = None
 ) -> str:
     """Source for `text`, to be placed on a line with this indentation. Its braces are literal, `slots` aside."""
-    sources = _tokens(Token("", quote, ()), text, slots or {}, module.newline, wrap=True) or [quote * 2]
+    sources = _tokens(StringToken("", quote, ()), text, slots or {}, module.newline, wrap=True) or [quote * 2]
     return _bracketed(sources, module, indent)
 
 
 @lru_cache(maxsize=1024)
-def _scan(source: str) -> tuple[tuple[Token, ...], tuple[str, ...], Mapping[str, str]] | None:
+def _scan(source: str) -> tuple[tuple[StringToken, ...], tuple[str, ...], Mapping[str, str]] | None:
     """The tokens, the gap before each, and their replacement fields."""
     tokens, gaps, slots, position = [], [], Slots(), 0
     while position < len(source):
         gap = _GAP.match(source, position)
         match = TOKEN.match(source, gap.end()) if gap else None
-        token = Token.read(match[0], slots) if match else None
+        token = StringToken.read(match[0], slots) if match else None
         if match is None or token is None:
             return None
         tokens.append(token)
@@ -67,7 +67,7 @@ def _scan(source: str) -> tuple[tuple[Token, ...], tuple[str, ...], Mapping[str,
     return tuple(tokens), tuple(gaps), slots.fields
 
 
-def _tokens(like: Token, text: str, slots: Mapping[str, str], newline: str, *, wrap: bool) -> list[str]:
+def _tokens(like: StringToken, text: str, slots: Mapping[str, str], newline: str, *, wrap: bool) -> list[str]:
     """Tokens in the style of `like`. One-line quotes get a token per line, so that later diffs stay small."""
     parts = [text] if text else []
     if len(like.quote) == 1 and "\n" not in like.text.rstrip("\n"):
@@ -78,7 +78,7 @@ def _tokens(like: Token, text: str, slots: Mapping[str, str], newline: str, *, w
     sources = []
     for i, part in enumerate(parts):
         # A further token needs no "f" of its own: `rewritten` adds one where there is a field.
-        source = (Token("", like.quote, ()) if i else like).rewritten(part, slots, newline)
+        source = (StringToken("", like.quote, ()) if i else like).rewritten(part, slots, newline)
         if source is None:
             raise refusal("not-editable", "No Python string can hold this text with its placeholders. Reword it.")
         sources.append(source)

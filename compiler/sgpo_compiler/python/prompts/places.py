@@ -1,4 +1,4 @@
-"""Where each string of a file stands, as a dotted address that no edit of a text changes. It needs only the tree."""
+"""The dotted address of each string in a Python file. No edit of a string's text changes it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...literals import Shape
+from ...literals import LiteralKind
 from ..analysis.module import DEFINITIONS, STRING, parse_quietly
 
 ROLES = ("system", "developer", "user", "human", "assistant", "ai")
@@ -21,26 +21,28 @@ _CONTENT = ("content", "parts")
 _NO_VALUES = (ast.Name, ast.Import, ast.ImportFrom, ast.Compare, ast.pattern, ast.expr_context, ast.operator)
 
 
-class Place(NamedTuple):
+class StringAddress(NamedTuple):
+    """Where a value stands in a file: its dotted address, the names around it, and its role."""
+
     address: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
-    shape: Shape | None = None
+    shape: LiteralKind | None = None
     """None where a value goes nowhere that has a name."""
     role: str = ""
-    variable: Shape = Shape.CONSTANT
+    variable: LiteralKind = LiteralKind.CONSTANT
     """What an assignment makes here."""
 
-    def below(self, part: str, shape: Shape | None, *names: str) -> Place:
+    def below(self, part: str, shape: LiteralKind | None, *names: str) -> StringAddress:
         address = (*self.address, re.sub(r"[.*\s]+", "_", part)) if part else self.address
-        return Place(address, (*names, *self.names), shape, self.role, self.variable)
+        return StringAddress(address, (*names, *self.names), shape, self.role, self.variable)
 
-    def spoken_by(self, role: str) -> Place:
-        return self.below(role, Shape.MESSAGE)._replace(role=role)
+    def spoken_by(self, role: str) -> StringAddress:
+        return self.below(role, LiteralKind.MESSAGE)._replace(role=role)
 
 
 @dataclass(frozen=True)
-class Found:
-    place: Place
+class AddressedString:
+    place: StringAddress
     bounds: tuple[int | None, ...]
     sketch: str
 
@@ -49,7 +51,7 @@ def bounds_of(node: ast.expr) -> tuple[int | None, ...]:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
-def strings_of(text: str) -> list[Found] | str:
+def strings_of(text: str) -> list[AddressedString] | str:
     """Every string that has an address, in source order, or why the text does not parse."""
     try:
         tree = parse_quietly(text.removeprefix("\ufeff"))
@@ -57,9 +59,9 @@ def strings_of(text: str) -> list[Found] | str:
         return f"{error}."
     lines = re.split(r"\r\n?|\n", text)
     quoting = [0, *accumulate('"' in line or "'" in line for line in lines)]
-    found: list[Found] = []
+    found: list[AddressedString] = []
     seen: Counter[tuple[str, ...]] = Counter()
-    pending: list[tuple[ast.AST, Place]] = [(tree, Place())]
+    pending: list[tuple[ast.AST, StringAddress]] = [(tree, StringAddress())]
     while pending:
         node, place = pending.pop()
         first, end = getattr(node, "lineno", 1), getattr(node, "end_lineno", -1)
@@ -70,7 +72,9 @@ def strings_of(text: str) -> list[Found] | str:
             seen[place.address] += 1
             *outer, last = place.address
             address = (*outer, f"{last}#{seen[place.address]}" if seen[place.address] > 1 else last)
-            found.append(Found(place._replace(address=address), bounds_of(node), "".join(map(_sketch, parts))))
+            found.append(
+                AddressedString(place._replace(address=address), bounds_of(node), "".join(map(_sketch, parts)))
+            )
             pending += [(part, place) for part in reversed(parts) if not is_string(part)]
         elif not isinstance(node, ast.Constant | ast.JoinedStr):
             pending += reversed(list(_inside(node, place)))
@@ -82,7 +86,7 @@ def is_string(node: ast.AST) -> bool:
 
 
 def terms(node: ast.expr) -> list[ast.expr]:
-    """Those of a sum, from left to right. Any other expression is its own only term."""
+    """The terms of a sum, from left to right. Any other expression is its own only term."""
     found: list[ast.expr] = []
     while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         found[:0] = terms(node.right)
@@ -112,7 +116,7 @@ def _sketch(node: ast.AST) -> str:
     return str(node.value) if isinstance(node, ast.Constant) else "{}"
 
 
-def _inside(node: ast.AST, place: Place) -> Iterator[tuple[ast.AST, Place]]:
+def _inside(node: ast.AST, place: StringAddress) -> Iterator[tuple[ast.AST, StringAddress]]:
     """The children that may hold a value, each with its place."""
     nowhere = place._replace(shape=None) if place.shape else place
     match node:
@@ -123,13 +127,13 @@ def _inside(node: ast.AST, place: Place) -> Iterator[tuple[ast.AST, Place]]:
         case ast.AnnAssign(target=target, value=value) | ast.NamedExpr(target=target, value=value):
             yield from [(value, _assigned(target, value, place))] if value else []
         case ast.Return(value=ast.expr() as value) | ast.Lambda(body=value):
-            yield value, place.below("return", Shape.RETURN)
+            yield value, place.below("return", LiteralKind.RETURN)
         case ast.Dict():
             yield from _in_dict(node, place)
         case ast.List(elts=items) | ast.Tuple(elts=items) if _role(node):
             yield items[1], place.spoken_by(_role(node))
         case ast.List(elts=items) | ast.Tuple(elts=items):
-            shape = place.shape if place.shape in (Shape.ARGUMENT, Shape.MESSAGE) else Shape.ENTRY
+            shape = place.shape if place.shape in (LiteralKind.ARGUMENT, LiteralKind.MESSAGE) else LiteralKind.ENTRY
             yield from ((item, place if _role(item) else place.below(str(i), shape)) for i, item in enumerate(items))
         case ast.IfExp():
             yield from ((node.body, place), (node.test, nowhere), (node.orelse, place))
@@ -146,39 +150,39 @@ def _inside(node: ast.AST, place: Place) -> Iterator[tuple[ast.AST, Place]]:
 
 
 def _in_definition(
-    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, place: Place
-) -> Iterator[tuple[ast.AST, Place]]:
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, place: StringAddress
+) -> Iterator[tuple[ast.AST, StringAddress]]:
     is_class = isinstance(node, ast.ClassDef)
     bases = [_dotted(base) for base in node.bases] if isinstance(node, ast.ClassDef) else []
     own = place.below(node.name, None, node.name, *bases)
-    own = own._replace(role="", variable=Shape.ATTRIBUTE if is_class else Shape.LOCAL)
+    own = own._replace(role="", variable=LiteralKind.ATTRIBUTE if is_class else LiteralKind.LOCAL)
     yield from ((decorator, own) for decorator in node.decorator_list)
     if not isinstance(node, ast.ClassDef):
         given = node.args
         ordered = [*given.posonlyargs, *given.args]
         defaults = [None] * (len(ordered) - len(given.defaults)) + [*given.defaults, *given.kw_defaults]
         for parameter, default in zip([*ordered, *given.kwonlyargs], defaults, strict=True):
-            yield from [(default, own.below(parameter.arg, Shape.LOCAL, parameter.arg))] if default else []
+            yield from [(default, own.below(parameter.arg, LiteralKind.LOCAL, parameter.arg))] if default else []
     first = node.body[0]
     if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
         names = (node.name, *(f"@{_dotted(decorator)}" for decorator in node.decorator_list), *bases)
-        yield first.value, Place((*own.address, "__doc__"), names, Shape.DOCSTRING)
+        yield first.value, StringAddress((*own.address, "__doc__"), names, LiteralKind.DOCSTRING)
     yield from ((statement, own) for statement in node.body)
 
 
-def _assigned(target: ast.expr, value: ast.expr, place: Place) -> Place:
+def _assigned(target: ast.expr, value: ast.expr, place: StringAddress) -> StringAddress:
     match target:
         case ast.Name(id=name):
             call = value.value if isinstance(value, ast.Await) else value
             # What a function calls a reply says nothing of the request.
-            passed = place.variable == Shape.LOCAL and isinstance(call, ast.Call) and not _holds_text(call)
+            passed = place.variable == LiteralKind.LOCAL and isinstance(call, ast.Call) and not _holds_text(call)
             return place.below("" if passed else name, place.variable, name)
-        case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name) if place.variable == Shape.LOCAL:
-            return place._replace(address=place.address[:-1]).below(name, Shape.ATTRIBUTE, name)
+        case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name) if place.variable == LiteralKind.LOCAL:
+            return place._replace(address=place.address[:-1]).below(name, LiteralKind.ATTRIBUTE, name)
         case ast.Attribute(value=owner, attr=name):
-            return place.below(_last(owner), None).below(name, Shape.ATTRIBUTE, name)
+            return place.below(_last(owner), None).below(name, LiteralKind.ATTRIBUTE, name)
         case ast.Subscript(value=owner, slice=ast.Constant(value=key)):
-            return place.below(_last(owner), None, _last(owner)).below(str(key), Shape.ENTRY, str(key))
+            return place.below(_last(owner), None, _last(owner)).below(str(key), LiteralKind.ENTRY, str(key))
     return place.below("value", place.variable)
 
 
@@ -188,15 +192,20 @@ def _holds_text(call: ast.Call) -> bool:
     return name in (*_TEXT_METHODS, "join", "from_messages") or name[:1].isupper() or bool(_WRAPPER.fullmatch(name))
 
 
-def _in_call(call: ast.Call, place: Place) -> Iterator[tuple[ast.AST, Place]]:
+def _in_call(call: ast.Call, place: StringAddress) -> Iterator[tuple[ast.AST, StringAddress]]:
     callee, name = _dotted(call.func), _last(call.func)
     if isinstance(call.func, ast.Attribute):
         keeps = name in _TEXT_METHODS or isinstance(call.func.value, ast.Call)
         yield call.func.value, place if keeps else place._replace(shape=None)
     # A variable that holds the result names the call better than its callee does.
-    named = place.shape in (Shape.CONSTANT, Shape.ATTRIBUTE, Shape.LOCAL) and place.address[-1:] == place.names[:1]
+    named = (
+        place.shape in (LiteralKind.CONSTANT, LiteralKind.ATTRIBUTE, LiteralKind.LOCAL)
+        and place.address[-1:] == place.names[:1]
+    )
     role = _role(call)
-    called = place.below("" if role or (named and name not in _TEXT_METHODS) else name, Shape.ARGUMENT, f"{callee}()")
+    called = place.below(
+        "" if role or (named and name not in _TEXT_METHODS) else name, LiteralKind.ARGUMENT, f"{callee}()"
+    )
     for index, argument in enumerate(call.args):
         if role and index == 0:
             yield argument, called.spoken_by(role)
@@ -204,17 +213,20 @@ def _in_call(call: ast.Call, place: Place) -> Iterator[tuple[ast.AST, Place]]:
             yield argument, place.below("", place.shape, *[f"{callee}()"] * ("emplate" in callee))
         else:
             holds_more = isinstance(argument, ast.Dict | ast.List) or _role(argument)
-            yield argument, called if holds_more else called.below(str(index), Shape.ARGUMENT)
+            yield argument, called if holds_more else called.below(str(index), LiteralKind.ARGUMENT)
     for keyword in call.keywords:
         key = keyword.arg or ""
         if role and key in (*_CONTENT, "template"):
             yield keyword.value, called.spoken_by(role)
         elif not (role and key == "role"):
-            yield keyword.value, called.below(key, Shape.ARGUMENT, key)._replace(role=place.role * (key == "text"))
+            yield (
+                keyword.value,
+                called.below(key, LiteralKind.ARGUMENT, key)._replace(role=place.role * (key == "text")),
+            )
 
 
-def _in_dict(node: ast.Dict, place: Place) -> Iterator[tuple[ast.AST, Place]]:
-    role, shape = _role(node), Shape.ARGUMENT if place.shape == Shape.ARGUMENT else Shape.ENTRY
+def _in_dict(node: ast.Dict, place: StringAddress) -> Iterator[tuple[ast.AST, StringAddress]]:
+    role, shape = _role(node), LiteralKind.ARGUMENT if place.shape == LiteralKind.ARGUMENT else LiteralKind.ENTRY
     for written, value in zip(node.keys, node.values, strict=True):
         key = str(written.value) if isinstance(written, ast.Constant) else _last(written) if written else ""
         if role and key in _CONTENT:
@@ -224,7 +236,7 @@ def _in_dict(node: ast.Dict, place: Place) -> Iterator[tuple[ast.AST, Place]]:
 
 
 def _role(node: ast.AST) -> str:
-    """That of a message: a dict or a call with a role, a pair such as `("system", text)`, or `SystemMessage(...)`."""
+    """The role of a message: a dict or a call with a role, a pair like `("system", text)`, or `SystemMessage(...)`."""
     stated: ast.AST | None = None
     match node:
         case ast.Tuple(elts=[stated, text]) | ast.List(elts=[stated, text]):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from ...alignment import changes
+from ...alignment import word_changes
 from ...instruction import LITERAL_BRACE
 from ...prose import NAME
 from ..analysis.module import STRING, parse_quietly
@@ -39,15 +39,18 @@ class Slots:
 
 
 @dataclass(frozen=True)
-class Token:
+class StringToken:
     prefix: str
     quote: str
     atoms: tuple[tuple[str, str], ...]
     """The smallest parts of the body: what each shows, and its source."""
 
     @classmethod
-    def read(cls, source: str, slots: Slots) -> Token | None:
-        """None unless `source` is exactly one text token, and Python reads it as this class does."""
+    def read(cls, source: str, slots: Slots) -> StringToken | None:
+        """Parse one string token.
+
+        None if `source` is anything else, or Python would read it differently.
+        """
         match = TOKEN.fullmatch(source)
         if match is None or set(match[1].lower()) - set("rfu"):
             return None
@@ -83,7 +86,7 @@ class Token:
             writer = _Writer(prefix.lower(), quote, careful, slots, newline)
             body = self._patched(text, writer) if (prefix, quote) == (self.prefix, self.quote) else writer.encode(text)
             seen = Slots(dict(slots))
-            token = Token.read(prefix + quote + body + quote, seen)
+            token = StringToken.read(prefix + quote + body + quote, seen)
             if token and token.text == text.replace(LITERAL_BRACE, "{") and seen.fields == slots:
                 return token.source
         return None
@@ -92,7 +95,7 @@ class Token:
         shown = accumulate((len(part) for part, _ in self.atoms), initial=0)
         offsets = dict(zip(shown, accumulate((len(source) for _, source in self.atoms), initial=0), strict=True))
         body = "".join(source for _, source in self.atoms)
-        for a, b, c, d in reversed(changes(self.text, text)):
+        for a, b, c, d in reversed(word_changes(self.text, text)):
             body = body[: offsets[a]] + writer.encode(text[c:d]) + body[offsets[b] :]
         return body
 

@@ -37,7 +37,10 @@ def formatted(piece: Piece) -> Piece | None:
 
 
 def numbered(piece: Piece) -> Piece:
-    """A template of `str.format` with each `{}` shown as `{0}`, `{1}`. Only a new order is written so."""
+    """The piece with each `{}` of `str.format` shown as `{0}`, `{1}`.
+
+    The numbers are written back only if their order changes.
+    """
 
     def number(text: str) -> str:
         numbers = count()

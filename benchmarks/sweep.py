@@ -1,6 +1,6 @@
 """Try every feasible request on a harness: each must compile, pass the checker and read back.
 
-Tests call `sweep(files)`. For a folder on disk, run `python -m tests.compiler.sweep FOLDER...`.
+Tests call `sweep(files)`. For a folder on disk, run `python -m benchmarks.sweep FOLDER...`.
 """
 
 import argparse
@@ -9,10 +9,11 @@ import json
 import random
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from sgpo_compiler import (
     OPERATIONS,
@@ -51,9 +52,10 @@ def filled(graph: Graph, request: Request) -> Request:
     def prose() -> str:
         return " ".join([AWKWARD, *(f"{{{name}}}" for name in placeholders(graph.object(request.targets[0]).text))])
 
-    content = {
+    writers: dict[str, Callable[[], dict[str, Any]]] = {
         "tool-doc": lambda: {"description": prose()},
         "skill": lambda: {"body": prose()},
+        "add-skill": lambda: {"description": "It: helps", "body": AWKWARD},
         "add-tool": lambda: {"source": TOOL},
         "hook": lambda: {"source": _with_statement(graph.object(request.targets[0]).text)},
         "settings": lambda: {"value": _another_value(graph.object(request.targets[0]))},
@@ -66,15 +68,18 @@ def filled(graph: Graph, request: Request) -> Request:
         "examples": lambda: {"examples": [{"input": "Fill {this} in", "output": AWKWARD}]},
         "move-rule": lambda: {"rule": next(unit for unit in units if not placeholders(unit))},
         "add-agent": lambda: {"instruction": f"Help.\n{AWKWARD}", "description": "It: helps", "outputs": [FIELD]},
-    }.get(request.operation, dict)()
+    }
+    content = writers.get(request.operation, dict)()
     return request.model_copy(update={"content": {**request.content, **content}})
 
 
 def _with_statement(function: str) -> str:
     tree = ast.parse(function)
-    tree.body[0].body.append(ast.parse(f"swept = {AWKWARD!r}").body[0])
-    last = function.split("\n")[tree.body[0].body[0].lineno - 1]
-    inline = tree.body[0].body[0].col_offset > len(last) - len(last.lstrip())
+    definition = tree.body[0]
+    assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+    definition.body.append(ast.parse(f"swept = {AWKWARD!r}").body[0])
+    last = function.split("\n")[definition.body[0].lineno - 1]
+    inline = definition.body[0].col_offset > len(last) - len(last.lstrip())
     return ast.unparse(tree) if inline else f"{function}\n{last[: len(last) - len(last.lstrip())]}swept = {AWKWARD!r}"
 
 
@@ -101,6 +106,8 @@ def assert_reads_back(before: Graph, after: Graph, request: Request) -> None:
             assert after.agent(first).tools != before.agent(first).tools or first in _skills(before)
         case "add-tool":
             assert (after.object("tool:sweep_tool").text, after.object("tool:sweep_tool").agents) == (AWKWARD, (first,))
+        case "add-skill":
+            assert after.object(f"skill:{first}").text == content["body"]
         case "tool-doc":
             assert after.object(first).text.startswith(content["description"])
         case "skill":
