@@ -6,6 +6,7 @@ import tempfile
 
 import pytest
 
+from tests.support.coding import stand_ins
 from tests.support.model_server import ModelServer
 from tests.support.ports import REFUSING
 from tests.support.repos import Repo, shouting_files
@@ -74,3 +75,8 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
         yield server
+
+
+@pytest.fixture
+def stand_in_agent(monkeypatch, tmp_path):
+    return stand_ins(monkeypatch, tmp_path)

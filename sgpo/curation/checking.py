@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from sgpo.curation.assigning import related
 from sgpo.curation.duplicates import SIMILARITY, Alike, find_alike
-from sgpo.curation.placing import Site
+from sgpo.curation.placing import TaskFolder
 from sgpo.delivery.statistics import FEWEST_GROUPS
 from sgpo.errors import InputError
 from sgpo.ledger.records import Frozen
 from sgpo.project.project import Directory
 from sgpo.project.tasks.loading import read_task_file, too_few
-from sgpo.project.tasks.task import SPLITS, Entry, Split, Task, TaskSet
+from sgpo.project.tasks.task import SPLITS, Split, Task, TaskRow, TaskSet
 from sgpo.project.tasks.twins import plain
 from sgpo.text import counted, listed
 
@@ -57,19 +57,19 @@ def check_tasks(
     file: Directory | None = None, directory: Directory = ".", *, similarity: float = SIMILARITY, strict: bool = False
 ) -> TaskCheck:
     """Check a task file, by default `tasks.file`. Near duplicates in different splits fail it only if `strict`."""
-    site = Site.at(directory)
+    site = TaskFolder.at(directory)
     path, data = site.read_tasks(file)
     read = read_task_file(data, site.name(path), site.tasks_config(path))
     return examine(read.entries, alike_among(read.entries, similarity), read.tasks, strict=strict)
 
 
-def alike_among(entries: Sequence[Entry], similarity: float = SIMILARITY) -> Alike:
+def alike_among(entries: Sequence[TaskRow], similarity: float = SIMILARITY) -> Alike:
     if not 0.5 <= similarity <= 1:
         raise InputError(f"A similarity of {similarity:g} is not allowed. Give one from 0.5 to 1.")
     return find_alike([entry.question for entry in entries], similarity)
 
 
-def examine(entries: Sequence[Entry], alike: Alike, read: TaskSet, *, strict: bool = False) -> TaskCheck:
+def examine(entries: Sequence[TaskRow], alike: Alike, read: TaskSet, *, strict: bool = False) -> TaskCheck:
     """`read` has the file's name, and what was said about reading it."""
     name, tasks = read.file, [entry.task for entry in entries]
     duplicates = [_overlap("exact", members, entries) for members in alike.exact]
@@ -102,7 +102,7 @@ def examine(entries: Sequence[Entry], alike: Alike, read: TaskSet, *, strict: bo
     )
 
 
-def _overlap(kind: str, members: Sequence[int], entries: Sequence[Entry]) -> Overlap:
+def _overlap(kind: str, members: Sequence[int], entries: Sequence[TaskRow]) -> Overlap:
     tasks = [entries[index].task for index in members]
     answers = {plain(task.expected) for task in tasks if task.expected is not None} if kind == "exact" else ()
     return Overlap.model_validate(

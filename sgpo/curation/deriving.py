@@ -20,8 +20,8 @@ from sgpo.curation.drafts import Draft, draft_tasks
 from sgpo.curation.labelling import Labeller
 from sgpo.curation.logs.conversations import Logged, read_conversations
 from sgpo.curation.logs.files import Skipped, log_files, read_log
-from sgpo.curation.placing import Site, write_whole
-from sgpo.curation.rewriting import json_lines, spliced
+from sgpo.curation.placing import TaskFolder, appended, needed_tasks_table, task_destination, write_whole
+from sgpo.curation.rewriting import json_lines
 from sgpo.digests import digest
 from sgpo.errors import InputError
 from sgpo.ledger.progress import Progress
@@ -34,12 +34,11 @@ from sgpo.project.config.schema import ModelConfig
 from sgpo.project.project import Directory, Project, read_file
 from sgpo.project.secrets import Secrets
 from sgpo.project.tasks.loading import read_task_file
-from sgpo.project.tasks.task import Entry, Split, TaskSet
+from sgpo.project.tasks.task import Split, TaskRow, TaskSet
 from sgpo.project.tasks.twins import plain
-from sgpo.text import counted, decode
+from sgpo.text import counted
 from sgpo_archive import Snapshot
 
-_LINES = (".jsonl", ".ndjson")
 _READABLE = (
     "Give JSON: chat messages, OpenTelemetry or OpenInference spans, a Langfuse export or a coding agent's session."
 )
@@ -87,7 +86,7 @@ def derive_tasks(
     """Write tasks and a rubric for the judge from files or folders of logged conversations."""
     if min(max_turns, 1 if limit is None else limit) < 1 or max_characters < 100:
         raise InputError("--limit and --max-turns must be at least 1, and --max-characters at least 100.")
-    site, progress = Site.at(directory), progress or Progress()
+    site, progress = TaskFolder.at(directory), progress or Progress()
     logs = log_files(site.folder / path for path in ([traces] if isinstance(traces, str | os.PathLike) else traces))
     file, rubric_file = _destinations(site, output, rubric, logs, append=append, force=force)
     name, config = site.name(file), _model_config(site, model, base_url) if use_model else None
@@ -117,7 +116,7 @@ def derive_tasks(
             criteria = labeller.criteria([d for d in drafts if splits[d.id] == "optimization"]) if labeller else []
             contents[rubric_file] = (render("derived_rubric", criteria=criteria) + "\n").encode()
     if drafts:
-        contents = {file: _appended(before, name, _lines(drafts, splits))} | contents
+        contents = {file: appended(before, name, _lines(drafts, splits))} | contents
     if not force and (read_file(file) or b"") != before:
         raise InputError(f"{name} was changed meanwhile, so nothing was written. Run the same command again.")
     for path, data in contents.items():
@@ -142,15 +141,15 @@ def derive_tasks(
 
 
 def _destinations(
-    site: Site, output: Directory | None, rubric: Directory | None, logs: Sequence[Path], *, append: bool, force: bool
+    site: TaskFolder,
+    output: Directory | None,
+    rubric: Directory | None,
+    logs: Sequence[Path],
+    *,
+    append: bool,
+    force: bool,
 ) -> tuple[Path, Path]:
-    file = site.folder / output if output else site.configured or site.folder / "evals/tasks.jsonl"
-    if not output and site.configured and (file.suffix not in _LINES or file.exists()):
-        # A later derivation replaces an earlier one if forced to, and never the tasks that a person wrote.
-        earlier = b'"id": "trace-' in (read_file(file) or b"")[:20]
-        file = file if earlier else file.with_name("derived.jsonl")
-    if file.suffix.lower() not in _LINES:
-        raise InputError(f"{site.name(file)}: tasks are written as JSON Lines. Name a file that ends in .jsonl.")
+    file = task_destination(site, output, "trace-")
     rubric_file = site.folder / rubric if rubric else file.with_suffix(".rubric.md")
     if rubric_file.suffix not in (".md", ".txt", ".rst"):
         raise InputError(f"{site.name(rubric_file)}: the rubric is Markdown. Name a file that ends in .md.")
@@ -165,7 +164,7 @@ def _destinations(
     return file, rubric_file
 
 
-def _read(site: Site, logs: Sequence[Path], progress: Progress, *, strict: bool) -> Logged:
+def _read(site: TaskFolder, logs: Sequence[Path], progress: Progress, *, strict: bool) -> Logged:
     progress.working("reading the traces")
     names = [site.name(path) for path in logs]
     logged = read_conversations((name, read_log(path, name)) for path, name in zip(logs, names, strict=True))
@@ -183,7 +182,7 @@ def _read(site: Site, logs: Sequence[Path], progress: Progress, *, strict: bool)
     return logged
 
 
-def _model_config(site: Site, name: str | None, base_url: str | None) -> ModelConfig | None:
+def _model_config(site: TaskFolder, name: str | None, base_url: str | None) -> ModelConfig | None:
     configured = site.source.config.model if site.source else None
     given = {key: value for key, value in {"name": name, "base_url": base_url}.items() if value is not None}
     if not given:
@@ -198,7 +197,7 @@ def _model_config(site: Site, name: str | None, base_url: str | None) -> ModelCo
 
 @contextmanager
 def _labelling(
-    site: Site, config: ModelConfig | None, seed: int, progress: Progress
+    site: TaskFolder, config: ModelConfig | None, seed: int, progress: Progress
 ) -> Iterator[tuple[Labeller | None, Meter]]:
     source = site.source or ConfigFile("sgpo.toml", Config())
     meter = Meter(Limits(max_tokens=source.config.search.max_tokens, max_cost=source.config.search.max_cost))
@@ -222,7 +221,7 @@ def _labelling(
             cancelled.set()
 
 
-def _splits(old: Sequence[Entry], drafts: Sequence[Draft], name: str, seed: int) -> dict[str, Split]:
+def _splits(old: Sequence[TaskRow], drafts: Sequence[Draft], name: str, seed: int) -> dict[str, Split]:
     entries = [*old, *read_task_file(_lines(drafts, {}).encode(), name).entries]
     fixed = {entry.task.id: entry.task.split for entry in old}
     return assign([entry.task for entry in entries], alike_among(entries), fixed, seed)
@@ -232,20 +231,11 @@ def _lines(drafts: Sequence[Draft], splits: dict[str, Split]) -> str:
     return json_lines({"id": draft.id, "split": splits.get(draft.id)} | draft.row() for draft in drafts)
 
 
-def _appended(before: bytes, name: str, lines: str) -> bytes:
-    text = decode(before, name)
-    if text.lstrip().startswith("["):
-        raise InputError(f"{name} is a JSON array, and lines cannot be added to it. Name another file with --output.")
-    return spliced(before, name, [(len(text), len(text), lines if text[-1:] in ("", "\n") else "\n" + lines)])
-
-
-def _needed_config(site: Site, file: Path, rubric: Path, model: ModelConfig | None) -> str:
+def _needed_config(site: TaskFolder, file: Path, rubric: Path, model: ModelConfig | None) -> str:
     config = site.source.config if site.source else Config()
-    folder = site.workspace.repository.root / site.source.folder if site.workspace and site.source else site.folder
-    tasks_path, rubric_path = (json.dumps(os.path.relpath(path, folder), ensure_ascii=False) for path in (file, rubric))
-    tables = [] if site.configured == file else [f"[tasks]\nfile = {tasks_path}"]
+    tables = needed_tasks_table(site, file)
     if config.score.kind != "judge" or config.score.rubric is None:
-        tables.append(f'[score]\nkind = "judge"\nrubric = {rubric_path}')
+        tables.append(f'[score]\nkind = "judge"\nrubric = {site.in_config(rubric)}')
     if config.model is None:
         tables.append(f"[model]\nname = {json.dumps(model.name if model else '...')}")
     return "\n\n".join(tables)

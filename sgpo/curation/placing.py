@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+import json
 import os
+import posixpath
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgpo.curation.rewriting import spliced
 from sgpo.errors import InputError
 from sgpo.project.config import ConfigFile
 from sgpo.project.config.tasks import TasksConfig
 from sgpo.project.project import Directory, Workspace, read_file
+from sgpo.project.tasks.folders import FolderReader
+from sgpo.project.tasks.harbor import harbor_document
+from sgpo.project.tasks.rows import Document
+from sgpo.text import decode
 from sgpo_archive import RepositoryError
+
+_LINES = (".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
-class Site:
+class TaskFolder:
     folder: Path
     workspace: Workspace | None
     source: ConfigFile | None
 
     @classmethod
-    def at(cls, directory: Directory) -> Site:
+    def at(cls, directory: Directory) -> TaskFolder:
         workspace = None
         with suppress(RepositoryError):
             workspace = Workspace.at(directory)
@@ -45,14 +54,48 @@ class Site:
         inside = path.is_relative_to(self.workspace.repository.root if self.workspace else self.folder)
         return os.path.relpath(path, self.folder) if inside else str(path)
 
-    def read_tasks(self, file: Directory | None) -> tuple[Path, bytes]:
+    def in_config(self, path: Path) -> str:
+        """As a value in sgpo.toml."""
+        return json.dumps(os.path.relpath(path, self._home), ensure_ascii=False)
+
+    @property
+    def _home(self) -> Path:
+        return self.workspace.repository.root / self.source.folder if self.workspace and self.source else self.folder
+
+    def read_tasks(self, file: Directory | None) -> tuple[Path, bytes | Document]:
+        """A file's bytes, or the rows of a folder of Harbor tasks."""
         path = self.configured if file is None else self.folder / file
         if path is None:
             raise InputError("Name the task file, or set tasks.file in the sgpo.toml of a git repository.")
+        if (folder := FolderReader(path).read(".")) is not None:
+            return path, harbor_document(folder, self.name(path), posixpath.relpath(path, self._home))
         data = read_file(path)
         if data is None:
             raise InputError(f"{self.name(path)}: there is no such file. Correct the path.")
         return path, data
+
+
+def task_destination(site: TaskFolder, output: Directory | None, prefix: str) -> Path:
+    """The file for derived tasks, whose ids start with `prefix`."""
+    file = site.folder / output if output else site.configured or site.folder / "evals/tasks.jsonl"
+    if not output and site.configured and (file.suffix not in _LINES or file.exists()):
+        # A later derivation replaces an earlier one if forced to, and never the tasks that a person wrote.
+        earlier = f'"id": "{prefix}'.encode() in (read_file(file) or b"")[:20]
+        file = file if earlier else file.with_name("derived.jsonl")
+    if file.suffix.lower() not in _LINES:
+        raise InputError(f"{site.name(file)}: tasks are written as JSON Lines. Name a file that ends in .jsonl.")
+    return file
+
+
+def appended(before: bytes, name: str, lines: str) -> bytes:
+    text = decode(before, name)
+    if text.lstrip().startswith("["):
+        raise InputError(f"{name} is a JSON array, and lines cannot be added to it. Name another file with --output.")
+    return spliced(before, name, [(len(text), len(text), lines if text[-1:] in ("", "\n") else "\n" + lines)])
+
+
+def needed_tasks_table(site: TaskFolder, file: Path) -> list[str]:
+    return [] if site.configured == file else [f"[tasks]\nfile = {site.in_config(file)}"]
 
 
 def write_whole(path: Path, data: bytes) -> None:

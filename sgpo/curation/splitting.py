@@ -10,7 +10,7 @@ from typing import Any
 from sgpo.curation.assigning import assign
 from sgpo.curation.checking import TaskCheck, alike_among, examine
 from sgpo.curation.duplicates import SIMILARITY
-from sgpo.curation.placing import Site, write_whole
+from sgpo.curation.placing import TaskFolder, write_whole
 from sgpo.curation.rewriting import json_lines, with_splits
 from sgpo.errors import InputError
 from sgpo.ledger.journal import workspace_journal
@@ -19,7 +19,7 @@ from sgpo.project.project import Directory
 from sgpo.project.tasks.formats import WORKBOOKS
 from sgpo.project.tasks.grouping import moved_twins
 from sgpo.project.tasks.loading import TaskFile, input_names, read_task_file
-from sgpo.project.tasks.task import KEYS, Entry, Split, Task
+from sgpo.project.tasks.task import KEYS, Split, Task, TaskRow
 from sgpo.text import counted
 
 
@@ -47,7 +47,7 @@ def split_tasks(
 
     With `output`, the file stays as it is, and the tasks are written to a new one in sgpo's own form.
     """
-    site = Site.at(directory)
+    site = TaskFolder.at(directory)
     path, data = site.read_tasks(file)
     name = site.name(path)
     config = site.tasks_config(path)
@@ -69,7 +69,7 @@ def split_tasks(
     content = None
     if output:
         content = json_lines(_row(entry.task) for entry in after).encode()
-    elif any(changes) and target:
+    elif any(changes) and target and isinstance(data, bytes):
         content = with_splits(data, name, changes, read.split_key, input_names(config))
     if content and target and not dry_run:
         write_whole(target, content)
@@ -85,7 +85,7 @@ def split_tasks(
     )
 
 
-def _target(site: Site, path: Path, read: TaskFile, output: Directory | None, *, dry_run: bool) -> Path | None:
+def _target(site: TaskFolder, path: Path, read: TaskFile, output: Directory | None, *, dry_run: bool) -> Path | None:
     """The file to write. None in a dry run on one that cannot take splits."""
     if output:
         target = site.folder / output
@@ -94,6 +94,8 @@ def _target(site: Site, path: Path, read: TaskFile, output: Directory | None, *,
         return target
     if path.suffix.lower() in WORKBOOKS:
         reason = "a workbook can lose formulas and charts when it is rewritten"
+    elif path.is_dir():
+        reason = "a folder of Harbor tasks is not rewritten"
     elif read.shape and not read.shape.takes_splits:
         reason = f"a `split` has no place in {read.shape.name}"
     else:
@@ -112,12 +114,12 @@ def _row(task: Task) -> dict[str, Any]:
     return {key: own[key] for key in KEYS if key in own} | own
 
 
-def _replayed(site: Site, path: Path) -> set[str]:
+def _replayed(site: TaskFolder, path: Path) -> set[str]:
     if site.workspace is None or site.configured is None or site.configured.resolve() != path.resolve():
         return set()
     return {row.task for replay in workspace_journal(site.workspace).all(Replayed) for row in replay.rollouts}
 
 
-def _settled(entries: Sequence[Entry], replayed: set[str]) -> dict[str, Split]:
+def _settled(entries: Sequence[TaskRow], replayed: set[str]) -> dict[str, Split]:
     """A task that was replayed where its hash put it stays there: a proposer may have seen it."""
     return {entry.task.id: entry.task.split for entry in entries if entry.written or entry.task.id in replayed}

@@ -90,6 +90,21 @@ class Journal:
     def candidates_of(self, run: int) -> list[Candidate]:
         return [candidate for candidate in self.all(Candidate) if candidate.run == run]
 
+    def start_of(self, run: int) -> Standing | None:
+        """The standing with which a run began."""
+        return next((started.standing for started in self.all(RunStarted) if started.run == run), None)
+
+    def rounds_like(self, standing: Standing) -> list[int]:
+        """The numbers of the rounds, of any run, that had this goal and measured under these conditions."""
+        played = self.all(RoundPlayed)
+        return [
+            p.round for p in played if (p.standing.goal, p.standing.conditions) == (standing.goal, standing.conditions)
+        ]
+
+    def model_swap(self, edits: Iterable[str]) -> Candidate | None:
+        """The one of these edits that changes the model."""
+        return next((self.candidates[id] for id in edits if self.candidates[id].swaps_model), None)
+
     def open_pulls(self) -> list[Pull]:
         return [pull for pull in self.pulls.values() if pull.state == "open"]
 
@@ -212,6 +227,8 @@ class Journal:
         self._outdated_gates = 0
         self.spends: dict[int, Spend] = {}
         self.standing: Standing | None = None
+        self.standings: dict[tuple[str, ...], Standing] = {}
+        """The latest for each goal."""
         self.milestone: RunStarted | RoundPlayed | RunEnded | None = None
         self._records: defaultdict[type[Record], list[Any]] = defaultdict(list)
         self._read_from = self._fetched_ahead()
@@ -245,9 +262,10 @@ class Journal:
             case Delivered():
                 self.allowed -= set(record.edits)
             case Settled():
-                self.standing = record.standing
+                self.standing = self.standings[record.standing.goal] = record.standing
             case RunStarted() | RoundPlayed() | RunEnded():
-                self.milestone, self.standing = record, record.standing
+                self.milestone = record
+                self.standing = self.standings[record.standing.goal] = record.standing
                 self.spends[record.run] = record.spend
                 if isinstance(record, RunStarted) and record.drifted:
                     self._outdated_gates = len(self.all(Gated))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sgpo.budget import Spend
-from sgpo.ledger.records import Candidate
+from sgpo.ledger.records import Candidate, MeanUsage
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class RoundStatus:
     level: int
     parent: str
     candidates: tuple[Candidate, ...]
+    unit: str = ""
+    """The part of the usage that the search lowers, if it does."""
+    base_usage: MeanUsage = field(default_factory=MeanUsage)
+    usage: MeanUsage = field(default_factory=MeanUsage)
 
 
 class Progress:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from sgpo.budget import Spend
+from sgpo.project.config.schema import Aim
 from sgpo_archive import Elite, Elites, Snapshot
 from sgpo_compiler import Coordinate, Passage, Request, Violation
 
-Stage = Literal["write", "verify", "compile", "check", "load", "reference", "safety", "invocation"]
+Stage = Literal["write", "verify", "compile", "check", "load", "reference", "safety", "invocation", "requirements"]
 StageVerdict = Literal["pass", "fail", "unknown"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Requirement = Literal["gain", "no-regression", "admission"]
@@ -23,6 +25,8 @@ PlannerName = Literal["heuristic", "model", "agent", "fallback"]
 FindingKind = Literal[
     "requirement", "conflict", "order", "contract", "input", "route", "harmful-route", "missing-step", "harmful-step"
 ]
+MODEL_SWAP = "model"
+"""The operation of the edit with which a migration begins. No proposer can request it."""
 
 
 def _now() -> str:
@@ -33,6 +37,34 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class MeanUsage(Frozen):
+    """What a rollout uses on average, scoring aside. None where that is unknown."""
+
+    tokens: float | None = None
+    cost: float | None = None
+    seconds: float | None = None
+
+    @classmethod
+    def of(cls, rows: Collection[RolloutRow]) -> MeanUsage:
+        known = {unit: [n for row in rows if (n := getattr(row, unit)) is not None] for unit in cls.model_fields}
+        return cls(**{unit: float(f"{fmean(amounts):.6g}") for unit, amounts in known.items() if amounts})
+
+    def over(self, other: MeanUsage) -> MeanUsage:
+        """Each part as a multiple of the other's."""
+        pairs = ((unit, own, getattr(other, unit)) for unit, own in self)
+        return MeanUsage(**{unit: own / theirs for unit, own, theirs in pairs if own is not None and theirs})
+
+
+class Migration(Frozen):
+    """A move of the harness from one model to another."""
+
+    old: str
+    new: str
+    score: float | None = None
+    usage: MeanUsage = MeanUsage()
+    """Both of the harness as it is, on the new model."""
+
+
 class Version(Frozen):
     """A snapshot of the harness, with how it came about."""
 
@@ -41,6 +73,7 @@ class Version(Frozen):
     edits: tuple[str, ...] = ()
     """The candidates whose edits lie between main and it, oldest first."""
     score: float | None = None
+    usage: MeanUsage = MeanUsage()
 
     @classmethod
     def of(cls, elite: Elite) -> Version:
@@ -65,6 +98,25 @@ class Standing(Frozen):
     """Whether main gave the same outputs on other seeds, under these conditions. None until that is tried."""
     era: str = ""
     """Names the time since main last scored otherwise than recorded. Rollouts from before it are not reused."""
+    objective: Aim = "score"
+    migration: Migration | None = None
+
+    @property
+    def goal(self) -> tuple[str, ...]:
+        """Each objective and each migration has an incumbent of its own."""
+        return (self.migration.old, self.migration.new) if self.migration else (self.objective,)
+
+    @property
+    def command(self) -> str:
+        """The one that searches for this goal."""
+        if self.migration:
+            return f"sgpo migrate {self.migration.old} {self.migration.new}"
+        return "sgpo run" if self.objective == "score" else f"sgpo run --objective {self.objective}"
+
+    @property
+    def subject(self) -> str:
+        """What the pull request of its incumbent is known by."""
+        return "incumbent" if self.goal == ("score",) else f"incumbent for {' to '.join(self.goal)}"
 
 
 class Finding(Frozen):
@@ -83,6 +135,8 @@ class Finding(Frozen):
     """Where the fault seems to lie. Empty if nothing says."""
     objects: tuple[str, ...] = ()
     """The tools, skills, memories, hooks and settings at fault."""
+    blames_tasks: bool = False
+    """What its tasks expect looks wrong, and not what the harness does."""
 
 
 class Diagnosis(Frozen):
@@ -106,6 +160,9 @@ class RolloutRow:
     checks: dict[str, bool] = field(default_factory=dict)
     prompt_hash: str | None = None
     family: str | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
 
 
 class FamilyResult(Frozen):
@@ -141,12 +198,22 @@ class GateResult(Frozen):
     families: tuple[FamilyResult, ...] = ()
     fixed: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
+    failing: tuple[str, ...] = ()
+    """The tasks that the head does not pass on every repeat."""
     protected_changes: tuple[str, ...] = ()
     rollouts: int = 0
     tokens: int = 0
     cost: float = 0
     uses: int = 0
     """How many different changes these tasks have judged, this one included."""
+    objective: Aim = "score"
+    """What had to gain."""
+    saving: float | None = None
+    """Under another objective than the score, the share of it that the head saves."""
+    base_usage: MeanUsage = MeanUsage()
+    head_usage: MeanUsage = MeanUsage()
+    migration: Migration | None = None
+    """With the unrepaired harness's figures on the same tasks."""
 
 
 class Trim(Frozen):
@@ -157,6 +224,8 @@ class Trim(Frozen):
     """Main's passages that the edits removed, and that stay."""
     replaced: tuple[Passage, ...] = ()
     """Those of them that stay in place of their rewording. The others stay beside it."""
+    shares: dict[str, float] = {}
+    """For each edit that was tested and stays, how much lower the validation score was without it."""
 
     def more(
         self, *, idle: Iterable[str] = (), restored: Iterable[Passage] = (), replaced: Iterable[Passage] = ()
@@ -219,7 +288,7 @@ class Life(Frozen):
     asleep: int = 0
 
 
-class Entry(Frozen):
+class RatedCriterion(Frozen):
     """A criterion after a round."""
 
     id: str
@@ -262,6 +331,8 @@ class Replayed(Record):
     commit: str
     split: str
     rollouts: tuple[RolloutRow, ...]
+    prices: str = ""
+    """Names the [prices] that the costs were reckoned with."""
 
 
 class Candidate(Record):
@@ -276,6 +347,8 @@ class Candidate(Record):
     content: dict[str, Any] = {}
     content_digest: str
     summary: str
+    title: str = ""
+    """What behaves differently with it."""
     reason: str = ""
     criteria: tuple[str, ...] = ()
     """The ids of the criteria whose weakness it answers."""
@@ -295,6 +368,14 @@ class Candidate(Record):
     score: float | None = None
     gain: float | None = None
     """Over the incumbent of its round, on the same validation tasks and seeds."""
+    usage: MeanUsage = MeanUsage()
+    """On the validation tasks, if it met them all."""
+    saving: float | None = None
+    """Under another objective than the score, the share of it that it saves over the incumbent."""
+    unadmitted: str = ""
+    """Under such an objective, why it could not be admitted though it met every validation task."""
+    beaten_by: str = ""
+    """Under such an objective, the candidate that saved more, if nothing else stood in its way."""
     raced_out: str = ""
     """Why racing stopped it early. It is then rejected, and has neither score nor gain."""
     estimate: float | None = None
@@ -324,7 +405,16 @@ class Candidate(Record):
     def version(self) -> Version:
         """As a parent of other edits."""
         score = self.estimate if self.score is None else self.score
-        return Version(commit=self.snapshot.commit, tree=self.snapshot.tree, edits=self.edits, score=score)
+        snapshot = self.snapshot
+        return Version(commit=snapshot.commit, tree=snapshot.tree, edits=self.edits, score=score, usage=self.usage)
+
+    @property
+    def headline(self) -> str:
+        return self.title or self.summary
+
+    @property
+    def swaps_model(self) -> bool:
+        return self.operation == MODEL_SWAP
 
     @property
     def improvement(self) -> float:
@@ -372,7 +462,7 @@ class Reviewed(Record):
     """Names the failed traces from which criteria were asked for, so that none is analyzed twice."""
     born: tuple[Criterion, ...] = ()
     refused: tuple[Refusal, ...] = ()
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[RatedCriterion, ...] = ()
     """The criteria that live, and those that this round retired."""
     frontier: tuple[str, ...] = ()
     covered: float | None = None
@@ -456,7 +546,7 @@ class Pull(Record):
     kind: Literal["pull"] = "pull"
     branch: str
     subject: str
-    """`incumbent`, a candidate's id or a commit, or `revert`."""
+    """That of a standing, a candidate's id or a commit, or `revert`."""
     state: Literal["open", "merged", "closed", "withdrawn"]
     number: int | None = None
     """None from the push until the forge has answered."""

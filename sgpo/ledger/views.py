@@ -11,10 +11,10 @@ from sgpo.ledger.records import (
     Allowed,
     Candidate,
     Delivered,
-    Diagnosis,
     Frozen,
     Gated,
     GateResult,
+    MeanUsage,
     Pull,
     RoundPlayed,
     RunEnded,
@@ -22,7 +22,6 @@ from sgpo.ledger.records import (
     Version,
     Vetoed,
 )
-from sgpo.ledger.weaknesses import Weakness, Weaknesses, coordinates
 from sgpo.project.project import Directory, Workspace
 from sgpo_archive import refs
 from sgpo_compiler import categories, suggest
@@ -31,6 +30,8 @@ from sgpo_compiler import categories, suggest
 class Edit(Frozen):
     id: str
     summary: str
+    title: str
+    """What behaves differently with it."""
 
 
 class Status(Frozen):
@@ -44,6 +45,11 @@ class Status(Frozen):
     base_score: float | None = None
     incumbent: str | None = None
     score: float | None = None
+    objective: str = "score"
+    command: str = "sgpo run"
+    """The one that goes on with the last search."""
+    base_usage: MeanUsage = MeanUsage()
+    usage: MeanUsage = MeanUsage()
     pending: tuple[Edit, ...] = ()
     """The incumbent's edits that have not been delivered."""
     candidates: int = 0
@@ -74,14 +80,6 @@ class Log(Frozen):
     vetoes: tuple[Vetoed, ...]
     allowed: tuple[Allowed, ...] = ()
     """The vetoes that were lifted."""
-
-
-class Shown(Candidate):
-    diff: str
-    diagnosis: Diagnosis | None
-    delivered_in: str | None
-    veto: str | None
-    weaknesses: tuple[Weakness, ...] = ()
 
 
 class EliteView(Frozen):
@@ -116,6 +114,10 @@ def status_of(workspace: Workspace, journal: Journal) -> Status:
             "base_score": standing.base.score,
             "incumbent": standing.incumbent.commit,
             "score": standing.incumbent.score,
+            "objective": standing.objective,
+            "command": standing.command,
+            "base_usage": standing.base.usage,
+            "usage": standing.incumbent.usage,
             "pending": edits_named(journal, [id for id in standing.incumbent.edits if id not in delivered]),
             "elites": len(standing.elites.slots),
             "stale_elites": sum(elite.score is None for elite in standing.elites.slots.values()),
@@ -156,22 +158,6 @@ def log(directory: Directory = ".") -> Log:
     )
 
 
-def show(id: str, directory: Directory = ".") -> Shown:
-    """One candidate with its diff, named by its id, its commit or its branch."""
-    journal = workspace_journal(Workspace.at(directory))
-    candidate = find_candidate(journal, id)
-    name = candidate.id
-    diff = journal.repository.diff(candidate.parent.tree, candidate.tree) if candidate.tree else b""
-    return Shown(
-        **(dict(candidate) | {"coordinates": coordinates(candidate)}),
-        weaknesses=Weaknesses(journal).of(candidate),
-        diff=diff.decode(errors="replace"),
-        diagnosis=next((r.diagnosis for r in journal.all(RoundPlayed) if r.round == candidate.round), None),
-        veto=journal.vetoes.get(name),
-        delivered_in=next((d.commit for d in reversed(journal.deliveries) if name in d.edits), None),
-    )
-
-
 def elites(directory: Directory = ".") -> EliteList:
     """The best valid snapshot of each category."""
     journal = workspace_journal(Workspace.at(directory))
@@ -192,7 +178,15 @@ def elites(directory: Directory = ".") -> EliteList:
 
 
 def edits_named(journal: Journal, ids: Iterable[str]) -> tuple[Edit, ...]:
-    return tuple(Edit(id=id, summary=journal.candidates[id].summary) for id in ids)
+    edits = (journal.candidates[id] for id in ids)
+    return tuple(Edit(id=edit.id, summary=edit.summary, title=edit.headline) for edit in edits)
+
+
+def incumbent_before(journal: Journal, candidate: Candidate) -> Version:
+    """The incumbent when a candidate's round began. For the edit that begins a migration, that is main."""
+    standings = [start] if (start := journal.start_of(candidate.run)) else []
+    standings += [played.standing for played in journal.rounds_of(candidate.run) if played.round < candidate.round]
+    return standings[-1].incumbent if standings and not candidate.swaps_model else candidate.parent
 
 
 def find_candidate(journal: Journal, name: str) -> Candidate:

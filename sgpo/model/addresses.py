@@ -9,7 +9,11 @@ _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
 def client_options(base_url: str | None, key: str, model: str) -> dict[str, Any]:
-    """The library appends its path to the whole URL, so a query goes apart. Azure has its own header and path."""
+    """The OpenAI client's options for a base URL.
+
+    A query is passed separately, since the client appends its path to the whole URL. Azure needs
+    its own header and path.
+    """
     if base_url is None:
         return {}
     url = urlsplit(base_url)

@@ -1,4 +1,4 @@
-"""A line to the model: within the budget, patient with outages, and never paying twice."""
+"""Asking a model for a typed reply: within the budget, through the cache, and retrying outages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sgpo.cache import Cache
 from sgpo.digests import derive_seed, digest
 from sgpo.model.client import ModelClient, PromptTooLong
 from sgpo.model.replies import Shape, UnusableReply, read_reply, strict_schema, token_counts
-from sgpo.model.retries import patiently
+from sgpo.model.retries import retry_outages
 from sgpo.project.project import Project
 from sgpo.project.secrets import with_strings
 
@@ -44,7 +44,11 @@ class Asker:
     def ask(
         self, prompt: Callable[[int], str], shape: type[Shape], seed: object, temperature: float | None = None
     ) -> Shape:
-        """`prompt` writes the question to fit a number of characters. Raises UnusableReply after a second bad reply."""
+        """Ask one question and return the validated reply.
+
+        `prompt` writes the question to fit a number of characters. Raises UnusableReply after a
+        second bad reply.
+        """
         attempt = 0
         while True:
             if self._room < self._least:
@@ -53,7 +57,7 @@ class Asker:
             question = prompt(room)
             try:
                 # At temperature 0 a second attempt would only repeat the first.
-                return self._once(question, shape, derive_seed(seed, attempt), None if attempt else temperature)
+                return self._ask_once(question, shape, derive_seed(seed, attempt), None if attempt else temperature)
             except PromptTooLong:
                 if room <= _SMALLEST_PROMPT:
                     raise
@@ -65,7 +69,10 @@ class Asker:
                     raise
 
     def _affordable_room(self) -> int:
-        """Under a limit on tokens or cost, a prompt takes at most a part of what is left."""
+        """The characters that a prompt may have.
+
+        Under a limit on tokens or cost, a prompt takes at most a part of what is left.
+        """
         room = self._room
         while room > self._least:
             try:
@@ -77,7 +84,7 @@ class Asker:
         return room
 
     def affords(self, questions: int) -> bool:
-        """Whether so many fit the budget at their dearest, and may therefore be asked side by side."""
+        """Whether this many questions fit the budget at their most expensive, and may be asked in parallel."""
         most = self._client.most_usage(_WIDEST_CHARACTER * self._room, self._client.room())
         count = questions * _ATTEMPTS
         try:
@@ -86,19 +93,23 @@ class Asker:
             return False
         return True
 
-    def _once(self, prompt: str, shape: type[Shape], seed: int, temperature: float | None) -> Shape:
+    def _ask_once(self, prompt: str, shape: type[Shape], seed: int, temperature: float | None) -> Shape:
         config, schema = self._client.config, strict_schema(shape)
         prompt, hidden = self._project.secrets.numbered(prompt)
         heat = config.temperature if temperature is None else temperature
-        completion = self._paid(prompt, schema, seed, lambda: self._client.complete(prompt, schema, seed, heat))
+        completion = self._cached_completion(
+            prompt, schema, seed, lambda: self._client.complete(prompt, schema, seed, heat)
+        )
         self._client.learn_from(completion)
         if self._client.may_be_truncated(prompt, completion):
-            probe = self._paid(prompt, schema, "probe", lambda: self._client.probe(prompt, schema))
+            probe = self._cached_completion(prompt, schema, "probe", lambda: self._client.probe(prompt, schema))
             self._client.require_whole(completion, probe)
         reply = read_reply(completion, shape, prompt)
-        return _restored(reply, hidden) if hidden else reply
+        return _with_secrets_restored(reply, hidden) if hidden else reply
 
-    def _paid(self, prompt: str, schema: object, seed: object, call: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    def _cached_completion(
+        self, prompt: str, schema: object, seed: object, call: Callable[[], dict[str, Any]]
+    ) -> dict[str, Any]:
         """A completion from the cache or from `call`, charged once."""
         config = self._client.config
         key = digest("completion", config.model_dump(), prompt, schema, seed)
@@ -109,7 +120,7 @@ class Asker:
         if unpaid:
             self._meter.approve_usage(self._client.most_usage(prompt + str(schema)))
         if cached is None:
-            completion = patiently(call, self._project.config.replay, self._client.check, config.retries)
+            completion = retry_outages(call, self._project.config.replay, self._client.check, config.retries)
             self._cache.put(key, completion, self._meter.payer)
         else:
             completion = cached.value
@@ -118,8 +129,8 @@ class Asker:
         return completion
 
 
-def _restored(reply: Shape, hidden: Mapping[str, str]) -> Shape:
-    """Put back what the prompt hid, so that a rewrite of an instruction with a key in it does not lose that key."""
+def _with_secrets_restored(reply: Shape, hidden: Mapping[str, str]) -> Shape:
+    """Put the secrets that the prompt hid back into the reply, so that a rewritten instruction keeps them."""
 
     def restore(text: str) -> str:
         return re.sub(r"\[secret \d+]", lambda label: hidden.get(label[0], label[0]), text)

@@ -12,7 +12,10 @@ _ABOUT_ROOM = ("max_tokens", "max_completion_tokens", "output tokens", "maxoutpu
 
 @dataclass(frozen=True)
 class Capabilities:
-    """`max_tokens` goes first because some servers ignore its successor in silence."""
+    """The request options that an endpoint is known to accept.
+
+    `max_tokens` is tried first, because some servers silently ignore `max_completion_tokens`.
+    """
 
     format: str = FORMATS[0]
     limit: str = "max_tokens"
@@ -20,8 +23,11 @@ class Capabilities:
     thinks: bool = False
     most_room: int = MOST_ROOM
 
-    def after(self, status: int, message: str, room: int) -> Capabilities | None:
-        """What to try after a refusal. llama.cpp answers a format that it does not know with status 500."""
+    def after_refusal(self, status: int, message: str, room: int) -> Capabilities | None:
+        """The options to try after a refusal, or None if none are left.
+
+        llama.cpp answers a format that it does not know with status 500.
+        """
         if self.limit == "max_tokens" and "max_completion_tokens" in message:
             unsupported = room <= FIRST_ROOM or "support" in message.lower()
             if unsupported:  # Only OpenAI's reasoning models insist on the new name.
@@ -37,6 +43,6 @@ class Capabilities:
         return None
 
     def with_less_room(self, status: int, message: str, room: int) -> Capabilities | None:
-        """If the refusal is about room that sgpo added by itself."""
+        """Halve the output tokens, if the refusal is about a limit that sgpo chose by itself."""
         about_room = status in (400, 422) and any(word in message.lower() for word in _ABOUT_ROOM)
         return replace(self, most_room=room // 2) if about_room and FIRST_ROOM < room <= self.most_room else None

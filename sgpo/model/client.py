@@ -1,4 +1,4 @@
-"""One question, one schema-bound answer, from an endpoint whose capabilities are learned on the way."""
+"""The client for an OpenAI-compatible endpoint. It learns from refusals what the endpoint accepts."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from sgpo.digests import digest
 from sgpo.errors import OutageError
 from sgpo.model.addresses import client_options
 from sgpo.model.capabilities import FIRST_ROOM, FORMATS, THINKING_ROOM, Capabilities
-from sgpo.model.faults import Fault, fault_of, retry_after
+from sgpo.model.faults import ProviderFault, classify_error, retry_after
 from sgpo.model.outages import Cancelled, Unavailable
-from sgpo.model.replies import UnusableReply, completion_in, is_cut_off, shows_thinking, token_counts
+from sgpo.model.replies import UnusableReply, cached_tokens, is_cut_off, parse_completion, shows_thinking, token_counts
 from sgpo.project.config.schema import ModelConfig
 from sgpo.project.limits import MAX_ANSWER_BYTES, MIB
 from sgpo.project.project import Project
@@ -61,7 +61,7 @@ class ModelClient:
         """The most tokens of a prompt that the endpoint has been shown to read without a cut."""
 
     def prepare(self) -> None:
-        """Raise, before anything is spent, what can be known without a call."""
+        """Check the key and the price, before anything is spent."""
         if not self._key and self._base_url is None:
             raise self._project.source.error(
                 f"[model] needs a key, and {self.config.api_key_env} is not set. Set it, or set model.base_url to an "
@@ -78,13 +78,16 @@ class ModelClient:
             )
 
     def check(self) -> None:
-        """Raise if nobody should wait for the model any longer."""
+        """Raise if the command was cancelled or its time is up."""
         if self._cancelled.is_set():
             raise Cancelled
         self._meter.check_time()
 
     def most_usage(self, prompt: str, room: int | None = None) -> Usage:
-        """With the least room for a reply, unless another is given. No tokenizer makes more tokens than bytes."""
+        """An upper bound on what a call with this prompt uses.
+
+        It counts a token for each byte, and `room` or else the smallest output limit for the reply.
+        """
         sent = len(prompt.encode(errors="replace")) + _MESSAGE_OVERHEAD
         return self._priced(sent, room or self.config.max_output_tokens or FIRST_ROOM)
 
@@ -95,7 +98,7 @@ class ModelClient:
         return self.config.max_output_tokens or min(max(self._wanted_room, THINKING_ROOM * thinks), known.most_room)
 
     def learn_from(self, completion: Mapping[str, Any]) -> None:
-        """A model that thinks needs room for that, and a reply that was cut off gets more the next time."""
+        """Raise the output limit for later calls if this reply was cut off or shows thinking."""
         if is_cut_off(completion):
             self._wanted_room = 4 * self.room()
         if shows_thinking(completion) and not self._known.thinks:
@@ -113,11 +116,14 @@ class ModelClient:
         return read > max(self._read_whole, _SMALLEST_CONTEXT) and (sparse or round_number)
 
     def probe(self, prompt: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-        """The same prompt made longer, with next to no reply, for `require_whole`."""
+        """Send the same prompt with padding and a tiny output limit, for `require_whole` to compare."""
         return self._complete(_PADDING + prompt, schema, 0, 0, 16)
 
     def require_whole(self, completion: Mapping[str, Any], probe: Mapping[str, Any]) -> None:
-        """Ollama drops what its context cannot hold, with no error. Then it counts no more in a longer prompt."""
+        """Raise PromptTruncated if the padded probe counted no more tokens than the prompt did.
+
+        Ollama drops what its context cannot hold, with no error.
+        """
         read, padded = ((token_counts(one) or (0, 0))[0] for one in (completion, probe))
         if padded < read + 50:
             raise PromptTruncated(
@@ -132,7 +138,7 @@ class ModelClient:
 
         known, cautious = self._known, None
         while True:
-            room = fixed_room or self._affordable(prompt + str(schema), self.room(known))
+            room = fixed_room or self._affordable_room(prompt + str(schema), self.room(known))
             try:
                 completion = self._send(self._body(prompt, schema, seed, temperature, known) | {known.limit: room})
             except openai.APIStatusError as error:
@@ -140,7 +146,7 @@ class ModelClient:
                 added = 0 if self.config.max_output_tokens else room
                 if not known.with_less_room(error.status_code, message, added):
                     self._raise_if_final(error, message)
-                following = known.after(error.status_code, message, added)
+                following = known.after_refusal(error.status_code, message, added)
                 if following is None and error.status_code >= 500 and known == Capabilities() and cautious is None:
                     # A bare 500 may be a refused format or a passing fault, so what follows it is not remembered.
                     following = cautious = replace(known, format=FORMATS[1])
@@ -158,8 +164,8 @@ class ModelClient:
         self._known = known
         self._cache.put(self._known_key, asdict(known))
 
-    def _affordable(self, prompt: str, room: int) -> int:
-        """Room that sgpo added by itself gives way to the budget."""
+    def _affordable_room(self, prompt: str, room: int) -> int:
+        """Lower an output limit that sgpo chose by itself until the call fits the budget."""
         while room > (self.config.max_output_tokens or FIRST_ROOM):
             try:
                 self._meter.approve_usage(self.most_usage(prompt, room))
@@ -171,16 +177,17 @@ class ModelClient:
 
     def usage(self, completion: Mapping[str, Any]) -> Usage:
         if counts := token_counts(completion):
-            return self._priced(*counts)
+            return self._priced(*counts, cached_tokens(completion))
         if self._meter.meters_usage:
             raise self._project.source.error(
                 f"search.max_tokens or max_cost is set, and {self._where} reports no usage. Use max_rollouts instead."
             )
         return Usage()
 
-    def _priced(self, input_tokens: int, output_tokens: int) -> Usage:
+    def _priced(self, input_tokens: int, output_tokens: int, cached: int = 0) -> Usage:
         price = self._project.config.prices.get(self.config.name)
-        return Usage(tokens=input_tokens + output_tokens, cost=price.of(input_tokens, output_tokens) if price else 0)
+        cost = price.of(input_tokens, output_tokens, cached) if price else 0
+        return Usage(tokens=input_tokens + output_tokens, cost=cost)
 
     @property
     def _where(self) -> str:
@@ -213,8 +220,8 @@ class ModelClient:
         return openai.OpenAI(api_key=key, **options, max_retries=0, timeout=self.config.timeout)
 
     def _send(self, body: dict[str, Any]) -> dict[str, Any]:
-        text = self._in_time(lambda abandoned: self._receive(body, abandoned))
-        if (completion := completion_in(text)) is None:
+        text = self._with_deadline(lambda abandoned: self._receive(body, abandoned))
+        if (completion := parse_completion(text)) is None:
             self._raise_if_denied(200, self._project.secrets.hide(text))
             raise Unavailable(
                 f"{self._where} sent no completion, but: {one_line(self._project.secrets.hide(text), 160)}"
@@ -235,8 +242,11 @@ class ModelClient:
             raise Unavailable(f"{self._where} sent more than {MAX_ANSWER_BYTES // MIB} MiB")
         return received.decode("utf-8-sig", errors="replace")
 
-    def _in_time(self, call: Callable[[threading.Event], str]) -> str:
-        """The client's timeout is per read, so a reply that drips could run for ever. This one is for all of it."""
+    def _with_deadline(self, call: Callable[[threading.Event], str]) -> str:
+        """Run `call` with one deadline for the whole reply.
+
+        The client's own timeout is per read, so a reply that drips could run for ever.
+        """
         result: Future[str] = Future()
         abandoned = threading.Event()
 
@@ -260,14 +270,14 @@ class ModelClient:
         return result.result()
 
     def _raise_if_denied(self, status: int, message: str) -> None:
-        if fault_of(status, message) is Fault.DENIED:
+        if classify_error(status, message) is ProviderFault.DENIED:
             raise OutageError(
                 f"{self._where} refused the request: {one_line(message, 300)}\n"
                 f"Check the key in {self.config.api_key_env} and its quota, then run the same command to go on."
             )
 
     def _raise_if_final(self, error: Any, message: str) -> None:
-        """Failures that neither another format nor waiting can mend."""
+        """Raise for a failure that neither another format nor waiting can fix."""
         said = one_line(message, 300)
         self._raise_if_denied(error.status_code, message)
         if self.config.reasoning_effort and error.status_code in (400, 422) and "reasoning_effort" in message:

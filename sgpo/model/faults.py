@@ -1,4 +1,4 @@
-"""Whose fault a provider's error is, and so what to do about it."""
+"""Classifying a provider's errors, to decide whether to retry."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 
-class Fault(Enum):
+class ProviderFault(Enum):
     OUTAGE = auto()
     """Another try may succeed."""
     STALL = auto()
@@ -38,19 +38,19 @@ _BAD_REQUEST = re.compile(r"invalid_(request|prompt|argument)|validationExceptio
 _CROWDED = re.compile(r"Throttling(Exception)?\b|overloaded_error|rate_limit_error|server_error", re.IGNORECASE)
 
 
-def fault_of(status: int, said: str) -> Fault:
-    """Of an error with this status and text. One inside a stream has the status 200."""
+def classify_error(status: int, said: str) -> ProviderFault:
+    """Classify an error by its status and text. One inside a stream has the status 200."""
     if _DENIED.search(said):
-        return Fault.DENIED
+        return ProviderFault.DENIED
     if status < 429 and _DECLINED.search(said):
-        return Fault.DECLINED
+        return ProviderFault.DECLINED
     if status in (401, 402, 403):
-        return Fault.DENIED
+        return ProviderFault.DENIED
     if status != 429 and _TOO_LONG.search(said):
-        return Fault.REQUEST
+        return ProviderFault.REQUEST
     if status in (400, 413, 422) or (status < 300 and _BAD_REQUEST.search(said)):
-        return Fault.OUTAGE if _CROWDED.search(said) else Fault.REQUEST
-    return Fault.OUTAGE
+        return ProviderFault.OUTAGE if _CROWDED.search(said) else ProviderFault.REQUEST
+    return ProviderFault.OUTAGE
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,4 +1,4 @@
-"""How one attempt to reach a model ends without a result."""
+"""The exceptions for an attempt to reach a model that ends without a result."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ class Call(BaseModel):
     model: str
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int = 0
+    """The part of the input that the provider read from its cache."""
 
 
 class Unavailable(Exception):

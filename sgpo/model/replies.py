@@ -1,4 +1,4 @@
-"""From what an endpoint sent to a value that can be trusted, or to the reason why there is none."""
+"""Parsing and validating what an endpoint sent."""
 
 from __future__ import annotations
 
@@ -22,8 +22,11 @@ class UnusableReply(Exception):
     """The model answered, and not with what was asked for."""
 
 
-def completion_in(text: str) -> dict[str, Any] | None:
-    """None for a proxy's page, an error with status 200, and all else in which the model had no part."""
+def parse_completion(text: str) -> dict[str, Any] | None:
+    """The chat completion in a response body.
+
+    None if the model wrote none, as with a proxy's page or an error with status 200.
+    """
     try:
         completion = json.loads(text)
         choice = completion["choices"][0]
@@ -34,12 +37,21 @@ def completion_in(text: str) -> dict[str, Any] | None:
 
 
 def token_counts(completion: Mapping[str, Any]) -> tuple[int, int] | None:
-    """In and out, if the endpoint reported them. Gemini counts its thinking in the total alone."""
+    """The input and output tokens, if the endpoint reported them.
+
+    Gemini counts its thinking in the total alone.
+    """
     usage = _usage(completion)
     sent, received, total = (usage.get(f"{part}_tokens") for part in ("prompt", "completion", "total"))
     if not (isinstance(sent, int) and isinstance(received, int) and min(sent, received) >= 0):
         return None
     return sent, max(received, total - sent if isinstance(total, int) else 0)
+
+
+def cached_tokens(completion: Mapping[str, Any]) -> int:
+    details = _usage(completion).get("prompt_tokens_details")
+    count = details.get("cached_tokens") if isinstance(details, dict) else None
+    return max(count, 0) if isinstance(count, int) else 0
 
 
 def is_cut_off(completion: Mapping[str, Any]) -> bool:
@@ -60,6 +72,7 @@ def _usage(completion: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def read_reply(completion: dict[str, Any], shape: type[Shape], question: str = "") -> Shape:
+    """The completion's answer as an instance of `shape`. Raises UnusableReply."""
     choice = completion["choices"][0]
     message, ending = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
     if message.get("refusal") or ending in ("content_filter", "refusal"):
@@ -92,7 +105,7 @@ def _text_of(content: object) -> str:
 
 
 def _after_thinking(text: str) -> str:
-    """A draft inside the thinking must not pass for the answer. Some servers leave out the opening tag."""
+    """The text that follows the model's thinking. Some servers leave out the opening tag."""
     if text.lstrip().startswith("{"):
         return text
     opening = _THINKING.match(text)

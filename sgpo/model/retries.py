@@ -17,8 +17,11 @@ LONGEST_WAIT = 120
 _SLICE_SECONDS = 0.1
 
 
-def patiently(attempt: Callable[[], T], config: ReplayConfig, check: Check, retries: int | None = None) -> T:
-    """For all but rollouts, where an outage may be the candidate's own: one that lasts ends the command."""
+def retry_outages(attempt: Callable[[], T], config: ReplayConfig, check: Check, retries: int | None = None) -> T:
+    """Retry an attempt through outages, and end the command if one lasts.
+
+    Not for rollouts, where the outage may be the candidate's own fault.
+    """
     retries = config.retries if retries is None else retries
     try:
         return with_retries(attempt, retries, config.backoff, check)
@@ -35,22 +38,22 @@ def with_retries(attempt: Callable[[], T], retries: int, backoff: float, check: 
         try:
             return attempt()
         except Denied as denial:
-            raise denied(denial) from None
+            raise access_error(denial) from None
         except Unavailable as outage:
             if number == retries:
                 raise
-            pause(number, backoff, outage.wait, check)
+            wait_before_retry(number, backoff, outage.wait, check)
             number += 1
 
 
-def denied(denial: Denied) -> OutageError:
+def access_error(denial: Denied) -> OutageError:
     return OutageError(
         f"Access was refused: {denial}\n"
         "It was not scored. Check the key and its credit, then run the same command to go on."
     )
 
 
-def pause(failures: int, backoff: float, asked: float | None, check: Check) -> None:
+def wait_before_retry(failures: int, backoff: float, asked: float | None, check: Check) -> None:
     end = time.monotonic() + min(max(backoff * 2**failures, asked or 0), LONGEST_WAIT)
     check()
     while (left := end - time.monotonic()) > 0:

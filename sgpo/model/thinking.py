@@ -20,7 +20,7 @@ _MESSAGE_KEYS = ("reasoning_content", "reasoning", "reasoning_details", "thinkin
 def without_thinking(value: Any, wanted: str = "") -> Any:
     """A text, a message or any other JSON value, less its thinking. Tags that the text `wanted` has are kept."""
     if isinstance(value, str):
-        return _spoken(value, wanted)
+        return _strip_thinking_tags(value, wanted)
     if isinstance(value, list):
         kept = [without_thinking(item, wanted) for item in value if not _is_thinking(item)]
         if len(kept) < len(value) and all(isinstance(item, dict) and "text" in item for item in kept):
@@ -40,8 +40,11 @@ def _is_thinking(part: object) -> bool:
     return bool(part.get("type") in _BLOCKS and has_content) or (part.get("thought") is True and "text" in part)
 
 
-def _spoken(text: str, wanted: str) -> str:
-    """Some servers leave out the opening tag, and a reply that is cut off lacks the closing one."""
+def _strip_thinking_tags(text: str, wanted: str) -> str:
+    """The text without its tagged thinking.
+
+    Some servers leave out the opening tag, and a reply that is cut off lacks the closing one.
+    """
     pieces: list[str] = []
     position = 0
     opening: re.Match[str] | None = None
@@ -53,7 +56,7 @@ def _spoken(text: str, wanted: str) -> str:
         elif opening is None:
             if not text.startswith('{"'):
                 pieces, position = [], tag.end()
-        elif _family(tag[0]) == _family(opening[0]):
+        elif _tag_name(tag[0]) == _tag_name(opening[0]):
             pieces.append(text[position : opening.start()])
             position, opening = tag.end(), None
     cut = opening and not text[position : opening.start()].rpartition("\n")[2].strip()
@@ -62,6 +65,6 @@ def _spoken(text: str, wanted: str) -> str:
     return "".join([*pieces, text[position : opening.start() if opening and cut else None]]).strip()
 
 
-def _family(tag: str) -> str:
-    """The same for an opening tag and the one that closes it."""
+def _tag_name(tag: str) -> str:
+    """A name that an opening tag shares with the one that closes it."""
     return "channel" if "channel" in tag else re.sub(r"begin|end|\W", "", tag.lower())

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgpo.project.tasks import Task
+from sgpo.project.tasks.workspaces import field_of
 from sgpo.scoring.contains import holds
 from sgpo.scoring.equality import caseless, prose
 from sgpo.scoring.fields import parsed
@@ -33,6 +34,8 @@ class Choice:
 
 def choose_scorer(tasks: Sequence[Task], implied: Mapping[str, Any], instructions: str, *, judge: bool) -> Choice:
     """`implied` is what the file's own assertions ask for, and `judge` whether there is a model to be one."""
+    if tasks and all(task.expected is None and isinstance(field_of(task, "verify"), str) for task in tasks):
+        return Choice({"kind": "verify"})
     any_of = implied.get("match") == "any"
     answers = [task.expected for task in tasks]
     if any_of:

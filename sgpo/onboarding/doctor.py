@@ -22,6 +22,7 @@ from sgpo.onboarding.rollout_check import check_repeat, describe_crashes, replay
 from sgpo.onboarding.scorer_check import check_scorer
 from sgpo.project.project import Directory, Project, Workspace
 from sgpo.project.tasks import SPLITS
+from sgpo.replay.agents.calling import CodingAgent
 from sgpo.replay.checks import failed_checks
 from sgpo.replay.replayer import make_plan
 from sgpo.replay.rollout import Rollout
@@ -94,6 +95,8 @@ def doctor(directory: Directory = ".", *, progress: Progress | None = None) -> D
             if trials[-1].ok:
                 found = check_prompts(project, first)
                 trials.append(Trial(name="prompts", ok=found.ok, detail=found.detail))
+            # A coding agent starts afresh each time, so a second pass would only cost.
+            if trials[-1].name == "prompts" and not project.config.replay.cli:
                 name = "repeat"
                 ok, detail = check_repeat(runtime, first)
                 trials.append(Trial(name=name, ok=ok, detail=detail))
@@ -161,6 +164,11 @@ def _estimate(runtime: Runtime, journal: Journal, tried: int) -> Estimate:
 
 def _greet(runtime: Runtime) -> Trial:
     config = runtime.project.config
+    if cli := config.proposer.cli:
+        CodingAgent(
+            runtime.exports, "proposer", cli, config.proposer.cli_args, config.proposer.timeout
+        ).require_program()
+        return Trial(name="proposer", ok=True, detail=f"{cli} is on PATH, and was not run")
     if config.proposer_kind != "model":
         limits = "it needs no model, and makes only edits without new prose"
         detail = f"offline: {limits}" if config.proposer_kind == "offline" else f"`{config.proposer.command}`, not run"

@@ -16,7 +16,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryPoint:
     """A Python object that starts the harness."""
 
     cwd: str
@@ -28,7 +28,7 @@ class Entry:
     """Whether importing the module already runs the harness."""
 
 
-def find_entry(files: Files, agent: Agent) -> Entry | None:
+def find_entry(files: Files, agent: Agent) -> EntryPoint | None:
     if not agent.file.endswith(".py"):
         return None
     tree = ast.parse(files.read(agent.file))
@@ -38,7 +38,7 @@ def find_entry(files: Files, agent: Agent) -> Entry | None:
     return entry_in(files, agent.file, tree, found) if found else None
 
 
-def entry_in(files: Files, path: str, tree: ast.Module, found: tuple[str, str]) -> Entry | None:
+def entry_in(files: Files, path: str, tree: ast.Module, found: tuple[str, str]) -> EntryPoint | None:
     """`found` is a name in the file, and the expression that makes the runnable object of it."""
     file = PurePosixPath(path)
     root = _import_root(files, file, tree)
@@ -46,10 +46,10 @@ def entry_in(files: Files, path: str, tree: ast.Module, found: tuple[str, str]) 
     if not all(part.isidentifier() for part in parts):
         return None
     module = ".".join(parts).removesuffix(".__init__")
-    return Entry(str(root.parent if root.name == "src" else root), module, *found, runs_on_import(tree))
+    return EntryPoint(str(root.parent if root.name == "src" else root), module, *found, runs_on_import(tree))
 
 
-def _apps(files: Files, agent: Agent, name: str) -> Iterator[Entry | None]:
+def _apps(files: Files, agent: Agent, name: str) -> Iterator[EntryPoint | None]:
     """ADK apps, which hold the plugins, that other modules make of the agent that its own module calls `name`."""
     home = PurePosixPath(agent.file.removesuffix("/__init__.py"))
     for path in sorted(files.entries, key=lambda path: (not path.endswith("/agent.py"), path)):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sgpo.errors import InputError
 from sgpo.onboarding.callers import RUNNER, Definition, Function
-from sgpo.onboarding.entry import Entry, entry_in, runs_on_import
+from sgpo.onboarding.entry import EntryPoint, entry_in, runs_on_import
 from sgpo.onboarding.templates import render
 from sgpo.text import listed
 from sgpo_compiler import Files
@@ -16,7 +16,7 @@ from sgpo_compiler import Files
 _CONVERSATIONS = ("messages", "history", "conversation", "chat_history")
 
 
-def function_entry(files: Files, function: Function) -> Entry:
+def function_entry(files: Files, function: Function) -> EntryPoint:
     top, _, method = function.name.partition(".")
     expression = f"{top}(){'.' + method}" if method and not function.is_static else function.name
     entry = entry_in(files, function.file, function.tree, (top, expression))
@@ -25,7 +25,7 @@ def function_entry(files: Files, function: Function) -> Entry:
     return replace(entry, is_script=entry.is_script or runs_on_import(function.tree, {method or top}))
 
 
-def function_runner(function: Function, entry: Entry) -> tuple[str, list[str]]:
+def function_runner(function: Function, entry: EntryPoint) -> tuple[str, list[str]]:
     """Its source, and what the user must add to it."""
     definition, parameters, to_do = function.definition, function.parameters, []
     assert definition is not None

@@ -7,24 +7,28 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgpo.curation.placing import TaskFolder
 from sgpo.errors import InputError
 from sgpo.ledger.records import Frozen
 from sgpo.onboarding.callers import RUNNER, Function
 from sgpo.onboarding.choosing import Choice, choose_scorer
 from sgpo.onboarding.ci import workflows
-from sgpo.onboarding.entry import Entry, find_entry
+from sgpo.onboarding.coding import Coding, coding, setup_for
+from sgpo.onboarding.entry import EntryPoint, find_entry
 from sgpo.onboarding.function_runner import function_entry, function_runner
 from sgpo.onboarding.node import Export, node_replay
 from sgpo.onboarding.questions import Ask
-from sgpo.onboarding.starts import Command, Start, find_start, named_agent, named_function
-from sgpo.onboarding.survey import NEW_TASKS, find_env_file, find_python, find_tasks
+from sgpo.onboarding.starts import Cli, Command, Start, find_start, named_agent, named_function
+from sgpo.onboarding.survey import NEW_TASKS, find_env_file, find_python, find_tasks, find_verified_tasks
 from sgpo.onboarding.templates import render
 from sgpo.project.config import find_config
+from sgpo.project.config.presets import PRESETS
 from sgpo.project.config.score import ScoreConfig
 from sgpo.project.project import Directory, Workspace, read_file
 from sgpo.project.snapshots import folder_files
 from sgpo.project.tasks import read_task_set
 from sgpo.project.tasks.grading import misgrading
+from sgpo.project.tasks.workspaces import COMMIT
 from sgpo.scoring.kinds import SCORERS
 from sgpo_compiler import Agent, Files, Graph, discover
 
@@ -38,6 +42,8 @@ _RUNNERS = {
 }
 _ROLLOUTS_PER_TASK, _LEAST_BUDGET = 30, 5000
 """Enough for a few rounds and a delivery, at three repeats."""
+_CODING_SHARE = 5
+"""A coding agent gets one repeat, and a round races one bundle."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class _Options:
     agent: str | None
     function: str | None
     command: str | None
+    cli: str | None
     model: str | None
     base_url: str | None
 
@@ -75,6 +82,7 @@ def init(
     agent: str | None = None,
     function: str | None = None,
     command: str | None = None,
+    cli: str | None = None,
     model: str | None = None,
     base_url: str | None = None,
     ci: bool = False,
@@ -90,9 +98,9 @@ def init(
     workspace, folder = Workspace.at(directory), Path(directory).resolve()
     if package and not ci:
         raise InputError("--package says where the workflows install sgpo from. Add --ci, or leave it out.")
-    if sum(given is not None for given in (agent, function, command)) > 1:
-        raise InputError("--agent, --function and --command each say what gets a task. Give one of them.")
-    options = _Options(tasks, agent, function, command, model, base_url)
+    if sum(given is not None for given in (agent, function, command, cli)) > 1:
+        raise InputError("--agent, --function, --command and --cli each say what gets a task. Give one of them.")
+    options = _Options(tasks, agent, function, command, cli, model, base_url)
     source = workspace.config(workspace.on_disk) if ci and not any(vars(options).values()) else None
     contents: dict[Path, str] = {}
     if source:
@@ -127,10 +135,12 @@ def _write(folder: Path, contents: dict[Path, str], force: bool) -> tuple[tuple[
 
 def _configure(folder: Path, options: _Options, ask: Ask | None) -> tuple[InitResult, dict[Path, str]]:
     files, tasks, model, base_url = folder_files(folder), options.tasks, options.model, options.base_url
-    if tasks not in (None, NEW_TASKS) and not (folder / str(tasks)).is_file():
+    if tasks not in (None, NEW_TASKS) and not (folder / str(tasks)).exists():
         raise InputError(f"{tasks} is not a file. Name your task file, or leave out --tasks.")
     graph = discover(files)
     first = _start(graph, files, options, ask)
+    if isinstance(first, Cli):
+        return _configure_coding(folder, files, coding(files, first.name, ask), options)
     task_file, passed_over = (tasks, ()) if tasks else find_tasks(files, _declared_files(graph), ask)
     if ask:
         task_file = tasks or ask("Task file", task_file, ())
@@ -169,7 +179,42 @@ def _configure(folder: Path, options: _Options, ask: Ask | None) -> tuple[InitRe
     return result, contents
 
 
-def _start(graph: Graph, files: Files, options: _Options, ask: Ask | None) -> Start:
+def _configure_coding(
+    folder: Path, files: Files, found: Coding, options: _Options
+) -> tuple[InitResult, dict[Path, str]]:
+    """The product's own data is no task for a coding agent, so a file that was not named must have `verify`."""
+    task_file = options.tasks or find_verified_tasks(files) or NEW_TASKS
+    if is_new := not (folder / task_file).exists():
+        derive = f"`sgpo tasks derive` writes {task_file} from the commits that changed both code and tests."
+        scorer, notes, count = Choice({"kind": "verify"}, (derive,)), tuple[str, ...](), 0
+    else:
+        scorer, notes, count = _scorer(folder, task_file, found.graph, options.model)
+    config = render(
+        "coding.toml",
+        tasks=task_file,
+        cli=found.cli,
+        clis=list(PRESETS),
+        python=find_python(folder, "."),
+        setup=setup_for(files) if is_new or f'"{COMMIT}'.encode() in (read_file(folder / task_file) or b"") else None,
+        score=scorer.table,
+        model=options.model,
+        base_url=options.base_url,
+        budget=max(_LEAST_BUDGET, _ROLLOUTS_PER_TASK * count) // _CODING_SHARE,
+    )
+    result = InitResult(
+        agents=tuple(agent.id for agent in found.graph.agents),
+        entry=found.cli,
+        tasks=task_file,
+        scorer=scorer.table["kind"],
+        notes=(*found.notes, *notes),
+        to_do=(*found.to_do, *scorer.to_do),
+    )
+    return result, {folder / "sgpo.toml": config}
+
+
+def _start(graph: Graph, files: Files, options: _Options, ask: Ask | None) -> Start | Cli:
+    if options.cli is not None:
+        return Cli(options.cli)
     if options.agent is not None:
         return named_agent(graph, options.agent)
     if options.function is not None:
@@ -183,11 +228,11 @@ def _declared_files(graph: Graph) -> set[str]:
     }
 
 
-def _replay(files: Files, first: Start, model: str | None) -> tuple[Entry | None, str | None, list[str]]:
+def _replay(files: Files, first: Start, model: str | None) -> tuple[EntryPoint | None, str | None, list[str]]:
     """What is imported, the runner's source if one is needed, and what the user must add."""
     if isinstance(first, Command | Export):
         return None, None, []
-    entry: Entry | None
+    entry: EntryPoint | None
     runner: str | None
     if isinstance(first, Function):
         entry = function_entry(files, first)
@@ -210,13 +255,12 @@ def _harness_paths(graph: Graph, first: Agent) -> list[str]:
 def _scorer(folder: Path, task_file: str, graph: Graph, model: str | None) -> tuple[Choice, tuple[str, ...], int]:
     """The scorer, how the task file was read, and how many tasks it has."""
     again = "Then `sgpo init --force` chooses the scorer that suits its answers."
-    data = read_file(folder / task_file)
-    if data is None:
+    if not (folder / task_file).exists():
         example = '{"input": "Where is my parcel?", "expected": "shipping"}'
         to_do = f"Write {task_file}: one task on each line, as in {example}. Aim for 100 or more. {again}"
         return Choice({"kind": "label"}, (to_do,)), (), 0
     try:
-        tasks = read_task_set(data, task_file)
+        tasks = read_task_set(TaskFolder(folder, None, None).read_tasks(task_file)[1], task_file)
     except InputError as error:
         return Choice({"kind": "label"}, (f"Mend {error} {again}",)), (), 0
     instructions = "\n".join(agent.instruction or "" for agent in graph.agents)
@@ -226,7 +270,7 @@ def _scorer(folder: Path, task_file: str, graph: Graph, model: str | None) -> tu
     return choice, (*tasks.notes, *tasks.warnings), len(tasks.tasks)
 
 
-def _runner(first: Agent, entry: Entry | None, model: str | None) -> tuple[str | None, list[str]]:
+def _runner(first: Agent, entry: EntryPoint | None, model: str | None) -> tuple[str | None, list[str]]:
     """The runner's source, or None if `replay.agent` serves, and what the user must add to it."""
     to_do: list[str] = []
     if entry and first.dialect == "openai-agents":

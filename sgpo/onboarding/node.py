@@ -13,7 +13,7 @@ from sgpo_compiler import Agent, Graph, suggest
 from sgpo_compiler.project import Project
 from sgpo_compiler.typescript import SUFFIXES
 from sgpo_compiler.typescript.dialect import FrameworkDialect
-from sgpo_compiler.typescript.modules import folders_above, settings_in, table
+from sgpo_compiler.typescript.modules import folders_above, json_object, settings_in
 
 if TYPE_CHECKING:
     from sgpo_compiler.typescript.starts import Parameter, Start
@@ -135,7 +135,9 @@ def _commands(project: Project, home: str, runner: str) -> dict[str, Any]:
     if root != home and not (manifests[1].get("workspaces") or lock == "pnpm-lock.yaml"):
         root, lock, manifests = home, "", manifests[:1]
     kinds = ("dependencies", "devDependencies")
-    needs = {name: str(spec) for found in manifests for kind in kinds for name, spec in table(found, kind).items()}
+    needs = {
+        name: str(spec) for found in manifests for kind in kinds for name, spec in json_object(found, kind).items()
+    }
     setup = _INSTALLERS.get(lock, "npm install --no-package-lock")
     setup = setup if root == home else f"(cd {posixpath.relpath(root or '.', home)} && {setup})"
     if runner.endswith(".mjs") or (runner.endswith(".js") and manifests[0].get("type") == "module"):
@@ -147,6 +149,6 @@ def _commands(project: Project, home: str, runner: str) -> dict[str, Any]:
         command = f"{_OWN_TSX}/node_modules/.bin/tsx {runner}"
     # What is linked or built from the repository's own code must be each snapshot's own.
     is_own = root != home or "workspaces" in manifests[0] or any(spec.startswith(_LINKED) for spec in needs.values())
-    is_own |= any(script in table(manifests[0], "scripts") for script in _BUILDS)
+    is_own |= any(script in json_object(manifests[0], "scripts") for script in _BUILDS)
     inputs = [f"/{posixpath.join(home, name)}" for name in ("package.json", lock, ".npmrc") if name]
     return {"command": command, "setup": setup} | ({} if is_own else {"setup_inputs": inputs})

@@ -86,6 +86,9 @@ def _uses(liveness: Liveness, rollouts: Sequence[Rollout]) -> Iterator[PromptUse
 
 def _listed_lines(project: Project, liveness: Liveness, prompts: Sequence[PromptUse]) -> Iterator[str]:
     graph, tried = liveness.graph, len(liveness.outcomes)
+    if cli := project.config.replay.cli:
+        yield f"{cli} decides which instructions and skills it reads, so all may be edited"
+        return
     if not liveness.observed:
         yield "no call to a model was seen that holds a prompt, so the declared ones are taken to be sent"
         if guessed := [agent for agent in graph.agents if agent.id in liveness.idle]:

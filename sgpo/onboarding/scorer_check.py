@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sgpo.errors import InputError
-from sgpo.model.retries import patiently
+from sgpo.model.retries import retry_outages
 from sgpo.onboarding.choosing import choose_scorer, is_prose
 from sgpo.project.tasks import Task
 from sgpo.replay.rollout import Answer, Grade, Rollout
+from sgpo.replay.workspaces.bench import bench
 from sgpo.runtime import Runtime
 from sgpo.scoring.judge import FITS_THE_JUDGE
 from sgpo.scoring.scorer import NONSENSE
@@ -22,14 +23,28 @@ _PAID_TASKS = 3
 def check_scorer(runtime: Runtime, rollouts: Sequence[Rollout]) -> tuple[bool, str]:
     """Whether it is sound, and what was found. `rollouts` are real ones, already graded."""
     answered = [rollout for rollout in rollouts if rollout.outcome.error is None]
+    if runtime.project.config.score.kind == "verify":
+        return _untouched(runtime, [rollout.task for rollout in rollouts])
     ok, finding = _by_rule(runtime) if runtime.grader.scorer.follows_rules else _by_sample(runtime, answered)
     if ok and (problem := _misfit(runtime, answered)):
         ok, finding = False, problem
     return ok, f"{runtime.project.config.score.kind} {finding}"
 
 
+def _untouched(runtime: Runtime, tasks: Sequence[Task]) -> tuple[bool, str]:
+    """Whether `verify` fails on a workspace in which nothing was done."""
+    project, passed = runtime.project, []
+    for task, workspace in ((task, task.workspace) for task in tasks if task.workspace):
+        with bench(project, runtime.exports, workspace, as_text(task.input), project.base.tree) as place:
+            found = None if place.set_up() else place.verify(project.config.replay.timeout)
+        passed += [task.id] if found and found.share == 1 else []
+    if 2 * len(passed) > len(tasks):
+        return False, f"verify passes on task {passed[0]!r} when nothing was done. Make its command stricter."
+    return True, f"verify fails on {len(tasks) - len(passed)} of {counted(len(tasks), 'task')} when nothing was done"
+
+
 def _grade(runtime: Runtime, task: Task, answer: Answer) -> Grade:
-    return patiently(
+    return retry_outages(
         lambda: runtime.grader.grade(task, answer), runtime.project.config.replay, runtime.supervisor.check
     )
 

@@ -10,10 +10,12 @@ from functools import cached_property
 
 from sgpo.errors import InputError
 from sgpo.onboarding.callers import Callers, Function, functions_in
+from sgpo.onboarding.coding import has_instructions, is_coding_harness, on_path
 from sgpo.onboarding.entry import find_entry
 from sgpo.onboarding.node import Export, named_export
 from sgpo.onboarding.questions import Ask, choose, undecided
 from sgpo.onboarding.survey import CODE, is_aside
+from sgpo.project.config.presets import PRESETS
 from sgpo.text import counted, listed
 from sgpo_compiler import Agent, Files, Graph, suggest
 
@@ -22,7 +24,7 @@ _TASK_LIKE = re.compile(r"(^|_)(q|query|question|task|message|text|input|topic|u
 _QUESTION, _OTHER = "what should get a task", "other"
 _FURTHER = (
     "For another function, which may be one that you write, give --function FILE:NAME. For a program that "
-    "reads a task as JSON on stdin and prints its answer, give --command."
+    "reads a task as JSON on stdin and prints its answer, give --command. For a coding agent, give --cli."
 )
 
 
@@ -31,11 +33,20 @@ class Command:
     line: str
 
 
+@dataclass(frozen=True)
+class Cli:
+    """A coding agent. Without a name, `init` looks for one."""
+
+    name: str | None = None
+
+
 Start = Agent | Function | Export | Command
 
 
-def find_start(graph: Graph, files: Files, ask: Ask | None) -> Start:
+def find_start(graph: Graph, files: Files, ask: Ask | None) -> Start | Cli:
     survey = _Survey(graph, files)
+    if survey.is_for_a_coding_agent():
+        return Cli()
     if sure := survey.sure_agent() or survey.sure_function():
         return sure
     options = survey.options()
@@ -47,11 +58,17 @@ def find_start(graph: Graph, files: Files, ask: Ask | None) -> Start:
         )
     flags = {id: "--agent" if isinstance(start, Agent) else "--function" for id, start in options.items()}
     choices = {id: (flags[id], survey.describe(start)) for id, start in options.items()}
+    if has_instructions(files) or is_coding_harness(graph):
+        choices |= {
+            name: ("--cli", f"{PRESETS[name].title}, with its instructions and skills here") for name in on_path()
+        }
     if ask is None:
         raise undecided(_QUESTION, choices, _FURTHER)
     picked = choose(_QUESTION, choices | {_OTHER: ("", "another function, or a command")}, ask)
     if picked in options:
         return options[picked]
+    if picked in PRESETS:
+        return Cli(picked)
     given = ask("Function as FILE:NAME, or a command that reads a task as JSON on stdin", "", ())
     if not given:
         raise InputError(f"Nothing was named. {_FURTHER}")
@@ -90,7 +107,7 @@ class _Survey:
     def __init__(self, graph: Graph, files: Files) -> None:
         self._graph, self._files = graph, files
         self._guessed = [agent for agent in graph.agents if agent.guessed and not is_aside(agent.file)]
-        declared = (agent for agent in map(graph.agent, graph.entries) if not agent.guessed)
+        declared = (agent for agent in map(graph.agent, graph.entries) if not agent.guessed and agent.id != agent.file)
         self._entries = [agent for agent in declared if not agent.guard or len(graph.reach(agent.id)) > 1]
 
     @cached_property
@@ -144,10 +161,24 @@ class _Survey:
     def _functions(self) -> list[Function]:
         return [function for function in self._callers.functions if not is_aside(function.file)]
 
+    def is_for_a_coding_agent(self) -> bool:
+        """Whether it has such a harness, and no sign of an application that calls a model or loads the skills."""
+        graph, instructed = self._graph, has_instructions(self._files)
+        if instructed and all(agent.guessed for agent in graph.agents):
+            # Calls to a model are looked for in Python alone.
+            sure = all(agent.file.endswith(".py") or not agent.file.endswith(CODE) for agent in self._guessed)
+        elif sure := is_coding_harness(graph):
+            code = (path for path in self._files.entries if path.endswith(CODE) and not path.startswith(self._skills))
+            sure = instructed or all(is_aside(agent.file) for agent in graph.agents) or all(map(is_aside, code))
+        return sure and all(function.file.startswith(self._skills) for function in self._functions)
+
+    @cached_property
+    def _skills(self) -> tuple[str, ...]:
+        return tuple(path.removesuffix("SKILL.md") for path in self._files.entries if path.endswith("SKILL.md"))
+
     def sure_function(self) -> Function | None:
         """The one that takes a text, and through which every call to a model goes, with the prompts for it."""
-        skills = tuple(path.removesuffix("SKILL.md") for path in self._files.entries if path.endswith("SKILL.md"))
-        if not all(map(_is_helper, self._entries)) or any(f.file.startswith(skills) for f in self._functions):
+        if not all(map(_is_helper, self._entries)) or any(f.file.startswith(self._skills) for f in self._functions):
             return None
         callers = self._callers
         for function in (f for f in self._functions if f.takes_task and len(f.parameters) == 1):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 import sys
 from collections.abc import Collection
@@ -13,6 +14,7 @@ from sgpo.onboarding.questions import Ask, choose, undecided
 from sgpo.project.tasks import TaskSet, read_task_set
 from sgpo.project.tasks.formats import WORKBOOKS
 from sgpo.project.tasks.names import INPUTS
+from sgpo.project.tasks.workspaces import field_of
 from sgpo.text import counted, listed
 from sgpo_compiler import Files
 from sgpo_compiler.files import SYMLINK
@@ -71,6 +73,24 @@ def find_tasks(files: Files, harness: Collection[str], ask: Ask | None) -> tuple
     if ask is None:
         raise undecided("which file has the tasks", choices, "")
     return choose("which file has the tasks", choices, ask), ()
+
+
+def find_verified_tasks(files: Files) -> str | None:
+    """The folder of Harbor tasks, or else the likeliest file whose tasks have a `verify` command."""
+    tasks = (posixpath.dirname(path) for path in files.entries if path.endswith("/task.toml"))
+    if harbor := [task for task in tasks if f"{task}/instruction.md" in files.entries and not is_test(f"{task}/")]:
+        return posixpath.commonpath(harbor) or harbor[0]
+    ranks = _task_files(files)
+    verified = (path for path in ranks if not is_test(path) and re.search(rb"(?i)\bverify\b", files.read(path)))
+    likely = (path for path in sorted(verified, key=ranks.__getitem__, reverse=True) if _is_verified(files, path))
+    return next(likely, None) or next((path for path in ranks if path.startswith("evals/tasks.")), None)
+
+
+def _is_verified(files: Files, path: str) -> bool:
+    try:
+        return any(field_of(task, "verify") for task in read_task_set(files.read(path), path).tasks)
+    except InputError:
+        return False
 
 
 def _task_files(files: Files) -> dict[str, tuple[bool, int, int]]:

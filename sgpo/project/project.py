@@ -6,9 +6,10 @@ import io
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -17,11 +18,15 @@ from dotenv.parser import parse_stream
 
 from sgpo.errors import InputError
 from sgpo.project.config import Config, ConfigFile, find_config
+from sgpo.project.config.references import judging_paths
+from sgpo.project.exposure import fixture_folders, harness_files, named_by_held_out, works_on_the_repository
 from sgpo.project.limits import MAX_FILE_BYTES, too_large
 from sgpo.project.secrets import Secrets
 from sgpo.project.snapshots import compiler_settings, exact_pattern, snapshot_files
 from sgpo.project.tasks import TaskSet, load_tasks
+from sgpo.project.tasks.folders import FolderReader
 from sgpo.project.tasks.grading import misgrading
+from sgpo.project.tasks.workspaces import folder_document, with_workspaces
 from sgpo.text import decode, strings_in
 from sgpo_archive import Repository, Snapshot, TooLarge, refs
 from sgpo_compiler import LFS_POINTER, Files, Graph, Settings, discover, protected_changes, suggest
@@ -138,6 +143,8 @@ def withholding_reason(repository: Repository, base: Snapshot, source: ConfigFil
     trees = [repository.entries(commit.tree) for commit in (base, repository.find("HEAD")) if commit]
     if any(real in tree for tree in trees) or real in repository.uncommitted_paths():
         return None
+    if (repository.root / real).is_dir() and any(path.startswith(f"{real}/") for tree in trees for path in tree):
+        return None
     folders = [folder.as_posix() for folder in Path(real).parents]
     if any(folder in tree and tree[folder].is_submodule for tree in trees for folder in folders):
         return (
@@ -170,6 +177,8 @@ class Project:
     """What the user calls the base."""
     edited_prompts: Callable[[], frozenset[str]] = frozenset
     """The keys of the undeclared prompts that earlier searches have edited."""
+    reading: threading.RLock = field(default_factory=threading.RLock, repr=False, compare=False)
+    """Held by a thread that reads a snapshot's harness while others may."""
 
     @classmethod
     def on_main(cls, workspace: Workspace, main: tuple[str, Snapshot] | None = None) -> Project:
@@ -192,15 +201,21 @@ class Project:
         replay, name = source.config.replay, source.config.tasks.file
         if name is None:
             raise source.error('tasks.file is missing. Add [tasks] with file = "evals/tasks.jsonl".')
-        if not (replay.entrypoint or replay.command or replay.agent):
+        if not (replay.entrypoint or replay.command or replay.agent or replay.cli):
             raise source.error(
                 'nothing says how to run the harness. Under [replay], set entrypoint = "evals.run:run", '
-                'command = "…" or agent = "app.agents:triage".'
+                'command = "…", agent = "app.agents:triage" or cli = "codex".'
             )
+        repository = workspace.repository
+        folders = FolderReader(repository.root, None if read == workspace.on_disk else (repository, base.tree))
         data = read(source.resolve(name))
-        if data is None:
-            raise source.error(f"tasks.file is {name!r}, and there is no such file. Create it, or correct the path.")
-        tasks = load_tasks(data, source.resolve(name), source.config.tasks)
+        if (rows := folder_document(source, folders) if data is None else data) is None:
+            fix = "Run `sgpo tasks derive`" if source.config.score.kind == "verify" else "Create it"
+            raise source.error(f"tasks.file is {name!r}, and there is no such file. {fix}, or correct the path.")
+        tasks = load_tasks(rows, source.resolve(name), source.config.tasks)
+        tasks = with_workspaces(tasks, source, repository, folders)
+        if replay.scheduler and any(task.workspace for task in tasks.tasks):
+            raise source.error("tasks with a workspace run on this machine only. Remove replay.scheduler.")
         if problem := misgrading(tasks, source.config.score):
             raise source.error(problem)
         return cls(workspace.repository, source, tasks, base, read, branch)
@@ -208,6 +223,10 @@ class Project:
     @property
     def config(self) -> Config:
         return self.source.config
+
+    def aiming_at(self, objective: str | None) -> Project:
+        """With another `search.objective`, if one is given."""
+        return replace(self, source=replace(self.source, config=self.config.aiming_at(objective)))
 
     @cached_property
     def settings(self) -> Settings:
@@ -223,7 +242,11 @@ class Project:
         settings = compiler_settings(self.source, self.repository.entries(self.base.tree))
         linked = self.repository.follow(self.base.tree, self.tasks.file)
         protected = (*settings.protected, exact_pattern(linked))
-        return replace(settings, protected=protected, former_guesses=self.edited_prompts())
+        return replace(settings, protected=protected, former_guesses=self.edited_prompts(), fixtures=self._fixtures)
+
+    @cached_property
+    def _fixtures(self) -> tuple[str, ...]:
+        return fixture_folders(self.tasks)
 
     def protected(self, old: str, new: str) -> Sequence[str]:
         """The protected files and objects that differ between two trees."""
@@ -244,14 +267,55 @@ class Project:
         agents = self.graph(tree).agents
         return frozenset(path for agent in agents for path in (agent.file, agent.instruction_file) if path)
 
+    def harness_files(self, tree: str) -> frozenset[str]:
+        """The files of a snapshot that are laid over a task's workspace."""
+        with self.reading:
+            return self._harness_files(tree)
+
+    @cached_property
+    def _harness_files(self) -> Callable[[str], frozenset[str]]:
+        return lru_cache(maxsize=32)(lambda tree: harness_files(self.graph(tree)))
+
     def hidden(self, tree: str) -> list[str]:
-        """What an export leaves out: the task file, under every name that it has."""
+        """What an export leaves out: the task file, under every name that it has, and the tasks' workspaces."""
+        return list(self._hidden(tree))
+
+    def hidden_from_proposers(self, tree: str) -> set[str]:
+        """Where tasks work on the repository itself, its code and tests are theirs. Only the harness is left."""
+        if works_on_the_repository(self.tasks):
+            return {*self.hidden(tree), *self._beside_the_harness(tree)}
+        named = named_by_held_out(self.tasks, self.source, self.repository.entries(tree))
+        return {*self.hidden(tree), *(named and named - self.graph(tree).files())}
+
+    def _beside_the_harness(self, tree: str) -> set[str]:
+        entries = self.repository.entries(tree)
+        own = (path for path in judging_paths(self.source, entries) if not self._configured.is_test(path))
+        return entries.keys() - self.harness_files(tree) - set(own)
+
+    @cached_property
+    def _needs_only_the_harness(self) -> bool:
+        """Whether all tasks start from commits, and nothing runs in an export that could need the rest of it."""
+        config = self.config
+        if not config.replay.cli or config.checks.commands or config.score.entrypoint or config.replay.fingerprint:
+            return False
+        return all(task.workspace and task.workspace.tree for task in self.tasks.tasks)
+
+    @cached_property
+    def _hidden(self) -> Callable[[str], list[str]]:
+        return lru_cache(maxsize=32)(self._find_hidden)
+
+    def _find_hidden(self, tree: str) -> list[str]:
         names = {self.tasks.file, self.repository.follow(self.base.tree, self.tasks.file)}
         entries = self.repository.entries(tree)
         known = (entries, self.repository.entries(self.base.tree))
         contents = {listing[name].id for listing in known for name in names if name in listing}
+        folders = self._fixtures
+        found = {
+            path for path, entry in entries.items() if entry.id in contents or (folders and path.startswith(folders))
+        }
+        found |= self._beside_the_harness(tree) if self._needs_only_the_harness else set()
         # A name that the tree lacks may lie in a submodule.
-        return [*(path for path, entry in entries.items() if entry.id in contents), *sorted(names - entries.keys())]
+        return [*sorted(found), *sorted(names - entries.keys())]
 
     def load_error(self, what: str, reason: str) -> InputError:
         return self.source.error(

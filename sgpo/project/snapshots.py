@@ -5,11 +5,12 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sgpo.project.config import ConfigFile
 from sgpo.project.config.harness import ConstructorConfig, HookConfig, PromptsConfig
+from sgpo.project.config.presets import PRESETS
 from sgpo.project.config.references import judging_paths, module_paths
 from sgpo_archive import Repository, TooLarge, visible_paths
 from sgpo_compiler import (
@@ -17,7 +18,7 @@ from sgpo_compiler import (
     OBJECT_PREFIXES,
     OVERSIZED,
     Constructor,
-    Entry,
+    FileEntry,
     Files,
     Graph,
     Hook,
@@ -39,23 +40,38 @@ def snapshot_files(repository: Repository, tree: str) -> Files:
         except TooLarge:
             return OVERSIZED + entries[path].id.encode()
 
-    return Files(entries, read)
+    def read_many(paths: Sequence[str]) -> Iterator[bytes]:
+        ids = [entries[path].id for path in paths]
+        for id, content in zip(ids, repository.blobs(ids, MAX_SOURCE_BYTES), strict=True):
+            yield OVERSIZED + id.encode() if content is None else content
+
+    return Files(entries, read, read_many)
 
 
 def folder_files(folder: Path) -> Files:
     """The files below a folder as they are on disk, without what git ignores and without installed packages."""
     entries, oversized = {}, set()
-    for path in visible_paths(folder) or _walk(folder):
+    for path in source_paths(folder):
         try:
             status = os.lstat(f"{folder}/{path}")
         except OSError:
             continue
         if status.st_mode >> 12 in (0o10, 0o12):
             mode = SYMLINK if status.st_mode >> 12 == 0o12 else REGULAR
-            entries[path] = Entry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
+            entries[path] = FileEntry(mode, f"{folder}/{path}:{status.st_mtime_ns}:{status.st_size}")
             if status.st_size > MAX_SOURCE_BYTES:
                 oversized.add(path)
-    return Files(entries, lambda path: OVERSIZED if path in oversized else _read(f"{folder}/{path}"))
+
+    def read(path: str) -> bytes:
+        if entries[path].mode == SYMLINK:
+            return os.fsencode((folder / path).readlink())  # As in a snapshot.
+        return OVERSIZED if path in oversized else _read(f"{folder}/{path}")
+
+    return Files(entries, read)
+
+
+def source_paths(folder: Path) -> Iterable[str]:
+    return visible_paths(folder) or _walk(folder)
 
 
 def _read(path: str) -> bytes:
@@ -92,7 +108,13 @@ def compiler_settings(source: ConfigFile | None, paths: Collection[str]) -> Sett
         constructors=tuple(map(_constructor, config.harness.constructors)),
         hooks=tuple(_hook(source, table) for table in config.harness.hooks),
         scorer=Scorer(tuple(module_paths(source, scorer)), scorer.partition(":")[2]) if scorer else None,
+        skills_folder=_skills_folder(source),
     )
+
+
+def _skills_folder(source: ConfigFile) -> str | None:
+    replay = source.config.replay
+    return source.resolve(replay.cwd, PRESETS[replay.cli].skills[0]) if replay.cli else None
 
 
 def require_named_objects(source: ConfigFile | None, graph: Graph) -> None:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from sgpo.budget import Usage
 from sgpo.errors import InputError, OutageError
 from sgpo.model.outages import Cancelled, Denied, Unavailable
-from sgpo.model.retries import denied, pause, with_retries
+from sgpo.model.retries import access_error, wait_before_retry, with_retries
 from sgpo.project.project import Project
 from sgpo.project.tasks import Task
-from sgpo.replay.exports.export import LoadFailure
+from sgpo.replay.exports.export import Exports, LoadFailure
 from sgpo.replay.programs import Supervisor
-from sgpo.replay.replies import outcome_of
+from sgpo.replay.replies import Reply, outcome_of
 from sgpo.replay.rollout import Disturbed, Grade, Outcome, Scorer, Stalled, Step
 from sgpo.replay.runners import Runner
 from sgpo.replay.throttle import Throttle
 from sgpo.replay.traces import with_agents
+from sgpo.replay.workspaces.bench import bench
+from sgpo.text import as_text
 
 T = TypeVar("T")
 _Control = Callable[[Callable[[], Outcome]], Outcome]
@@ -31,6 +33,7 @@ class Attempts:
     def __init__(
         self,
         project: Project,
+        exports: Exports,
         runner: Runner,
         scorer: Scorer,
         supervisor: Supervisor,
@@ -41,7 +44,7 @@ class Attempts:
         self._runner = runner
         self._scorer = scorer
         self._supervisor = supervisor
-        self._reading = threading.Lock()
+        self._exports = exports
         self._crying_wolf: set[str] = set()
         self._successes: Counter[str] = Counter()
         self._rollouts, self._grades = (Throttle(project.config.replay.concurrency, self._check) for _ in range(2))
@@ -91,7 +94,7 @@ class Attempts:
             return Grade(score=self._project.config.score.lowest, feedback=outcome.error, usage=Usage())
         answer, secrets = (outcome.unredacted or outcome).answer, self._project.secrets
         try:
-            grade = self._patiently(lambda: self._scorer.grade(task, answer), self._grades, "grades")
+            grade = self._with_retries(lambda: self._scorer.grade(task, answer), self._grades, "grades")
         except Unavailable as outage:
             raise self._gave_up(f"Scoring task {task.id!r}", outage) from None
         except InputError as error:
@@ -110,22 +113,35 @@ class Attempts:
         raise self._gave_up(f"Task {task.id!r}", outage) from None
 
     def _run(self, tree: str, task: Task, seed: int) -> Outcome:
-        return self._patiently(lambda: self._once(tree, task, seed), self._rollouts, tree)
+        return self._with_retries(lambda: self._once(tree, task, seed), self._rollouts, tree)
 
     def _once(self, tree: str, task: Task, seed: int) -> Outcome:
         try:
-            reply = self._runner.run(tree, task.for_harness(seed))
+            reply = self._reply(tree, task, seed)
         except LoadFailure as failure:
             return Outcome(error=f"the harness does not load: {failure}")
         python_scorer = self._project.config.score.entrypoint is not None
         return outcome_of(reply, task, python_scorer=python_scorer, named=lambda trace: self._named(trace, tree))
 
+    def _reply(self, tree: str, task: Task, seed: int) -> Reply:
+        if task.workspace is None:
+            return self._runner.run(tree, task.for_harness(seed))
+        with bench(self._project, self._exports, task.workspace, as_text(task.input), tree) as place:
+            if failure := place.set_up():
+                raise self._project.source.error(
+                    f"in the workspace of task {task.id!r}, {failure}\nMend it, or remove the task."
+                )
+            reply = self._runner.run(tree, task.for_harness(seed) | {"workspace": str(place.cwd)})
+            return (
+                reply if reply.error else replace(reply, verification=place.verify(self._project.config.replay.timeout))
+            )
+
     def _named(self, trace: tuple[Step, ...], tree: str) -> tuple[Step, ...]:
-        with self._reading:
+        with self._project.reading:
             graph = self._project.graph(tree)
         return with_agents(trace, graph)
 
-    def _patiently(self, attempt: Callable[[], T], throttle: Throttle, kind: str) -> T:
+    def _with_retries(self, attempt: Callable[[], T], throttle: Throttle, kind: str) -> T:
         """While others of its kind succeed, the service is crowded rather than down, and the retries count anew."""
         replay, failures = self._project.config.replay, 0
         retries = 0 if kind in self._crying_wolf else replay.retries
@@ -138,12 +154,12 @@ class Attempts:
             except Unavailable as outage:
                 self._charge(outage)
                 if isinstance(outage, Denied):
-                    raise denied(outage) from None
+                    raise access_error(outage) from None
                 if isinstance(outage, Disturbed):
                     continue
                 if failures == retries or not tries_left:
                     raise
-                pause(failures, replay.backoff, outage.wait, self._check)
+                wait_before_retry(failures, replay.backoff, outage.wait, self._check)
                 failures, tries_left = 0 if self._successes[kind] > successes else failures + 1, tries_left - 1
             else:
                 self._successes[kind] += 1

@@ -43,7 +43,7 @@ class Keys:
                 paths.discard(project.source.path)
             gaps = self.gaps(tree)
             varying = [path for path in (*gaps.filled, *gaps.pointers) if path in paths]
-            listing = {path: (entry.mode, entry.id) for path, entry in entries.items() if path in paths}
+            listing = {path: entry for path, entry in entries.items() if path in paths}
             self._contents[tree] = digest(listing, *varying)
         return self._contents[tree]
 

@@ -79,6 +79,7 @@ class Replayer:
         cache: Cache,
         meter: Meter,
         progress: Progress,
+        runner: Runner | None = None,
     ) -> None:
         self._project = project
         self._supervisor = supervisor
@@ -87,8 +88,8 @@ class Replayer:
         self._cache = cache
         self._meter = meter
         self._progress = progress
-        self._runner = _runner(project, exports, supervisor, progress)
-        self._attempts = Attempts(project, self._runner, scorer, supervisor, self._charge_failed)
+        self._runner = runner or _runner(project, exports, supervisor, progress)
+        self._attempts = Attempts(project, exports, self._runner, scorer, supervisor, self._charge_failed)
         self._warm: list[str] = []
         self._finished: Counter[str] = Counter()
         self._measured: set[str] = set()
@@ -118,6 +119,11 @@ class Replayer:
     def load_failure(self, tree: str) -> str | None:
         self._keep_warm([tree])
         return self._attempts.load(tree)
+
+    def rest(self, trees: Iterable[str]) -> None:
+        """End these snapshots' idle workers."""
+        for tree in trees:
+            self._runner.rest(tree)
 
     def unpaid(self, tree: str, plan: Plan) -> int:
         """How many rollouts a replay would be charged."""
@@ -191,10 +197,10 @@ class Replayer:
         return jobs
 
     def _job(self, tree: str, task: Task, seed: int, traces: bool) -> _Job:
-        key = digest("outcome", self.keys.content(tree), self._world, task.for_harness(seed))
+        key = digest("outcome", self.keys.content(tree), self._world, task.for_harness(seed), *task.surroundings)
         grade_key = f"grade {key} {self._scoring} {task.digest}"
         outcome = self._cache.get(key)
-        if outcome and outcome.value.get("error") and self._doubtful(key):
+        if outcome and (self._doubtful(key) if outcome.value.get("error") else self._is_untimed(outcome.value)):
             outcome = None
         grade = self._cache.get(grade_key) if outcome else None
         answered = Outcome.model_validate(outcome.value) if outcome else None
@@ -212,6 +218,10 @@ class Replayer:
             unpaid_grade=grade is None or self._meter.owes(key, grade.payer),
             traces=traces,
         )
+
+    def _is_untimed(self, outcome: Mapping[str, object]) -> bool:
+        """Whether the objective needs the seconds of a cached outcome that has none."""
+        return self._project.config.search.objective == "latency" and "seconds" not in outcome
 
     def _can_score_again(self, outcome: Outcome, task: Task) -> bool:
         """Not if the cache lacks part of the answer, or another task or scorer would have read it otherwise."""
@@ -345,11 +355,13 @@ class Replayer:
                 )
 
     def _keep_warm(self, trees: Iterable[str]) -> None:
-        """Hold workers and folders for the snapshots last used, and the base's folder, where the scorer runs."""
+        """Hold workers and folders for the snapshots last used, and the base's setup, which the scorer needs."""
         wanted = list(dict.fromkeys(trees))
         self._warm = [tree for tree in self._warm if tree not in wanted] + wanted
         while len(self._warm) > max(_WARM_LARGE_SNAPSHOTS if self._exports.large else _WARM_SNAPSHOTS, len(wanted)):
             tree = self._warm.pop(0)
             self._runner.rest(tree)
-            if tree != self._project.base.tree:
+            if tree == self._project.base.tree:
+                self._exports.unshare(tree)
+            else:
                 self._exports.release(tree)

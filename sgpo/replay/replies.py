@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from sgpo.errors import InputError
 from sgpo.project.secrets import Secrets
 from sgpo.project.tasks import Task
-from sgpo.replay.rollout import Answer, Observed, Outcome, Shape, Step, Unredacted
+from sgpo.replay.rollout import Answer, Observed, Outcome, Shape, Step, Unredacted, Verification
 from sgpo.text import as_text
 
 Trace = tuple[Step, ...]
@@ -31,6 +31,8 @@ class Reply:
     never_started: bool = False
     quoted: Secrets = field(default_factory=Secrets)
     """The secrets that it is known to hold."""
+    seconds: float | None = None
+    verification: Verification | None = None
 
     def noting(self, secrets: Secrets) -> Reply:
         """With those of these secrets that it holds."""
@@ -52,6 +54,7 @@ def outcome_of(reply: Reply, task: Task, *, python_scorer: bool, named: Callable
         "trace": named(observed.trace) if observed.trace and not answer.trace else None,
         "prompt_hash": None if answer.prompt_hash else observed.prompt_hash,
         "refused": answer.refused is None and observed.refused,
+        "verify": reply.verification and reply.verification.model_dump(),
     }
     if additions := {name: given for name, given in seen.items() if given}:
         answer = answer.model_copy(update=additions)
@@ -67,6 +70,7 @@ def outcome_of(reply: Reply, task: Task, *, python_scorer: bool, named: Callable
         sent=sent,
         error=reply.error,
         never_started=reply.never_started,
+        seconds=None if reply.seconds is None else round(reply.seconds, 4),
         shape=shape and shape._replace(wrapped=wrapped),
         redacted=unredacted is not None,
         unredacted=unredacted,

@@ -69,6 +69,21 @@ class Answer(BaseModel):
     """Whether a guardrail or the model declined to answer."""
 
 
+class Verification(BaseModel):
+    """How a task's `verify` command ended. An answer has it under `verify`."""
+
+    status: int | None
+    """None after a timeout."""
+    output: str
+    reward: float | None = None
+    """What a Harbor task's tests wrote, from 0 to 1. Their status then says nothing."""
+
+    @property
+    def share(self) -> float:
+        """Of the top score."""
+        return float(self.status == 0) if self.reward is None else self.reward
+
+
 class Sent(NamedTuple):
     """A text that a rollout gave to a model."""
 
@@ -120,6 +135,8 @@ class Outcome(BaseModel):
     error: str | None = None
     """Why there is no output: a crash or a timeout."""
     never_started: bool = False
+    seconds: float | None = None
+    """How long the harness took over the task, without the wait for a worker or a folder."""
     shape: Shape | None = None
     redacted: bool = False
     """Whether secrets are hidden in the answer, which therefore cannot be scored again."""

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Protocol
 
 from sgpo.model.outages import Unavailable
+from sgpo.project.config.references import rooted_command
 from sgpo.project.limits import too_deep
 from sgpo.project.secrets import Secrets
+from sgpo.replay.agents.runner import CliRunner
 from sgpo.replay.calls.endpoints import endpoints
 from sgpo.replay.calls.exchanges import Record
 from sgpo.replay.calls.observation import observe
@@ -29,7 +34,10 @@ class Runner(Protocol):
         """Raise LoadFailure if the snapshot cannot start."""
 
     def run(self, tree: str, task: Mapping[str, Any]) -> Reply:
-        """`task` is what a harness may see of one. A crash or a timeout is a reply. An outage raises Unavailable."""
+        """`task` is what a harness may see of one. A crash or a timeout is a reply. An outage raises Unavailable.
+
+        If it has a `workspace`, the harness works in that folder.
+        """
 
     def rest(self, tree: str) -> None:
         """Free what was held for a snapshot."""
@@ -37,6 +45,8 @@ class Runner(Protocol):
 
 def make_runner(exports: Exports, supervisor: Supervisor) -> Runner:
     replay = exports.site.replay
+    if replay.cli is not None:
+        return CliRunner(exports, replay.cli)
     if replay.command is not None:
         return CommandRunner(exports, supervisor, replay.command)
     target = {"function": replay.entrypoint, "agent": replay.agent, "context": replay.context}
@@ -54,7 +64,7 @@ class PythonRunner:
     def run(self, tree: str, task: Mapping[str, Any]) -> Reply:
         said = self._workers.call(tree, task)
         reply = Reply(said.get("value"), said.get("typed", False), said["observed"], said.get("error"))
-        return reply.noting(self._secrets)
+        return replace(reply, seconds=said["seconds"]).noting(self._secrets)
 
     def rest(self, tree: str) -> None:
         self._workers.rest(tree)
@@ -82,15 +92,21 @@ class CommandRunner:
             self._exports.fresh(tree) if replay.isolated else nullcontext(self._exports.shared(tree)) as folder,
             self._gateway.serving(self._endpoints_of(tree), Recorder(records.append)) as variables,
         ):
-            routed = replace(folder, env=folder.env | variables)
-            result = self._exports.run(self._command, routed, replay.timeout, json.dumps(task).encode() + b"\n")
+            command, routed = self._command, replace(folder, env=folder.env | variables)
+            if workspace := task.get("workspace"):
+                command = rooted_command(self._exports.site.source, command, folder.root)
+                imports = (routed.env["PYTHONPATH"], self._exports.working_in(Path(workspace)).env["PYTHONPATH"])
+                routed = replace(routed, cwd=Path(workspace), env=routed.env | {"PYTHONPATH": os.pathsep.join(imports)})
+            began = time.monotonic()
+            result = self._exports.run(command, routed, replay.timeout, json.dumps(task).encode() + b"\n")
+            seconds = time.monotonic() - began
         reply, limit = self._reply(result), replay.timeout if result.timed_out else None
         observed = observe(records[:], secrets, value=reply.value, crashed=result.status != 0, timeout=limit)
         if self._exports.spoiled(folder):
             raise Disturbed(OVERWRITTEN, calls=observed.calls)
         if result.status == OUTAGE_STATUS:
             raise Unavailable(reply.error or "", calls=observed.calls)
-        return replace(reply, observed=observed).noting(secrets)
+        return replace(reply, observed=observed, seconds=seconds).noting(secrets)
 
     def rest(self, tree: str) -> None:
         self._endpoints.pop(tree, None)

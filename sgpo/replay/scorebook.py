@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from sgpo.digests import digest
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import Replayed, RolloutRow
+from sgpo.project.config import Config
 from sgpo.replay.replayer import Plan, Replayer
 from sgpo.replay.rollout import Rollout
+from sgpo.replay.usage import cost_of, tokens_of
 from sgpo_archive import Snapshot
 
 Scores = Mapping[str, Sequence[float]]
@@ -21,18 +24,27 @@ def mean_score(scores: Scores) -> float:
     return fmean(fmean(repeats) for repeats in scores.values())
 
 
+def scores_of(rows: Iterable[RolloutRow]) -> Scores:
+    scores = defaultdict(list)
+    for row in rows:
+        scores[row.task].append(row.score)
+    return dict(scores)
+
+
 class Scorebook:
-    def __init__(self, journal: Journal, replayer: Replayer) -> None:
+    def __init__(self, journal: Journal, replayer: Replayer, config: Config) -> None:
         self._journal = journal
         self._replayer = replayer
+        self._config = config
+        self._prices = digest({name: p.model_dump() for name, p in self._config.prices.items()})[:8]
 
     def scores(self, snapshot: Snapshot, plan: Plan, label: str) -> Scores:
-        key = self._key(snapshot, plan)
+        return scores_of(self.rows(snapshot, plan, label))
+
+    def rows(self, snapshot: Snapshot, plan: Plan, label: str) -> Sequence[RolloutRow]:
+        """One for each entry of the plan, in its order."""
         self.replay_together([(snapshot, plan)], label)
-        scores = defaultdict(list)
-        for row in self._journal.replays[key].rollouts:
-            scores[row.task].append(row.score)
-        return dict(scores)
+        return self._recorded(self._key(snapshot, plan))
 
     def holds(self, snapshot: Snapshot, plan: Plan) -> bool:
         return self._holds(self._key(snapshot, plan))
@@ -57,36 +69,54 @@ class Scorebook:
 
     def crash(self, snapshot: Snapshot, plan: Plan) -> str | None:
         """The first error of a replay that was just scored, if it had nothing but crashes."""
-        if self.holds(snapshot, plan):
+        if self.crashes(snapshot, plan) < len(plan):
             return None
         return self._replayer.replay(snapshot.tree, plan, "")[0].outcome.error
 
     def crashes(self, snapshot: Snapshot, plan: Plan) -> int:
         """How many rollouts crashed in a replay that was just scored."""
-        return sum(row.crashed for row in self._journal.replays[self._key(snapshot, plan)].rollouts)
+        return sum(row.crashed for row in self._recorded(self._key(snapshot, plan)))
+
+    def row(self, rollout: Rollout) -> RolloutRow:
+        """A crash has no usage, since what it did not get to would pass for a saving."""
+        outcome = rollout.outcome
+        crashed, cost = outcome.error is not None, cost_of(outcome, self._config.prices)
+        return RolloutRow(
+            task=rollout.task.id,
+            family=rollout.task.family,
+            seed=rollout.seed,
+            score=rollout.grade.score,
+            trace=rollout.key,
+            crashed=crashed,
+            checks=rollout.checks,
+            prompt_hash=outcome.answer.prompt_hash,
+            tokens=None if crashed else tokens_of(outcome),
+            cost=None if crashed or cost is None else float(f"{cost:.6g}"),
+            seconds=None if crashed else outcome.seconds,
+        )
 
     def _record(self, snapshot: Snapshot, plan: Plan, rollouts: Sequence[Rollout]) -> None:
-        key, rows = self._key(snapshot, plan), tuple(map(_row, rollouts))
-        if not self._holds(key) and (key not in self._journal.replays or self._journal.replays[key].rollouts != rows):
+        key, rows = self._key(snapshot, plan), tuple(map(self.row, rollouts))
+        if not self._holds(key) and self._recorded(key) != rows:
             split = "+".join(sorted({task.split for task, _ in plan}))
-            self._journal.add(Replayed(key=key, commit=snapshot.commit, split=split, rollouts=rows))
+            self._journal.add(
+                Replayed(key=key, commit=snapshot.commit, split=split, rollouts=rows, prices=self._prices)
+            )
+
+    def _recorded(self, key: str) -> tuple[RolloutRow, ...]:
+        """A cost that was reckoned with other prices is unknown."""
+        replay = self._journal.replays.get(key)
+        if replay is None or replay.prices == self._prices:
+            return replay.rollouts if replay else ()
+        return tuple(row if row.cost is None else replace(row, cost=None) for row in replay.rollouts)
 
     def _holds(self, key: str) -> bool:
-        """A replay of nothing but crashes is not relied on: it more often shows a broken machine than a bad harness."""
-        return key in self._journal.replays and not all(row.crashed for row in self._journal.replays[key].rollouts)
+        """Whether the ledger has the replay, with what the objective needs.
+
+        A replay of nothing but crashes is not relied on: it more often shows a broken machine than a bad harness.
+        """
+        unit = self._config.search.unit
+        return any(not row.crashed and (not unit or getattr(row, unit) is not None) for row in self._recorded(key))
 
     def _key(self, snapshot: Snapshot, plan: Plan) -> str:
         return digest(self._replayer.conditions(snapshot.tree), [(task.digest, seed) for task, seed in plan])
-
-
-def _row(rollout: Rollout) -> RolloutRow:
-    return RolloutRow(
-        task=rollout.task.id,
-        family=rollout.task.family,
-        seed=rollout.seed,
-        score=rollout.grade.score,
-        trace=rollout.key,
-        crashed=rollout.outcome.error is not None,
-        checks=rollout.checks,
-        prompt_hash=rollout.outcome.answer.prompt_hash,
-    )

@@ -17,7 +17,7 @@ from sgpo.replay.rollout import TOOL_DESCRIPTION, Sent
 from sgpo.text import listed, one_line, strings_in
 from sgpo_compiler import Agent
 from sgpo_compiler.dialects.prompt_files import documents
-from sgpo_compiler.dialects.prompt_files.texts import body, rendered
+from sgpo_compiler.dialects.prompt_files.texts import file_body, templated_piece
 from sgpo_compiler.formats.engines import CODE
 from sgpo_compiler.reading.harness import Harness
 
@@ -150,5 +150,5 @@ def _strings(harness: Harness, path: str) -> Iterator[tuple[str | None, Wording]
     for literal in documents.literals(project, path) if path.endswith(documents.EXTENSIONS) else in_code:
         yield literal.key, Wording.of(literal.instruction.text, literal.instruction.slots)
     if not path.endswith((*CODE, *documents.EXTENSIONS)):
-        whole = rendered(project, body(project, path))
+        whole = templated_piece(project, file_body(project, path))
         yield None, Wording.of(whole.text, whole.slots)

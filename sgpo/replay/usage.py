@@ -28,7 +28,10 @@ def cost_of(outcome: Outcome, prices: Mapping[str, Price]) -> float | None:
     tokens = tokens_of(outcome)
     if tokens is None or not models or not models <= prices.keys():
         return answer.cost
-    total = sum(prices[call.model].of(call.input_tokens or 0, call.output_tokens or 0) for call in outcome.calls)
+    total = sum(
+        prices[call.model].of(call.input_tokens or 0, call.output_tokens or 0, call.cached_tokens)
+        for call in outcome.calls
+    )
     total += max(
         max(prices[model].of(tokens - observed, 0), prices[model].of(0, tokens - observed)) for model in models
     )

@@ -12,7 +12,7 @@ from pydantic import BaseModel, create_model
 from sgpo.ledger.records import Criterion
 from sgpo.model.prompts import render
 from sgpo.model.replies import UnusableReply
-from sgpo.rubric.asking import SMALLEST_TRACE, Line, forgiving
+from sgpo.rubric.asking import SMALLEST_TRACE, RubricAsker, none_if_invalid
 from sgpo.rubric.evidence import Trace
 from sgpo.rubric.outline import Outline
 from sgpo.rubric.pacing import OverShare, estimate_tokens
@@ -26,14 +26,16 @@ _PROPOSAL_TOKENS = 120
 
 
 @dataclass(frozen=True)
-class Proposed:
+class ProposedCriteria:
     criteria: list[Criterion]
     shown: Sequence[Trace]
     """The failures that the model saw."""
 
 
 @dataclass(frozen=True)
-class Analysis:
+class FailureAnalysis:
+    """Asks a model for criteria that tell these failed traces from the good ones."""
+
     graph: Graph
     failures: Sequence[Trace]
     good: Sequence[Trace]
@@ -41,7 +43,7 @@ class Analysis:
     longest: int
     """The most characters of one trace."""
 
-    def propose(self, line: Line, count: int, tokens: float, seed: int) -> Proposed:
+    def propose(self, line: RubricAsker, count: int, tokens: float, seed: int) -> ProposedCriteria:
         """Ask for up to `count` criteria in one call of at most `tokens`. May raise UnusableReply or OverShare."""
         count = max(1, min(count, line.reply_tokens // _PROPOSAL_TOKENS))
         before = line.share.left
@@ -53,8 +55,8 @@ class Analysis:
         spent = before - line.share.left if before > line.share.left else 0
         return self._ask(line, 1, _FEW_FAILURES, tokens - spent, seed)
 
-    def _ask(self, line: Line, count: int, most: int, tokens: float, seed: int) -> Proposed:
-        shape, reply_tokens = self._shape(count), count * _PROPOSAL_TOKENS
+    def _ask(self, line: RubricAsker, count: int, most: int, tokens: float, seed: int) -> ProposedCriteria:
+        shape, reply_tokens = self._reply_schema(count), count * _PROPOSAL_TOKENS
         shown = self.failures[:most]
 
         def prompt(room: int) -> str:
@@ -71,19 +73,22 @@ class Analysis:
 
         reply = line.ask(prompt, shape, reply_tokens, ("analysis", seed))
         criteria = [self._criterion(dict(proposal)) for _, proposal in reply if proposal]
-        return Proposed([criterion for criterion in criteria if criterion.text], shown)
+        return ProposedCriteria([criterion for criterion in criteria if criterion.text], shown)
 
     @cached_property
     def _outline(self) -> Outline:
         return Outline.of(self.graph, [trace.conduct for trace in self.failures], editable=True)
 
-    def _shape(self, count: int) -> type[BaseModel]:
-        """A key for each proposal and not a list, which a small model goes on with until it is cut off."""
+    def _reply_schema(self, count: int) -> type[BaseModel]:
+        """The reply's schema, with a key for each proposal.
+
+        Given a list, a small model goes on until it is cut off.
+        """
         kinds: dict[str, Any] = {"pattern": str, "criterion": str, "coordinate": Literal[COORDINATES]}
         kinds |= {"culprit": Literal[tuple(self._outline.parts)]} if len(self._outline.parts) > 1 else {}
         fields: dict[str, Any] = {name: (kind, ...) for name, kind in kinds.items()}
         proposal = create_model("Proposal", **fields)
-        further: dict[str, Any] = {f"p{number}": forgiving(proposal) for number in range(2, count + 1)}
+        further: dict[str, Any] = {f"p{number}": none_if_invalid(proposal) for number in range(2, count + 1)}
         return create_model("Proposals", p1=(proposal, ...), **further)
 
     def _prompt(self, shown: Sequence[Trace], width: int, outline_room: int, keys: Sequence[str]) -> str:
@@ -101,7 +106,7 @@ class Analysis:
         text, pattern = one_line(proposal["criterion"], 300), one_line(proposal["pattern"], 300)
         culprit = proposal.get("culprit") or next(iter(self._outline.parts), "")
         criterion = Criterion(id=text_id(text), origin="model", text=text, pattern=pattern)
-        return located(criterion, self.graph, culprit, proposal["coordinate"])
+        return with_blame(criterion, self.graph, culprit, proposal["coordinate"])
 
 
 def _sizes(count: int, width: int) -> Iterator[tuple[int, int]]:
@@ -113,8 +118,11 @@ def _sizes(count: int, width: int) -> Iterator[tuple[int, int]]:
             yield count, width
 
 
-def located(criterion: Criterion, graph: Graph, culprit: str, coordinate: Coordinate) -> Criterion:
-    """With as much of the model's blame as the harness bears out. A weak model picks from a list at random."""
+def with_blame(criterion: Criterion, graph: Graph, culprit: str, coordinate: Coordinate) -> Criterion:
+    """The criterion with the agents, objects and coordinates that the model blamed.
+
+    Only what the harness really has is kept, since a weak model picks from a list at random.
+    """
     present = {"instruction", *(item.coordinate for item in graph.objects)}
     present |= {"action"} if len(graph.agents) > 1 else set()
     present |= {"resources"} if any(agent.tools for agent in graph.agents) else set()

@@ -1,4 +1,4 @@
-"""The rubric's line to its model, on which no call is made that the share does not pay for."""
+"""Asking the rubric's model, within the rubric's share of the tokens."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from pydantic import Field, ValidationError, WrapValidator
 
 from sgpo.model.capabilities import FIRST_ROOM
 from sgpo.model.replies import Shape
-from sgpo.rubric.pacing import Share, estimate_tokens
+from sgpo.rubric.pacing import TokenShare, estimate_tokens
 from sgpo.runtime import Runtime
 
 SMALLEST_TRACE = 400
 
 
-class Line:
-    def __init__(self, runtime: Runtime, share: Share) -> None:
+class RubricAsker:
+    def __init__(self, runtime: Runtime, share: TokenShare) -> None:
         name = runtime.project.config.rubric.model
         self._asker = runtime.asker("rubric", name)
         self.share = share
@@ -44,8 +44,8 @@ class Line:
         return self._asker.ask(approved, shape, seed, temperature)
 
 
-def forgiving(kind: Any) -> Any:
-    """A field of a reply that is None where it is missing or wrong, so that it does not cost the others."""
+def none_if_invalid(kind: Any) -> Any:
+    """A reply field that is None where it is missing or invalid, so that the other fields are still read."""
 
     def or_none(value: object, validate: Callable[[object], object]) -> object:
         try:

@@ -1,4 +1,11 @@
-"""One review of a round's traces: analyze, propose, label, measure, age, rank."""
+"""One review of a round's traces: analyze, propose, label, measure, age, rank.
+
+Named checks are counted on all traces and cost nothing. The model labels only a sample. If every trace passed, it is
+asked nothing, and if every one failed, it judges only seeded and pinned criteria.
+
+A review that does not fit the rubric's share labels fewer traces, down to eight. Below that it works from named
+checks, cached labels and the last frontier.
+"""
 
 from __future__ import annotations
 
@@ -8,31 +15,31 @@ from functools import cached_property
 
 from sgpo.digests import derive_seed, digest
 from sgpo.ledger.journal import Journal
-from sgpo.ledger.records import Criterion, Entry, Finding, Life, Measure, Refusal, Reviewed, RoundPlayed
+from sgpo.ledger.records import Criterion, Finding, Life, Measure, RatedCriterion, Refusal, Reviewed, RoundPlayed
 from sgpo.ledger.weaknesses import check_criterion
 from sgpo.model.replies import UnusableReply
 from sgpo.replay.rollout import Rollout
 from sgpo.rubric import texts
-from sgpo.rubric.analysis import Analysis
-from sgpo.rubric.asking import Line
-from sgpo.rubric.evidence import Trace, check_labels, sample, traces_of
+from sgpo.rubric.analysis import FailureAnalysis
+from sgpo.rubric.asking import RubricAsker
+from sgpo.rubric.evidence import Trace, check_labels, sample_traces, traces_of
 from sgpo.rubric.findings import findings_of
 from sgpo.rubric.judge import Judge
-from sgpo.rubric.lifecycle import advance, birth_refusal
-from sgpo.rubric.pacing import OverShare, Share
+from sgpo.rubric.leaks import leaks_expected_answer
+from sgpo.rubric.lifecycle import entry_rejection, next_life
+from sgpo.rubric.pacing import OverShare, TokenShare
 from sgpo.rubric.pool import (
     Member,
-    curated,
+    capped_pool,
+    configured_life,
     frontier_of,
-    named,
+    is_named,
     ranked,
     read_pool,
-    thinned,
     unknown_names,
-    wanted_life,
+    with_config_applied,
 )
-from sgpo.rubric.smuggling import smuggles
-from sgpo.rubric.statistics import Labels, measure_all, one_sided, tabulate, telling, violations
+from sgpo.rubric.statistics import Labels, measure_all, one_sided, predicts_failure, tabulate, violations
 from sgpo.runtime import Runtime
 from sgpo_compiler import Graph
 
@@ -50,24 +57,31 @@ class Review:
 
 
 class Critic:
+    """Reviews each round's traces to keep the rubric pool current."""
+
     def __init__(self, runtime: Runtime, journal: Journal) -> None:
         self._runtime = runtime
         self._journal = journal
 
     def review(self, graph: Graph, rollouts: Sequence[Rollout], *, run: int, round: int, seed: int) -> Review:
-        """`rollouts` are the parent's, on optimization tasks. The journal is read and not changed."""
+        """Update the rubric pool from the parent's optimization rollouts, and return its findings.
+
+        The journal is read and not changed.
+        """
         config = self._runtime.project.config
         if config.rubric_mode == "off" or not rollouts:
             return Review()
         traces = traces_of(rollouts, graph, config.score.passing)
-        reviewing = _Reviewing(self._runtime, self._journal.all(Reviewed), graph, traces, run, seed)
+        reviewing = _RoundReview(self._runtime, self._journal.all(Reviewed), graph, traces, run, seed)
         review = reviewing.review(run, round)
         if all(played.run != run for played in self._journal.all(RoundPlayed)):
             reviewing.warn_of_idle_config()
         return review
 
 
-class _Reviewing:
+class _RoundReview:
+    """The state of one review while it runs."""
+
     def __init__(
         self, runtime: Runtime, earlier: Sequence[Reviewed], graph: Graph, traces: Sequence[Trace], run: int, seed: int
     ) -> None:
@@ -75,15 +89,15 @@ class _Reviewing:
         self._runtime, self._earlier, self._graph, self._traces, self._seed = runtime, earlier, graph, traces, seed
         self._config, self._mode = project.config.rubric, project.config.rubric_mode
         self._failed = {trace.place for trace in traces if trace.failed}
-        self._sample = sample(traces, self._config.traces)
+        self._sample = sample_traces(traces, self._config.traces)
         self._checks = [check_criterion(n) for n in sorted({n for trace in traces for n in trace.rollout.checks})]
         self._evidence = digest(sorted((t.name, t.failed, t.failed_checks) for t in traces))[:12]
         self._frozen = self._mode == "fixed" and any(review.frontier for review in earlier)
         self._spent = runtime.meter.spend
         self._has_model = project.config.model is not None
-        self._share = Share(runtime.meter, [r for r in earlier if r.run == run], self._config.max_share)
-        self._before = texts.restored(read_pool(earlier), runtime.cache)
-        self._pool = texts.without_lost(curated(self._before, self._config, project.secrets))
+        self._share = TokenShare(runtime.meter, [r for r in earlier if r.run == run], self._config.max_share)
+        self._before = texts.with_cached_texts(read_pool(earlier), runtime.cache)
+        self._pool = texts.retire_if_text_lost(with_config_applied(self._before, self._config, project.secrets))
         self._labels: dict[str, Labels] = {}
         self._analyzed: list[str] = []
         self._refused: list[Refusal] = []
@@ -93,7 +107,7 @@ class _Reviewing:
         living = [member.criterion for member in self._living()]
         self._read_labels(living)
         new = [] if self._frozen else [*filter(self._may_enter, self._checks), *self._propose(round)]
-        self._ask_labels([*self._worth_judging(), *(c.text for c in new if c.origin != "check")])
+        self._ask_labels([*self._texts_to_judge(), *(c.text for c in new if c.origin != "check")])
         self._read_labels([*living, *new])
         self._admit(new)
         if self._over_share:
@@ -115,12 +129,12 @@ class _Reviewing:
             warn("rubric.seed has criteria, and there is no [model] to judge them.")
 
     @cached_property
-    def _line(self) -> Line:
-        return Line(self._runtime, self._share)
+    def _asker(self) -> RubricAsker:
+        return RubricAsker(self._runtime, self._share)
 
     @cached_property
     def _judge(self) -> Judge:
-        return Judge(self._runtime, self._line, self._graph, {trace.name: trace.conduct for trace in self._sample})
+        return Judge(self._runtime, self._asker, self._graph, {trace.name: trace.conduct for trace in self._sample})
 
     @property
     def _has_contrast(self) -> bool:
@@ -134,12 +148,12 @@ class _Reviewing:
         labels = {member.id: self._labels[member.id] for member in self._living()}
         return measure_all(labels, self._failed, self._config.weights, self._seed)
 
-    def _worth_judging(self) -> list[str]:
+    def _texts_to_judge(self) -> list[str]:
         """The texts of the living criteria. Where all traces failed, only those that people seeded or pinned."""
         members = [member for member in self._living() if member.judged and self._failed]
         return [m.criterion.text for m in members if self._has_contrast or m.pinned or m.criterion.origin == "seed"]
 
-    def _first(self, count: int) -> list[str]:
+    def _first_trace_names(self, count: int) -> list[str]:
         return [trace.name for trace in self._sample[:count]]
 
     def _ask_labels(self, criteria: Sequence[str]) -> None:
@@ -148,14 +162,18 @@ class _Reviewing:
             return
         counts = range(len(self._sample), min(len(self._sample), _FEWEST_TRACES) - 1, -1)
         left = max(0, self._share.left)
-        count = next((count for count in counts if self._judge.cost(self._first(count), criteria) <= left), 0)
+        count = next(
+            (count for count in counts if self._judge.cost(self._first_trace_names(count), criteria) <= left), 0
+        )
         self._over_share |= not count
         self._runtime.progress.working("labelling traces")
         try:
-            self._judge.label(self._first(count), criteria)
+            self._judge.label(self._first_trace_names(count), criteria)
         except OverShare:
             self._over_share = True
-        if count and not any(self._judge.known(name, text) for name in self._first(count) for text in criteria):
+        if count and not any(
+            self._judge.known(name, text) for name in self._first_trace_names(count) for text in criteria
+        ):
             self._runtime.progress.warn("The rubric's judge gave no usable label.")
 
     def _read_labels(self, criteria: Sequence[Criterion]) -> None:
@@ -168,22 +186,27 @@ class _Reviewing:
                 self._labels[criterion.id] = {place: label for place, label in found.items() if label}
 
     def _may_enter(self, criterion: Criterion) -> bool:
-        """One that has retired by itself may be born again, for a weakness can come back."""
+        """Whether a criterion may join the pool.
+
+        One that retired by itself may return, since a weakness can come back.
+        """
         old = self._pool.get(criterion.id)
-        return not named(criterion.id, self._config.retire) and (old is None or (not old.alive and self._fresh))
+        return not is_named(criterion.id, self._config.retire) and (
+            old is None or (not old.alive and self._has_new_evidence)
+        )
 
     @property
-    def _fresh(self) -> bool:
+    def _has_new_evidence(self) -> bool:
         return all(review.evidence != self._evidence for review in self._earlier)
 
     def _admit(self, criteria: Sequence[Criterion]) -> None:
         for criterion in criteria:
             member = Member(criterion, Life())
-            member = replace(member, life=wanted_life(member, self._config))
+            member = replace(member, life=configured_life(member, self._config))
             labels = self._labels[criterion.id]
             # A proposal has been paid for, so one that the share left unlabelled waits on probation.
             exempt = member.pinned or (self._over_share and not labels)
-            refusal = None if exempt else birth_refusal(tabulate(labels, self._failed))
+            refusal = None if exempt else entry_rejection(tabulate(labels, self._failed))
             if refusal is None:
                 self._pool[criterion.id] = member
             elif member.judged:
@@ -191,18 +214,22 @@ class _Reviewing:
 
     def _propose(self, round: int) -> list[Criterion]:
         count = self._config.proposals
-        if not (self._has_model and self._has_contrast and count and (failures := self._puzzling())):
+        if not (self._has_model and self._has_contrast and count and (failures := self._unexplained_failures())):
             return []
         good = [trace for trace in self._sample if not trace.failed]
-        analysis = Analysis(self._graph, failures, good, self._known(), self._config.max_trace_characters)
+        analysis = FailureAnalysis(
+            self._graph, failures, good, self._already_proposed(), self._config.max_trace_characters
+        )
         # What is proposed must then be judged, so the analysis leaves the tokens for that.
-        criteria = [*self._worth_judging(), *(f"{number:0200}" for number in range(count))]
-        least, whole = (self._judge.cost(self._first(n), criteria) for n in (_FEWEST_TRACES, len(self._sample)))
+        criteria = [*self._texts_to_judge(), *(f"{number:0200}" for number in range(count))]
+        least, whole = (
+            self._judge.cost(self._first_trace_names(n), criteria) for n in (_FEWEST_TRACES, len(self._sample))
+        )
         left = self._share.left
         tokens = max(left - whole, min(left - least, left / 2))
         self._runtime.progress.working("analyzing failures")
         try:
-            proposed = analysis.propose(self._line, count, tokens, derive_seed(self._seed, round))
+            proposed = analysis.propose(self._asker, count, tokens, derive_seed(self._seed, round))
         except OverShare:
             self._over_share = True
             return []
@@ -213,37 +240,37 @@ class _Reviewing:
         self._analyzed = [trace.name for trace in proposed.shown]
         kept: dict[str, Criterion] = {}
         for criterion in proposed.criteria:
-            if smuggles(criterion.text, [trace.rollout.task for trace in proposed.shown], self._graph):
+            if leaks_expected_answer(criterion.text, [trace.rollout.task for trace in proposed.shown], self._graph):
                 self._refused.append(Refusal(reason="it quotes a task or its expected answer"))
             elif self._may_enter(criterion):
                 kept.setdefault(criterion.id, criterion)
         return list(kept.values())
 
-    def _known(self) -> list[str]:
-        """What the model need not propose: the living, what people retired, and what was lately refused."""
-        members = [m for m in self._pool.values() if m.judged and (m.alive or named(m.id, self._config.retire))]
+    def _already_proposed(self) -> list[str]:
+        """The texts not to propose again: living criteria, those that people retired, and recent refusals."""
+        members = [m for m in self._pool.values() if m.judged and (m.alive or is_named(m.id, self._config.retire))]
         refused = [refusal.text for review in self._earlier[-_LULL:] for refusal in review.refused]
         return [text for text in dict.fromkeys([*(m.criterion.text for m in members), *refused]) if text]
 
-    def _puzzling(self) -> list[Trace]:
-        """The failures that are worth an analysis: not yet analyzed, and not known to violate a telling criterion."""
+    def _unexplained_failures(self) -> list[Trace]:
+        """The failures worth analyzing: not analyzed before, and not explained by a predictive criterion."""
         failures = list({trace.name: trace for trace in self._sample if trace.failed}.values())
         seen = {name for review in self._earlier for name in review.analyzed}
         explained: set[int] = set()
         if any(review.analyzed for review in self._earlier[-_LULL:]):
             for id, measure in self._measures().items():
-                if self._pool[id].judged and (telling(measure) or one_sided(measure.table)):
+                if self._pool[id].judged and (predicts_failure(measure) or one_sided(measure.table)):
                     explained |= violations(self._labels[id])
         puzzling = [trace for trace in failures if trace.name not in seen and trace.place not in explained]
         return puzzling if len(puzzling) >= min(2, len(failures)) else []
 
     def _age(self, measures: dict[str, Measure]) -> None:
-        counts = self._fresh and self._mode != "fixed"
+        counts = self._has_new_evidence and self._mode != "fixed"
         for id, measure in measures.items():
             member = self._pool[id]
-            life = member.life if member.pinned else advance(member.life, measure.table, counts=counts)
+            life = member.life if member.pinned else next_life(member.life, measure.table, counts=counts)
             self._pool[id] = replace(member, life=life, measure=measure)
-        self._pool = thinned(self._pool, self._config.size)
+        self._pool = capped_pool(self._pool, self._config.size)
 
     def _violators(self, member: Member) -> list[Trace]:
         return [self._traces[place] for place in sorted(violations(self._labels[member.id]) & self._failed)]
@@ -273,7 +300,7 @@ class _Reviewing:
         born = [m.criterion for m in members if m.id not in before or m.criterion != before[m.id].criterion]
         refused = self._refused
         if not self._runtime.project.ledger_has_text:
-            born = [texts.withheld(criterion, self._runtime.cache) for criterion in born]
+            born = [texts.move_text_to_cache(criterion, self._runtime.cache) for criterion in born]
             refused = [Refusal(reason=refusal.reason) for refusal in refused]
         seen = {place for member in frontier for place in self._labels[member.id]} & self._failed
         flagged = {trace.place for member in frontier for trace in self._violators(member)}
@@ -286,7 +313,7 @@ class _Reviewing:
             analyzed=tuple(self._analyzed),
             born=tuple(born),
             refused=tuple(refused),
-            entries=tuple(Entry(id=m.id, life=m.life, measure=measures.get(m.id)) for m in members),
+            entries=tuple(RatedCriterion(id=m.id, life=m.life, measure=measures.get(m.id)) for m in members),
             frontier=tuple(member.id for member in frontier),
             covered=len(flagged) / len(seen) if seen else None,
             tokens=tokens,

@@ -1,4 +1,7 @@
-"""A trace as a model is shown it: what the harness was given and did, cut to fit, and nothing of how it was scored."""
+"""Shortening a trace for a prompt.
+
+It shows what the harness was given and did, and nothing of how it was scored.
+"""
 
 from __future__ import annotations
 
@@ -26,32 +29,42 @@ _Search = Callable[[str], re.Match[str] | None]
 
 
 @dataclass(frozen=True)
-class Conduct:
+class Transcript:
+    """A rollout's input, steps and output as text, without its grade."""
+
     input: str
     steps: tuple[_Parts, ...]
     output: str
 
     @classmethod
-    def of(cls, rollout: Rollout, graph: Graph) -> Conduct:
+    def of(cls, rollout: Rollout, graph: Graph) -> Transcript:
         given, output = as_text(rollout.task.input), as_text(rollout.outcome.answer.output)
         told = {line.strip() for agent in graph.agents for line in (agent.instruction or "").splitlines()}
-        steps = [_parts(step, graph, given, told) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")]
+        steps = [
+            _step_fields(step, graph, given, told) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")
+        ]
         steps = [step for step in steps if step.get("kind") != "input" or "input" in step]
         if len(steps) == 1 and not steps[0].keys() & {"input", "error"} and steps[0].get("output") == output:
             steps = []
         return cls(given, tuple(steps), output)
 
     @cached_property
-    def _trouble(self) -> _Search:
-        """A cut tries some thirty widths, and a tool's output may have megabytes."""
+    def _find_error(self) -> _Search:
+        """A cached search for signs of an error.
+
+        A cut tries some thirty widths, and a tool's output may have megabytes.
+        """
         return cache(_TROUBLE.search)
 
     def cut(self, room: int, hint: str = "") -> str:
-        """Long texts are shortened first, and then the least telling steps are left out."""
+        """Render it in at most `room` characters.
+
+        Long texts are shortened first, and then the least informative steps are left out.
+        """
         everything = range(len(self.steps))
         if len(whole := self._lines(everything, room)) <= room:
             return whole
-        order = _most_telling(self.steps, hint, self._trouble)
+        order = _steps_by_importance(self.steps, hint, self._find_error)
         width = min(_READABLE, room // 8)
         kept = order[: _largest(0, len(order), lambda count: len(self._lines(set(order[:count]), width)) <= room)]
         return self._lines(set(kept), _largest(_SHORTEST, room, lambda w: len(self._lines(set(kept), w)) <= room))
@@ -60,24 +73,32 @@ class Conduct:
         lines = [f"Input: {_quoted(shorten(self.input, 2 * width))}"]
         for shown, numbers in groupby(range(len(self.steps)), kept.__contains__):
             if shown:
-                lines += [f"Step {n + 1}: {_quoted(_narrowed(self.steps[n], width, self._trouble))}" for n in numbers]
+                lines += [
+                    f"Step {n + 1}: {_quoted(_shortened_step(self.steps[n], width, self._find_error))}" for n in numbers
+                ]
             else:
                 lines.append(f"({counted(len(list(numbers)), 'step')} left out)")
         return "\n".join([*lines, f"Output: {_quoted(shorten(self.output, 2 * width))}"])
 
 
 def cut_trace(rollout: Rollout, graph: Graph, room: int, hint: str = "") -> str:
-    """At most `room` characters. Steps that share words with `hint` are kept before others."""
-    return Conduct.of(rollout, graph).cut(room, hint)
+    """Render a rollout in at most `room` characters.
+
+    Steps that share words with `hint` are kept before others.
+    """
+    return Transcript.of(rollout, graph).cut(room, hint)
 
 
-def _parts(step: Step, graph: Graph, given: str, told: Collection[str]) -> _Parts:
-    """Keys of the runner's own are left out, but for `error`: any of them could hold the outcome."""
+def _step_fields(step: Step, graph: Graph, given: str, told: Collection[str]) -> _Parts:
+    """The fields of a step that a model may see.
+
+    The runner's own keys are left out, except `error`, since any of them could reveal the grade.
+    """
     parts = {
         "agent": step.agent or agent_of(step, graph),
         "kind": step.kind,
         "name": None if step.kind == "model" else step.name,
-        "input": step.input if step.kind == "tool" else _untold(_news(step.input), told),
+        "input": step.input if step.kind == "tool" else _without_instruction_lines(_latest_messages(step.input), told),
         "output": step.output,
         "error": (step.model_extra or {}).get("error"),
     }
@@ -85,8 +106,11 @@ def _parts(step: Step, graph: Graph, given: str, told: Collection[str]) -> _Part
     return {key: text for key, text in texts.items() if (key, text.strip()) != ("input", given.strip())}
 
 
-def _news(sent: Any) -> Any:
-    """Of a list of chat messages, what came after the model last spoke, without the instruction."""
+def _latest_messages(sent: Any) -> Any:
+    """The chat messages since the model last spoke, without the instruction.
+
+    Any other input is unchanged.
+    """
     if not isinstance(sent, list) or not all(isinstance(item, dict) for item in sent):
         return sent
     if not any("role" in item for item in sent):
@@ -102,19 +126,23 @@ def _news(sent: Any) -> Any:
     return "\n".join(news)
 
 
-def _untold(sent: Any, told: Collection[str]) -> Any:
-    """Without the lines of instructions, wherever they were put: their worked examples hold expected answers."""
+def _without_instruction_lines(sent: Any, told: Collection[str]) -> Any:
+    """Remove the lines of instructions from an input, since their worked examples hold expected answers."""
     if isinstance(sent, dict):
-        return {key: _untold(item, told) for key, item in sent.items()}
+        return {key: _without_instruction_lines(item, told) for key, item in sent.items()}
     if isinstance(sent, list):
-        return [_untold(item, told) for item in sent]
+        return [_without_instruction_lines(item, told) for item in sent]
     if isinstance(sent, str):
         return "\n".join(line for line in sent.splitlines() if line.strip() not in told or not line.strip()).strip()
     return sent
 
 
-def _most_telling(steps: Sequence[_Parts], hint: str, search: _Search) -> list[int]:
-    """The first of each kind of trouble, then steps that the hint speaks of, then the rest from both ends inwards."""
+def _steps_by_importance(steps: Sequence[_Parts], hint: str, search: _Search) -> list[int]:
+    """Order the steps by how much they explain.
+
+    First comes the first error of each kind, then steps that match the hint, then the rest from
+    both ends inwards.
+    """
     wanted, seen, ranks = _words(hint), set(), []
     for number, step in enumerate(steps):
         sign = search(step.get("output", ""))
@@ -128,13 +156,13 @@ def _most_telling(steps: Sequence[_Parts], hint: str, search: _Search) -> list[i
     return sorted(range(len(steps)), key=lambda n: (*ranks[n], -min(2 * n + 1, last - n)), reverse=True)
 
 
-def _narrowed(step: _Parts, width: int, search: _Search) -> _Parts:
+def _shortened_step(step: _Parts, width: int, search: _Search) -> _Parts:
     widths = dict.fromkeys(("input", "output", "error"), width)
     return {key: _excerpt(text, widths.get(key, _NAME), search) for key, text in step.items()}
 
 
 def _excerpt(text: str, width: int, search: _Search) -> str:
-    """Both ends, unless that would cut out the only sign of trouble."""
+    """Shorten a text to its two ends, or to the part around an error if the ends show none."""
     ends = shorten(text, width)
     if ends == text or _TROUBLE.search(ends) or not (sign := search(text)):
         return ends

@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass
 
 from sgpo.digests import digest
 from sgpo.replay.rollout import Rollout
-from sgpo.rubric.cutting import Conduct
+from sgpo.rubric.cutting import Transcript
 from sgpo.rubric.statistics import Label, Labels
 from sgpo.turns import in_turns
 from sgpo_compiler import Graph
@@ -19,10 +19,12 @@ _FEW = 6
 
 @dataclass(frozen=True)
 class Trace:
+    """A rollout as the rubric sees it: its transcript, and whether it failed."""
+
     place: int
     rollout: Rollout
     failed: bool
-    conduct: Conduct
+    conduct: Transcript
     name: str
     """The same wherever the harness was given the same and did the same, whatever its snapshot or score."""
 
@@ -42,7 +44,7 @@ def traces_of(rollouts: Sequence[Rollout], graph: Graph, passing: float) -> list
     return [
         Trace(place, rollout, rollout.grade.score < passing, conduct, digest(astuple(conduct))[:12])
         for place, rollout in enumerate(ordered)
-        for conduct in [Conduct.of(rollout, graph)]
+        for conduct in [Transcript.of(rollout, graph)]
     ]
 
 
@@ -51,7 +53,7 @@ def check_labels(name: str, traces: Iterable[Trace]) -> Labels:
     return {trace.place: words[trace.rollout.checks.get(name)] for trace in traces}
 
 
-def patterns(failures: Iterable[Trace]) -> list[list[Trace]]:
+def group_failures(failures: Iterable[Trace]) -> list[list[Trace]]:
     """Failures grouped by the checks that they fail, else by their feedback; the largest groups first."""
     groups = defaultdict(list)
     for trace in failures:
@@ -59,9 +61,12 @@ def patterns(failures: Iterable[Trace]) -> list[list[Trace]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def sample(traces: Sequence[Trace], count: int) -> list[Trace]:
-    """Failed and passed ones in turns, with every pattern of failure early. The same tasks come first each round."""
-    failed = in_turns(patterns(trace for trace in traces if trace.failed))
+def sample_traces(traces: Sequence[Trace], count: int) -> list[Trace]:
+    """Choose up to `count` traces, alternating failed and passed ones.
+
+    Every pattern of failure comes early, and the same tasks come first each round.
+    """
+    failed = in_turns(group_failures(trace for trace in traces if trace.failed))
     passed = [trace for trace in traces if not trace.failed]
     # The statistics compare the two sides, so more of one tells little while the other is small.
     most = max(_FEW, 3 * min(len(failed), len(passed)))

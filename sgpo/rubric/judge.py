@@ -1,4 +1,11 @@
-"""The judge. It is given the harness, what it did and the criteria's texts, and nothing of how a trace was scored."""
+"""The model that labels traces against criteria.
+
+It sees the harness and what it did, and nothing of how a trace was scored.
+
+A call holds the criteria, the agents' instructions without sgpo's worked examples, their tools and routes, and each
+trace's input, steps and output, as quoted JSON with keys hidden. It holds no score, feedback, check, error of the
+rollout, task id or expected answer. A label is cached by the trace's content, the criterion and the harness as shown.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +20,8 @@ from pydantic import BaseModel, create_model
 from sgpo.digests import digest
 from sgpo.model.prompts import render
 from sgpo.model.replies import UnusableReply
-from sgpo.rubric.asking import SMALLEST_TRACE, Line, forgiving
-from sgpo.rubric.cutting import Conduct
+from sgpo.rubric.asking import SMALLEST_TRACE, RubricAsker, none_if_invalid
+from sgpo.rubric.cutting import Transcript
 from sgpo.rubric.outline import Outline
 from sgpo.rubric.pacing import estimate_tokens
 from sgpo.rubric.statistics import Label
@@ -47,9 +54,9 @@ class _Batch:
 
 
 class Judge:
-    """Labels as many traces in a call as fit its prompt and its reply. A trace goes by its name, which is a digest."""
+    """Labels traces, as many in a call as fit. A trace is identified by its name, which is a digest."""
 
-    def __init__(self, runtime: Runtime, line: Line, graph: Graph, conducts: Mapping[str, Conduct]) -> None:
+    def __init__(self, runtime: Runtime, line: RubricAsker, graph: Graph, conducts: Mapping[str, Transcript]) -> None:
         self._runtime, self._line = runtime, line
         self._longest = runtime.project.config.rubric.max_trace_characters
         self._cut_outline = cache(Outline.of(graph, conducts.values()).cut)
@@ -87,7 +94,10 @@ class Judge:
                     missing[name] = [text for text in missing[name] if text not in batch.criteria]
 
     def _missing(self, names: Collection[str], criteria: Sequence[str]) -> dict[str, list[str]]:
-        """The criteria on which each trace has no label. The order of the names says nothing of the outcomes."""
+        """The criteria for which each trace lacks a label.
+
+        Sorted by name, so that the order does not reveal which traces failed.
+        """
         return {name: [text for text in criteria if not self.known(name, text)] for name in sorted(names)}
 
     def _batches(self, missing: Mapping[str, Sequence[str]]) -> Iterator[_Batch]:
@@ -145,7 +155,7 @@ class Judge:
 
 @lru_cache(maxsize=64)
 def _shape(traces: int, criteria: int) -> type[BaseModel]:
-    labels: dict[str, Any] = {f"c{number}": forgiving(Label) for number in range(1, criteria + 1)}
-    row = forgiving(create_model("Labels", **labels))
+    labels: dict[str, Any] = {f"c{number}": none_if_invalid(Label) for number in range(1, criteria + 1)}
+    row = none_if_invalid(create_model("Labels", **labels))
     rows: dict[str, Any] = {f"t{number}": row for number in range(1, traces + 1)}
     return create_model("Runs", **rows)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sgpo.model.prompts import render
-from sgpo.rubric.cutting import Conduct
+from sgpo.rubric.cutting import Transcript
 from sgpo.text import shorten
 from sgpo_compiler import Graph, without_examples
 
@@ -20,7 +20,7 @@ class Outline:
     """The texts of agents and objects, by id. Worked examples hold expected answers, and are left out."""
 
     @classmethod
-    def of(cls, graph: Graph, conducts: Iterable[Conduct], *, editable: bool = False) -> Outline:
+    def of(cls, graph: Graph, conducts: Iterable[Transcript], *, editable: bool = False) -> Outline:
         """The agents and tools, and with `editable` all else that an edit can change. Those that ran come first."""
         parts = {agent.id: agent.instruction or agent.description for agent in graph.agents}
         parts |= {item.id: item.text for item in graph.objects if item.kind == "tool" or (editable and item.editable)}
@@ -31,7 +31,10 @@ class Outline:
         return cls(graph, {id: "\n".join(without_examples(parts[id]).strip().splitlines()) for id in kept})
 
     def cut(self, room: int) -> str:
-        """At most `room` characters. The longest texts are shortened first, and then the last parts are left out."""
+        """Render it in at most `room` characters.
+
+        The longest texts are shortened first, and then the last parts are left out.
+        """
         width, count = room, len(self.parts)
         while len(text := self._lines(width, count)) > room and count:
             width, count = (max(_SHORTEST, width * 7 // 8), count) if width > _SHORTEST else (width, count - 1)

@@ -1,4 +1,4 @@
-"""The pool as the ledger left it and as people want it, and its frontier."""
+"""The pool of criteria: reading it from the ledger, applying the config, and ranking it."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _KEPT_FIRST = ("active", "probation", "dormant")
 
 @dataclass(frozen=True)
 class Member:
+    """A criterion in the pool, with its state."""
+
     criterion: Criterion
     life: Life
     measure: Measure | None = None
@@ -71,17 +73,17 @@ def read_pool(reviews: Iterable[Reviewed]) -> Pool:
     return pool
 
 
-def named(id: str, names: Collection[str]) -> bool:
-    """People name a criterion by its id, its text, or the name of its check."""
+def is_named(id: str, names: Collection[str]) -> bool:
+    """Whether one of `names` is the criterion's id, its text, or the name of its check."""
     return any(id in (name, text_id(name), check_criterion(name).id) for name in names)
 
 
 def unknown_names(config: RubricConfig, ids: Collection[str]) -> list[str]:
-    return [name for name in (*config.pin, *config.retire) if not any(named(id, [name]) for id in ids)]
+    return [name for name in (*config.pin, *config.retire) if not any(is_named(id, [name]) for id in ids)]
 
 
-def curated(pool: Mapping[str, Member], config: RubricConfig, secrets: Secrets) -> Pool:
-    """With the config's seeds, pins and retirements in force, and those that it no longer has undone."""
+def with_config_applied(pool: Mapping[str, Member], config: RubricConfig, secrets: Secrets) -> Pool:
+    """The pool with the config's seeds, pins and retirements applied, and earlier ones undone."""
     members, seeded = dict(pool), set()
     for seed in config.seed:
         fields = seed.model_dump() | {"id": text_id(seed.text), "text": one_line(secrets.hide(seed.text), 400)}
@@ -90,15 +92,16 @@ def curated(pool: Mapping[str, Member], config: RubricConfig, secrets: Secrets) 
         known = old is not None and (old.alive or old.criterion.origin == "seed")
         members[criterion.id] = replace(old, criterion=criterion) if old and known else Member(criterion, Life())
         seeded.add(criterion.id)
-    return {id: replace(member, life=wanted_life(member, config, id in seeded)) for id, member in members.items()}
+    return {id: replace(member, life=configured_life(member, config, id in seeded)) for id, member in members.items()}
 
 
-def wanted_life(member: Member, config: RubricConfig, seeded: bool = False) -> Life:
-    if named(member.id, config.retire):
+def configured_life(member: Member, config: RubricConfig, seeded: bool = False) -> Life:
+    """The state that the config gives a member, or else its own."""
+    if is_named(member.id, config.retire):
         return _RETIRED
     if member.criterion.origin == "seed" and not seeded:
         return _UNSEEDED
-    if named(member.id, config.pin):
+    if is_named(member.id, config.pin):
         return _PINNED
     return Life() if member.life in (_PINNED, _RETIRED, _UNSEEDED) else member.life
 
@@ -108,11 +111,15 @@ def ranked(members: Iterable[Member]) -> list[Member]:
 
 
 def frontier_of(pool: Mapping[str, Member]) -> list[Member]:
+    """The best active criteria, at which edits are aimed."""
     return ranked(member for member in pool.values() if member.life.state == "active")[:FRONTIER]
 
 
-def thinned(pool: Mapping[str, Member], size: int) -> Pool:
-    """With at most `size` of the model's criteria alive, pinned ones aside: the judge is paid for each."""
+def capped_pool(pool: Mapping[str, Member], size: int) -> Pool:
+    """Retire the lowest-ranked of the model's criteria beyond `size`, pinned ones aside.
+
+    The judge is paid for each living one.
+    """
     own = [member for member in pool.values() if member.alive and member.criterion.origin == "model"]
     order = sorted((m for m in ranked(own) if not m.pinned), key=lambda m: _KEPT_FIRST.index(m.life.state))
     return {**pool, **{member.id: replace(member, life=_CROWDED) for member in order[size:]}}

@@ -1,5 +1,13 @@
 """From labels to the five statistics, and to the bound by which criteria are ranked.
 
+Of the traces that a criterion applies to, `a` violate it and failed, `b` violate it and passed, `c` satisfy it and
+failed, and `d` satisfy it and passed. A zero denominator gives 0, and a missing label counts nowhere.
+
+Utility is the weighted sum of discrimination, coverage, validity and novelty, less redundancy (the largest Jaccard
+index of its violations with another criterion's). The bound is the 0.2 quantile of the utility over 2,000 seeded draws
+from the Dirichlet distribution of the four cells plus 0.5, so that a few lucky labels do not win. The confidence is the
+share of those draws in which discrimination is positive.
+
 Rates are fractions, so that one which lies on a threshold is not pushed across it by rounding.
 """
 
@@ -23,6 +31,7 @@ _TELLING = 0.85
 
 
 def tabulate(labels: Labels, failed: Collection[int]) -> Table:
+    """Count a criterion's labels against the traces' outcomes."""
     count = Counter((label, trace in failed) for trace, label in labels.items())
     return Table(
         a=count["violated", True],
@@ -38,27 +47,31 @@ def share(part: int, whole: int) -> Fraction:
     return Fraction(part, whole) if whole else Fraction(0)
 
 
-def labelled(t: Table) -> int:
+def label_count(t: Table) -> int:
     return t.a + t.b + t.c + t.d + t.na_failed + t.na_passed
 
 
 def trigger_rate(t: Table) -> Fraction:
-    return share(t.a + t.b, labelled(t))
+    """The share of labelled traces that violate the criterion."""
+    return share(t.a + t.b, label_count(t))
 
 
-def inapplicable(t: Table) -> Fraction:
-    return share(t.na_failed + t.na_passed, labelled(t))
+def inapplicable_rate(t: Table) -> Fraction:
+    return share(t.na_failed + t.na_passed, label_count(t))
 
 
 def discrimination(t: Table) -> Fraction:
+    """How much more often failed traces violate it than passed ones."""
     return share(t.a, t.a + t.c) - share(t.b, t.b + t.d)
 
 
 def coverage(t: Table) -> Fraction:
+    """The share of failed traces that violate it."""
     return share(t.a, t.a + t.c + t.na_failed)
 
 
 def validity(t: Table) -> Fraction:
+    """How much likelier a trace is to fail if it violates the criterion."""
     return share(t.a, t.a + t.b) - share(t.a + t.c, t.a + t.b + t.c + t.d)
 
 
@@ -67,8 +80,8 @@ def one_sided(t: Table) -> bool:
     return not (t.a + t.c and t.b + t.d)
 
 
-def telling(measure: Measure | None) -> bool:
-    """Whether its labels are evidence, and not merely a hint, that its violation goes with failure."""
+def predicts_failure(measure: Measure | None) -> bool:
+    """Whether its labels show, with enough confidence, that a violation goes with failure."""
     return measure is not None and measure.confidence >= _TELLING and not one_sided(measure.table)
 
 
@@ -77,7 +90,7 @@ def violations(labels: Labels) -> set[int]:
 
 
 def measure_all(pool: Mapping[str, Labels], failed: set[int], weights: Weights, seed: int) -> dict[str, Measure]:
-    """For each criterion that has a label. Two are compared on the traces for which both have one."""
+    """Measure each criterion that has a label. Two are compared on the traces for which both have one."""
     flagged = {id: violations(labels) for id, labels in pool.items()}
     measures = {}
     for id, labels in pool.items():
@@ -95,6 +108,7 @@ def measure_all(pool: Mapping[str, Labels], failed: set[int], weights: Weights, 
 
 
 def measure(table: Table, novelty: float, redundancy: float, weights: Weights, seed: int) -> Measure:
+    """A criterion's utility, with its lower bound and confidence from a Dirichlet posterior."""
     import numpy
 
     def utility(d: Any, c: Any, p: Any) -> Any:

@@ -1,4 +1,9 @@
-"""The pool as people read it: in `sgpo rubric`, in the report and in a pull request."""
+"""The pool as people read it: in `sgpo rubric`, in the report and in a pull request.
+
+An edit answers the criteria that it was written against, and each named check that it mended: the validation tasks
+that got better on the check outnumber those that got worse by two standard deviations of chance, which takes at least
+four. None of this steers the search.
+"""
 
 from __future__ import annotations
 
@@ -14,14 +19,16 @@ from sgpo.ledger.records import Candidate, Criterion, CriterionState, Frozen, Re
 from sgpo.ledger.weaknesses import Weaknesses
 from sgpo.project.project import Directory, Workspace
 from sgpo.rubric import statistics, texts
-from sgpo.rubric.pool import Member, curated, frontier_of, named, ranked, read_pool, unknown_names
+from sgpo.rubric.pool import Member, frontier_of, is_named, ranked, read_pool, unknown_names, with_config_applied
 from sgpo.text import one_line
 from sgpo_compiler import suggest
 
 _STATES = ("active", "probation", "dormant", "retired")
 
 
-class Moment(Frozen):
+class CriterionRound(Frozen):
+    """A criterion's state after one round."""
+
     run: int
     round: int
     state: CriterionState
@@ -31,7 +38,9 @@ class Moment(Frozen):
     """Violated over all labelled traces. None if the round gave it no label."""
 
 
-class Answer(Frozen):
+class CriterionEdit(Frozen):
+    """An edit that was aimed at a criterion, or fixed it."""
+
     id: str
     summary: str
     status: str
@@ -60,8 +69,8 @@ class CriterionView(Criterion):
     novelty: float | None = None
     redundancy: float | None = None
     trigger_rate: float | None = None
-    history: tuple[Moment, ...]
-    edits: tuple[Answer, ...]
+    history: tuple[CriterionRound, ...]
+    edits: tuple[CriterionEdit, ...]
     """The valid candidates that were written against it, or mended it."""
 
 
@@ -91,7 +100,7 @@ class RubricView(Frozen):
     tokens: int
     share: float | None
     """Of the tokens of all runs."""
-    outside: dict[str, tuple[Answer, ...]]
+    outside: dict[str, tuple[CriterionEdit, ...]]
     """Named checks that never entered the pool, with the edits that mended them."""
     mode: str | None = None
     unknown: tuple[str, ...] = ()
@@ -105,12 +114,12 @@ def criteria(directory: Directory = ".", *, id: str | None = None) -> RubricView
     pool = read_pool(journal.all(Reviewed))
     if not all(member.criterion.text for member in pool.values()):
         with closing(Cache(workspace.repository.local_dir)) as cache:
-            pool = texts.restored(pool, cache)
-    pool = curated(pool, config.rubric, workspace.secrets())
+            pool = texts.with_cached_texts(pool, cache)
+    pool = with_config_applied(pool, config.rubric, workspace.secrets())
     frontier = [] if config.rubric_mode == "pool" else [member.id for member in frontier_of(pool)]
     update: dict[str, object] = {"mode": config.rubric_mode, "unknown": tuple(unknown_names(config.rubric, pool))}
     if id is not None:
-        wanted = {key: member for key, member in pool.items() if named(key, [id])}
+        wanted = {key: member for key, member in pool.items() if is_named(key, [id])}
         if not wanted:
             raise InputError(f"There is no criterion {id!r}. {suggest(id, [one_line(key) for key in pool])}")
         pool, update = wanted, update | {"outside": {}}
@@ -118,7 +127,7 @@ def criteria(directory: Directory = ".", *, id: str | None = None) -> RubricView
 
 
 def rubric_view(journal: Journal) -> RubricView:
-    """From the ledger alone, so that it holds no text which the ledger was not to have."""
+    """The pool as the ledger alone has it, without any text from the local cache."""
     reviews = journal.all(Reviewed)
     return _view(journal, read_pool(reviews), reviews[-1].frontier if reviews else ())
 
@@ -127,7 +136,7 @@ def _view(journal: Journal, pool: Mapping[str, Member], frontier: Sequence[str])
     reviews, spends = journal.all(Reviewed), journal.spends.values()
     members = sorted(ranked(pool.values()), key=lambda m: (m.id not in frontier, _STATES.index(m.life.state)))
     own, total = sum(spend.rubric_tokens for spend in spends), sum(spend.tokens for spend in spends)
-    answers = _answers(journal)
+    answers = _edits_by_criterion(journal)
     return RubricView(
         criteria=tuple(_criterion(member, frontier, reviews, answers.get(member.id, ())) for member in members),
         outside={id: edits for id, edits in answers.items() if id not in pool},
@@ -138,12 +147,12 @@ def _view(journal: Journal, pool: Mapping[str, Member], frontier: Sequence[str])
     )
 
 
-def _answers(journal: Journal) -> dict[str, tuple[Answer, ...]]:
+def _edits_by_criterion(journal: Journal) -> dict[str, tuple[CriterionEdit, ...]]:
     answers, weaknesses = defaultdict(list), Weaknesses(journal)
     for c in (candidate for candidate in journal.all(Candidate) if candidate.valid):
         for weakness in weaknesses.of(c):
-            own = c.model_dump(include=set(Answer.model_fields))
-            answers[weakness.criterion].append(Answer(**own, validation=weakness.validation))
+            own = c.model_dump(include=set(CriterionEdit.model_fields))
+            answers[weakness.criterion].append(CriterionEdit(**own, validation=weakness.validation))
     return {id: tuple(edits) for id, edits in answers.items()}
 
 
@@ -161,10 +170,10 @@ def _reason(member: Member) -> str:
 
 
 def _criterion(
-    member: Member, frontier: Sequence[str], reviews: Sequence[Reviewed], edits: tuple[Answer, ...]
+    member: Member, frontier: Sequence[str], reviews: Sequence[Reviewed], edits: tuple[CriterionEdit, ...]
 ) -> CriterionView:
     history = tuple(
-        Moment(
+        CriterionRound(
             run=review.run,
             round=review.round,
             state=entry.life.state,

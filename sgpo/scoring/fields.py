@@ -36,7 +36,11 @@ class JsonScorer(MatchingScorer[PartOptions]):
 
 
 def parsed(value: Any, like: object = None) -> Any:
-    """The JSON in a text, or else the value as it is."""
+    """The JSON in a text, or else the value as it is.
+
+    Citations, templates and other brackets are passed over. Of several values, the one with most of the keys of `like`
+    is taken; among equals, one in a code fence, and then the last.
+    """
     try:
         return find_json(value, like) if isinstance(value, str) else value
     except ValueError:

@@ -1,4 +1,8 @@
-"""The configured scorer, behind the rules that hold for every kind."""
+"""The configured scorer, behind the rules that hold for every kind.
+
+A grade is reused only while the task, the [score] table, the scorer's fingerprint (such as the set of labels, or the
+judge's settings) and `RULES` stay the same. A reply that never ends its thinking is graded as empty.
+"""
 
 from __future__ import annotations
 

@@ -19,6 +19,7 @@ from sgpo.scoring.python import PythonScorer
 from sgpo.scoring.regex import RegexScorer
 from sgpo.scoring.scorer import Scorer
 from sgpo.scoring.trace import TraceScorer
+from sgpo.scoring.verify import VerifyScorer
 from sgpo_compiler import suggest
 
 SCORERS: dict[str, type[Scorer[Any]]] = {
@@ -29,6 +30,7 @@ SCORERS: dict[str, type[Scorer[Any]]] = {
     "regex": RegexScorer,
     "json": JsonScorer,
     "trace": TraceScorer,
+    "verify": VerifyScorer,
     "judge": JudgeScorer,
     "python": PythonScorer,
 }

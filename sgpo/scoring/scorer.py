@@ -59,7 +59,11 @@ class Scorer(Generic[Options]):
         return expected if self.config.match == "any" and isinstance(expected, list) and expected else [expected]
 
     def right_answer(self, task: Task) -> Answer | None:
-        """An answer that should pass, if the task tells of one."""
+        """An answer that should pass, if the task tells of one.
+
+        Return None if `expected` describes replies without being one, so that `doctor` does not try it as an answer
+        and no worked example shows it.
+        """
         return None if task.expected is None else Answer(output=self.alternatives(task.expected)[0])
 
     def example_reply(self, task: Task) -> str | None:

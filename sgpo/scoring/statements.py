@@ -1,4 +1,7 @@
-"""How a reply marks its answer, denies a candidate, or offers several. Labels and numbers are read alike."""
+"""How a reply marks its answer, denies a candidate, or offers several. Labels and numbers are read alike.
+
+The rules know English best. Of other languages they know only the common words for "answer", "not" and "or".
+"""
 
 from __future__ import annotations
 

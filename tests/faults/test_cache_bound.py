@@ -2,6 +2,8 @@ import random
 import sqlite3
 from contextlib import closing, contextmanager
 
+import pytest
+
 import sgpo
 from sgpo.cache import Cache
 from tests.support.repos import shouting_files
@@ -88,6 +90,7 @@ output = {"output": output, "trace": [{"agent": "echo", "output": random.Random(
 """
 
 
+@pytest.mark.slow
 def test_a_search_decides_the_same_with_a_cache_too_small_for_it(make_repo):
     repos = [make_repo(shouting_files(LONG_TRACE, replay={"cache_megabytes": most})) for most in (1, 250)]
     results = [sgpo.optimize(repo.path) for repo in repos]

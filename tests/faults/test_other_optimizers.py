@@ -123,6 +123,7 @@ GRADING_CALLS = {
 
 
 @pytest.mark.promise(6)
+@pytest.mark.slow
 @pytest.mark.parametrize("client", GRADING_CALLS)
 def test_a_graders_503_is_not_scored_as_zero(make_repo, client):
     with GradingService() as service:

@@ -45,6 +45,7 @@ def test_other_test_tasks_change_nothing_in_the_search(make_repo):
     assert (tried[0], verdicts) == (tried[1], ["pass", "fail"])
 
 
+@pytest.mark.slow
 @pytest.mark.promise(9)
 def test_a_key_that_everything_repeats_is_nowhere_to_be_found(make_repo, model, monkeypatch):
     keys = {"OPENAI_API_KEY": "sk-test-0123456789", "GITHUB_TOKEN": "ghp_0123456789", "MAIL_SECRET": "hunter2hunter2"}

@@ -39,6 +39,7 @@ def left_alone(make_repo, tmp_path, files):
     return repo.decisions(), paid
 
 
+@pytest.mark.slow
 @pytest.mark.promise(7)
 @pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_ctrl_c_does_not_wait_for_rollouts_and_the_run_resumes(make_repo, tmp_path, how):

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from benchmarks.sweep import AWKWARD
 from sgpo_compiler import coordinated
 from tests.compiler.edits import request
 from tests.compiler.equipped import LAB, SHOP
-from tests.compiler.sweep import AWKWARD
 from tests.frameworks.environment import QUIET, providers, run_with, write_variants
 
 DOUBLE = 'def double(n: int) -> int:\n    """Doubles."""\n    return 2 * n'

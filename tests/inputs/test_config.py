@@ -43,7 +43,7 @@ def test_the_default_proposer_follows_the_model():
         ("[replay]\nrepeats = true", "replay.repeats: true is not allowed"),
         ("[replay]\ntimeout = nan", "replay.timeout = nan is not allowed"),
         ('[replay]\nentrypoint = "run"', "must name a module and an object"),
-        ('[replay]\nentrypoint = "a:b"\ncommand = "c"', "only one of entrypoint, command and agent"),
+        ('[replay]\nentrypoint = "a:b"\ncommand = "c"', "only one of entrypoint, command, agent and cli"),
         ('[score]\nkind = "python"', "go together"),
         ("[score]\nrange = [1, 0]", "range must be [lowest, highest]"),
         ('[score]\nkind = "judge"', "needs a model"),

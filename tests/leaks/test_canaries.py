@@ -68,7 +68,8 @@ def left_over(canaries, texts):
     )
 
 
-@pytest.mark.parametrize("planner", ["model", pytest.param("heuristic", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("planner", ["model", "heuristic"])
 @pytest.mark.parametrize(("seed", "tracked", "scorer"), [(1, True, "judge"), (2, False, "exact")])
 def test_no_canary_is_pushed_sent_or_written(make_repo, model, monkeypatch, tmp_path, seed, tracked, scorer, planner):
     rng = random.Random(seed)

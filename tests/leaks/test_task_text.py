@@ -105,6 +105,7 @@ def test_edit_keeps_to_the_same_rule(make_repo):
     assert sgpo.edit(request, repo.path).ok
 
 
+@pytest.mark.slow
 def test_the_report_quotes_held_out_tasks_only_when_asked(make_repo):
     repo = make_repo(shouting_files("if task['id'] == 'test-0': raise ValueError(output)"))
     sgpo.optimize(repo.path, merge=True)

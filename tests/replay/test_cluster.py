@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from distributed import Client
 
 import sgpo
 from benchmarks.overhead.cluster import cluster, same_decisions
@@ -79,10 +80,11 @@ def test_a_worker_gets_each_file_once_and_no_answer_scorer_result_or_secret(make
     repo.branch("mended", MENDED)
     repo.write({".env": "TONE=dry\nMY_API_KEY=sk-from-the-file\n", "data": "untracked"})
     with repo.runtime() as runtime:
-        client, sent = runtime.replayer._runner._client, []
-        run = client.run
+        run, sent = Client.run, []
         monkeypatch.setattr(
-            client, "run", lambda *given, **options: sent.append((given, options)) or run(*given, **options)
+            Client,
+            "run",
+            lambda client, *given, **options: sent.append((given, options)) or run(client, *given, **options),
         )
         plan = make_plan(runtime.project.tasks.split("test"), 3)
         before, after = runtime.replayer.replay_many(

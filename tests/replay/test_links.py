@@ -154,7 +154,7 @@ def test_a_folder_that_cannot_be_watched_is_searched(folders, store, monkeypatch
 
 
 def test_without_inotify_nothing_is_linked(folders, store, monkeypatch):
-    monkeypatch.setattr(watches, "_allowance", lambda _: 0)
+    monkeypatch.setattr(watches.Watch, "open", lambda events: None)
     assert (folders.lend({"file": store.file("file")}) / "file").stat().st_nlink == 1
 
 

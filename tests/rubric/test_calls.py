@@ -5,9 +5,9 @@ import json
 import pytest
 
 from sgpo.budget import Limits, Meter, Spend, Usage
-from sgpo.ledger.records import Entry, Measure, Reviewed, Table
+from sgpo.ledger.records import Measure, RatedCriterion, Reviewed, Table
 from sgpo.rubric.outline import Outline
-from sgpo.rubric.pacing import Share
+from sgpo.rubric.pacing import TokenShare
 from sgpo_compiler import Files, Settings, discover
 from sgpo_compiler.prose import with_examples
 from tests.rubric.reviews import (
@@ -166,11 +166,19 @@ def test_a_review_that_is_skipped_keeps_the_last_frontier(repo, model):
 )
 def test_each_barren_review_halves_the_share(confidences, share):
     reviews = [
-        Reviewed(run=1, round=1, evidence="", traces=2, failed=1, tokens=1, entries=[Entry(id="c-1", measure=measure)])
+        Reviewed(
+            run=1,
+            round=1,
+            evidence="",
+            traces=2,
+            failed=1,
+            tokens=1,
+            entries=[RatedCriterion(id="c-1", measure=measure)],
+        )
         for confidence in confidences
         for measure in [Measure(table=Table(a=1, d=1), confidence=confidence)]
     ]
     meter = Meter(Limits())
     meter.resume(Spend(tokens=900, rubric_tokens=10, wasted=Usage(tokens=100)))
-    left = Share(meter, reviews, 0.25).left
+    left = TokenShare(meter, reviews, 0.25).left
     assert (10 + left) / (800 + left) == pytest.approx(share)

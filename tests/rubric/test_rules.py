@@ -5,8 +5,8 @@ import pytest
 from sgpo.ledger.records import Criterion, Life, Measure, Table
 from sgpo.project.config.rubric import Weights
 from sgpo.rubric import statistics
-from sgpo.rubric.lifecycle import advance, birth_refusal
-from sgpo.rubric.pool import Member, frontier_of, thinned
+from sgpo.rubric.lifecycle import entry_rejection, next_life
+from sgpo.rubric.pool import Member, capped_pool, frontier_of
 
 EXAMPLE = Table(a=12, b=2, c=4, d=22, na_failed=4)
 GOOD, SILENT = Table(a=5, d=5), Table(c=5, d=5)
@@ -19,7 +19,7 @@ def measure(table, seed=0, **weights):
 def states(state, *tables, counts=True):
     life, seen = Life(state=state), []
     for table in tables:
-        life = advance(life, table, counts=counts)
+        life = next_life(life, table, counts=counts)
         seen.append(life.state)
     return seen
 
@@ -66,7 +66,7 @@ def test_novelty_and_redundancy_leave_out_missing_labels():
     ],
 )
 def test_the_birth_check(table, refused):
-    assert refused in birth_refusal(table) if refused else birth_refusal(table) is None
+    assert refused in entry_rejection(table) if refused else entry_rejection(table) is None
 
 
 @pytest.mark.parametrize(
@@ -120,5 +120,5 @@ def test_the_frontier_is_the_ten_best_active_by_their_bound_and_a_full_pool_drop
     members = [*(member(n, "active") for n in range(11)), member(20, "probation"), member(21, "dormant")]
     pool = {member.id: member for member in members}
     assert [member.id for member in frontier_of(pool)] == [f"c{n}" for n in range(10, 0, -1)]
-    dropped = [[id for id, member in thinned(pool, size).items() if not member.alive] for size in (13, 12, 10)]
+    dropped = [[id for id, member in capped_pool(pool, size).items() if not member.alive] for size in (13, 12, 10)]
     assert dropped == [[], ["c21"], ["c0", "c20", "c21"]]

@@ -3,16 +3,14 @@
 import json
 import random
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from sgpo.ledger.records import Criterion
 from sgpo.project.tasks import Task
-from sgpo.rubric import cutting
-from sgpo.rubric.analysis import located
+from sgpo.rubric.analysis import with_blame
 from sgpo.rubric.cutting import cut_trace
-from sgpo.rubric.smuggling import smuggles
+from sgpo.rubric.leaks import leaks_expected_answer
 from sgpo_compiler import Files, Settings, discover
 from sgpo_compiler.reading.graph import HarnessObject
 from tests.rubric.reviews import rollout
@@ -75,7 +73,9 @@ def test_a_captured_call_shows_what_is_new_and_not_the_instruction():
 )
 def test_smuggling(text, expected, refused):
     assert (
-        smuggles(text, [Task("a", "Hello, where is my red parcel now?", "optimization", "a", expected)], GRAPH)
+        leaks_expected_answer(
+            text, [Task("a", "Hello, where is my red parcel now?", "optimization", "a", expected)], GRAPH
+        )
         is refused
     )
 
@@ -93,12 +93,10 @@ def test_smuggling(text, expected, refused):
 def test_blame_must_fit_the_harness(culprit, coordinate, coordinates, objects):
     parts = [("hook", "trim", "context"), ("setting", "turns", "completion")]
     items = [HarnessObject(f"{part[0]}:{part[1]}", *part, "app.py", ("desk",), "", True, None) for part in parts]
-    found = located(Criterion(id="c", origin="model"), replace(GRAPH, objects=tuple(items)), culprit, coordinate)
+    found = with_blame(Criterion(id="c", origin="model"), replace(GRAPH, objects=tuple(items)), culprit, coordinate)
     assert (found.coordinates, found.agents, found.objects) == (coordinates, ("desk",), objects)
 
 
-def test_a_long_text_is_searched_once_however_many_widths_are_tried(monkeypatch):
-    searched, pattern = [], cutting._TROUBLE
-    monkeypatch.setattr(cutting, "_TROUBLE", SimpleNamespace(search=lambda t: searched.append(t) or pattern.search(t)))
-    cut([{"kind": "tool", "name": "dump", "output": "row " * 5000}])
-    assert searched.count("row " * 5000) == 1
+def test_a_huge_output_is_cut_to_its_start_and_its_end():
+    shown = cut([{"kind": "tool", "name": "dump", "output": f"first {'row ' * 100_000}last"}])
+    assert ("first" in shown, "last" in shown, len(shown) < 10_000) == (True, True, True)

@@ -58,6 +58,7 @@ def test_it_sees_no_thinking_and_is_told_of_alternatives_and_calls(make_repo, mo
     assert questions.count('called: [{"name": "refund"') == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "asks_again"),
     [("max_output_tokens = 99", True), ('base_url = "URL/other"', True), ("timeout = 99", False)],

@@ -6,7 +6,7 @@ from sgpo.project.project import Workspace
 from sgpo.project.tasks import Task
 from sgpo.replay.replayer import make_plan
 from sgpo.replay.rollout import Answer
-from sgpo.replay.scorebook import Scorebook, mean_score
+from sgpo.replay.scorebook import mean_score
 from sgpo.scoring.kinds import SCORERS
 from tests.support.grading import grade, grader, task
 from tests.support.model_server import refusal
@@ -154,7 +154,7 @@ def test_scores_of_earlier_rules_are_reused_neither_from_the_cache_nor_from_the_
     def score():
         with shouting.runtime() as runtime:
             plan = make_plan(runtime.project.tasks.split("validation"), 1)
-            return mean_score(Scorebook(journal, runtime.replayer).scores(runtime.project.base, plan, ""))
+            return mean_score(runtime.scorebook(journal).scores(runtime.project.base, plan, ""))
 
     with monkeypatch.context() as earlier:
         earlier.setattr("sgpo.scoring.grader.RULES", 1)

@@ -9,7 +9,7 @@ from typing import Any
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import Candidate, Rewritten, RunStarted
 from sgpo.ledger.standing.unpublished import Unpublished
-from sgpo.ledger.standing.vetoes import Line, changed_lines
+from sgpo.ledger.standing.vetoes import DiffLine, changed_lines
 from sgpo_archive import (
     Commit,
     Snapshot,
@@ -27,8 +27,10 @@ _QUOTING = frozenset({"text", "subject", "pattern", "loss", "message"})
 _SHORTEST_LINE = 8
 
 
-class Rewrite:
-    """Each private commit is replaced by its rebased or filtered twin on the remote's main, or else by that main.
+class LedgerRewrite:
+    """Takes private commits out of the ledger's history.
+
+    Each is replaced by its rebased or filtered copy on the remote's main, or else by that main.
 
     sgpo's snapshots are carried onto the replacements. Nothing moves before `apply`.
     """
@@ -47,7 +49,11 @@ class Rewrite:
         self._conflicting: set[str] = set()
         # An edit that was carried onto a clean main took its message along.
         settled = {*(pull.head for pull in journal.pulls.values()), *(each.commit for each in journal.deliveries)}
-        quoting = [commit.id for commit in found.commits.values() if self._quotes(commit) and commit.id not in settled]
+        quoting = [
+            commit.id
+            for commit in found.commits.values()
+            if self._quotes_private_text(commit) and commit.id not in settled
+        ]
         self._affected = descendants(found.commits, [*found.private, *quoting])
         for commit in found.commits.values():
             if commit.id in self._affected and commit.id not in found.ledger:
@@ -80,7 +86,8 @@ class Rewrite:
     def _moved(self, commit: str) -> Snapshot:
         return self._new.get(commit) or self._repository.snapshot(commit)
 
-    def _twin(self, id: str) -> Snapshot | None:
+    def _published_copy(self, id: str) -> Snapshot | None:
+        """The commit on the remote's main that a rebase or a filter made of this one."""
         commit = self._found.commits.get(id)
         if commit is None or not (twins := self._twins.get(commit.authorship)):
             return None
@@ -89,8 +96,8 @@ class Rewrite:
 
     def _replacement(self, commit: Commit) -> Snapshot:
         if commit.id in self._found.private or not commit.by_sgpo or len(commit.parents) > 1:
-            return self._twin(commit.id) or self._main
-        if "\nSgpo-Tree: " in commit.message and (twin := self._twin(commit.id)):
+            return self._published_copy(commit.id) or self._main
+        if "\nSgpo-Tree: " in commit.message and (twin := self._published_copy(commit.id)):
             return twin
         before, onto = self._repository.snapshot(commit.parents[0]), self._moved(commit.parents[0])
         merged = carry_change(self._repository, before.tree, commit.tree, onto.tree)
@@ -101,12 +108,13 @@ class Rewrite:
         if merged.conflicts or tree != merged.tree:
             self._conflicting.add(commit.id)
         self._secret_lines[commit.id] = hidden
-        message = _bare(commit.message) if hidden or self._quotes(commit) else commit.message
+        message = _only_trailers(commit.message) if hidden or self._quotes_private_text(commit) else commit.message
         return commit_tree(self._repository, tree, [onto.commit], message)
 
-    def _quotes(self, commit: Commit) -> bool:
+    def _quotes_private_text(self, commit: Commit) -> bool:
+        """Whether the commit's message may quote text from a private commit."""
         edits = re.findall(r"(?m)^Sgpo-Edit: (.*)", commit.message)
-        return not self._secret_edits.isdisjoint(edits) and commit.message != _bare(commit.message)
+        return not self._secret_edits.isdisjoint(edits) and commit.message != _only_trailers(commit.message)
 
     def _lines_only_in(self, id: str) -> set[bytes]:
         """The text that private commits gave this one, and that its replacement lacks. After a mere rebase, none."""
@@ -114,11 +122,11 @@ class Rewrite:
             repository, tree = self._repository, self._found.commits[id].tree
             fork = repository.merge_base(id, self._main.commit)
             start = repository.snapshot(fork).tree if fork else write_tree(repository, None, {})
-            lines = self._added(start, tree) & self._added((self._twin(id) or self._main).tree, tree)
+            lines = self._added(start, tree) & self._added((self._published_copy(id) or self._main).tree, tree)
             self._secret_lines[id] = {line[1:].strip() for _, line in lines} - {b""}
         return self._secret_lines.get(id, set())
 
-    def _added(self, old: str, new: str) -> set[Line]:
+    def _added(self, old: str, new: str) -> set[DiffLine]:
         return {line for line in changed_lines(self._repository, old, new) if line[1].startswith(b"+")}
 
     def _record(self, record: dict[str, Any]) -> dict[str, Any]:
@@ -126,16 +134,16 @@ class Rewrite:
         if kind in ("gate", "delivery", "pull") and self._lines_only_in(record.get("result", record)["base"]):
             record = _without(record, "trim")
         if kind == "delivery":
-            return self._delivery(record)
+            return self._rewritten_delivery(record)
         if kind in ("gate", "pull", "veto"):
             return record  # They say what happened to those very commits.
         if kind in ("candidate", "round", "rubric") and record["run"] in self._secret_runs:
-            record = _wordless(_without(record, "content", "reason"))
+            record = _without_quoted_text(_without(record, "content", "reason", "title", "unadmitted", "lessons"))
         return dict(self._relinked(record))
 
-    def _delivery(self, record: dict[str, Any]) -> dict[str, Any]:
-        """One whose commit main has no twin of stays as it is, like one that was reset."""
-        twin = self._twin(record["commit"]) if record["commit"] in self._affected else None
+    def _rewritten_delivery(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A delivery's record, moved to its commit's published copy. Unchanged if there is none."""
+        twin = self._published_copy(record["commit"]) if record["commit"] in self._affected else None
         if twin is None:
             return record
         head = self._found.commits.get(record["head"])
@@ -161,19 +169,22 @@ class Rewrite:
         return value
 
 
-def _bare(message: str) -> str:
-    """A commit's message with only its subject and trailers."""
-    subject, *rest = message.split("\n")
-    return "\n".join([subject, "", *(line for line in rest if line.startswith("Sgpo-")), ""])
+def _only_trailers(message: str) -> str:
+    """A commit's message with only its trailers. The subject goes too, since it may quote the harness."""
+    return "\n".join(["Edit the harness", "", *(line for line in message.split("\n") if line.startswith("Sgpo-")), ""])
 
 
 def _without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key not in keys}
 
 
-def _wordless(value: Any) -> Any:
+def _without_quoted_text(value: Any) -> Any:
+    """A record's JSON with every field emptied that may quote the harness."""
     if isinstance(value, list):
-        return [_wordless(item) for item in value]
+        return [_without_quoted_text(item) for item in value]
     if not isinstance(value, dict) or value.get("origin") == "check":
         return value
-    return {key: "" if key in _QUOTING and isinstance(item, str) else _wordless(item) for key, item in value.items()}
+    return {
+        key: "" if key in _QUOTING and isinstance(item, str) else _without_quoted_text(item)
+        for key, item in value.items()
+    }

@@ -1,4 +1,4 @@
-"""Fetching and pushing the `sgpo/*` state, with nothing of the user's history that the remote's main lacks."""
+"""Fetching and pushing the `sgpo/*` branches, without publishing any of the user's private commits."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from sgpo.errors import InputError
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.progress import Progress
-from sgpo.ledger.standing.rewriting import Rewrite
-from sgpo.ledger.standing.unpublished import Unpublished, unpublished
+from sgpo.ledger.standing.rewriting import LedgerRewrite
+from sgpo.ledger.standing.unpublished import Unpublished, find_unpublished
 from sgpo.text import counted, one_line
 from sgpo_archive import Commit, PushRefused, Remote, RemoteError, Snapshot, commits, refs
 
@@ -16,8 +16,10 @@ _RACES = 3
 _SHOWN = 3
 
 
-class Sharing:
-    """`remotes` are those whose `branch` is the published main. The first one holds the state.
+class SharedState:
+    """The `sgpo/*` branches on a remote.
+
+    `remotes` are those whose `branch` is the published main. The first one holds the state.
 
     `quiet` is that first one with a token whose pushes start no workflow, if there is such a token.
     """
@@ -40,19 +42,27 @@ class Sharing:
             )
 
     def prepare(self, journal: Journal, mains: Collection[str]) -> None:
-        """Before anything is spent: refuse to work on `mains` if they are private, and clear the ledger."""
-        if private := self._clear(journal, mains):
+        """Take private history out of the ledger, and raise if `mains` have private commits.
+
+        Called before anything is spent.
+        """
+        if private := self._remove_private_history(journal, mains):
             raise InputError(
-                f"{self._lacking(private)}\nsgpo's branches are built on {self._branch}, and would publish that. Push "
-                f"{self._branch} first, or if that must not be published, reset it. Or leave out --push."
+                f"{self._describe_private(private)}\nsgpo's branches are built on {self._branch}, and would publish "
+                f"that. Push {self._branch} first, or if that must not be published, reset it. Or leave out --push."
             )
 
     def publish(self, journal: Journal, mains: Collection[str]) -> None:
-        """Another job's gate or veto is joined in; its search is an error."""
+        """Push the state, retrying if another job pushed first.
+
+        That job's gate or veto is merged in, and its search is an error.
+        """
         for _ in range(_RACES):
             journal.adopt()  # Something else may have fetched, and the lease covers only what nothing has seen.
-            if private := self._clear(journal, mains):
-                self._warn(f"{self._lacking(private)}\nSo sgpo's branches are not pushed. A later --push sends them.")
+            if private := self._remove_private_history(journal, mains):
+                self._warn(
+                    f"{self._describe_private(private)}\nSo sgpo's branches are not pushed. A later --push sends them."
+                )
                 return
             if self._push(journal):
                 return
@@ -69,11 +79,12 @@ class Sharing:
         own = commits(repository, [named.commit], [main.commit for main in self._public()])
         if private := [commit for commit in self._unpublished(journal, mains).private_in(mains) if commit.id in own]:
             raise InputError(
-                f"{self._lacking(private, revision)}\nThat is or was part of {self._branch}, and its pull request "
-                f"would publish it. Push {self._branch} first, or rebase {revision} onto {there} without it."
+                f"{self._describe_private(private, revision)}\nThat is or was part of {self._branch}, and its "
+                f"pull request would publish it. Push {self._branch} first, or rebase {revision} onto {there} "
+                "without it."
             )
 
-    def _clear(self, journal: Journal, mains: Collection[str]) -> list[Commit]:
+    def _remove_private_history(self, journal: Journal, mains: Collection[str]) -> list[Commit]:
         """Take private history out of the ledger. Returns the private commits that this command cannot do without."""
         local = self._local_main()
         found = self._unpublished(journal, [*mains, *local])
@@ -81,12 +92,12 @@ class Sharing:
             return private
         if not found.ledger & found.tainted:
             return []
-        rewrite = Rewrite(journal, found, self._public()[-1])
+        rewrite = LedgerRewrite(journal, found, self._public()[-1])
         needed = found.private_in([journal.standing.base.commit]) if journal.standing and rewrite.lost else []
         if unpushed := [commit for commit in found.private_in(local) if commit in needed]:
             raise InputError(
-                f"{self._lacking(unpushed)}\nThe edit {rewrite.lost[0].id} depends on that. Push {self._branch} first, "
-                f"or drop the edit with `sgpo reject {rewrite.lost[0].id} --reason …`."
+                f"{self._describe_private(unpushed)}\nThe edit {rewrite.lost[0].id} depends on that. "
+                f"Push {self._branch} first, or drop the edit with `sgpo reject {rewrite.lost[0].id} --reason …`."
             )
         for edit in rewrite.lost:
             self._progress.warn(f"Dropped {edit.id} ({edit.summary}): it depends on commits that are not published.")
@@ -97,20 +108,26 @@ class Sharing:
         return []
 
     def _push(self, journal: Journal) -> bool:
-        """One refused branch must not cost a runner its round, and the ledger holds all of that."""
+        """Push the state branches, or only the ledger if the remote refuses one.
+
+        The ledger is enough to restore the others. Returns False if the remote has moved.
+        """
         branches = journal.branches()
         if not self._ledger_only:
             try:
-                return self._quietly(lambda remote: remote.push_state(branches))
+                return self._push_without_ci(lambda remote: remote.push_state(branches))
             except PushRefused as error:
                 refusal = error
-        pushed = self._quietly(lambda remote: remote.push({refs.LEDGER: branches[refs.LEDGER]} if branches else {}))
+        pushed = self._push_without_ci(
+            lambda remote: remote.push({refs.LEDGER: branches[refs.LEDGER]} if branches else {})
+        )
         if not self._ledger_only:
-            self._warn(f"{refusal}\nOnly {refs.LEDGER} is pushed, which loses nothing. {advice(refusal)}")
+            self._warn(f"{refusal}\nOnly {refs.LEDGER} is pushed, which loses nothing. {remote_error_advice(refusal)}")
         self._ledger_only = True
         return pushed
 
-    def _quietly(self, push: Callable[[Remote], bool]) -> bool:
+    def _push_without_ci(self, push: Callable[[Remote], bool]) -> bool:
+        """Push with the token that starts no workflow if that works, and else with the usual one."""
         if self._quiet:
             try:
                 return push(self._quiet)
@@ -120,7 +137,7 @@ class Sharing:
 
     def _unpublished(self, journal: Journal, mains: Collection[str]) -> Unpublished:
         shared = [commit for remote in self._remotes for commit in remote.seen().values()]
-        return unpublished(journal, mains, [main.commit for main in self._public()], shared)
+        return find_unpublished(journal, mains, [main.commit for main in self._public()], shared)
 
     def _public(self) -> list[Snapshot]:
         return [main for remote in self._with_main if (main := remote.fetched(self._branch))]
@@ -129,7 +146,7 @@ class Sharing:
         main = self._repository.find(f"refs/heads/{self._branch}")
         return [main.commit] if main else []
 
-    def _lacking(self, private: Sequence[Commit], holder: str | None = None) -> str:
+    def _describe_private(self, private: Sequence[Commit], holder: str | None = None) -> str:
         lines = [f"  {commit.id[:8]} {one_line(commit.authorship[2], 80)}" for commit in private[:_SHOWN]]
         where = f"{self._with_main[-1].name}/{self._branch}"
         holder = holder or f"Your {self._branch}"
@@ -141,7 +158,7 @@ class Sharing:
             self._progress.warn(text)
 
 
-def advice(error: RemoteError) -> str:
+def remote_error_advice(error: RemoteError) -> str:
     """What to do about a fetch or a push that failed."""
     if needs_workflow_permission(error):
         return (

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import Delivered, Pull, RunStarted, Settled
-from sgpo_archive import FOUNDING, Commit, ancestors, commits, descendants, refs
+from sgpo_archive import FIRST_LEDGER_SUBJECT, Commit, ancestors, commits, descendants, refs
 
 
-def sealed(message: str, tree: str) -> str:
-    """Mark a commit for main as holding only sgpo's edits. An amend or a rebase breaks the mark."""
+def with_tree_trailer(message: str, tree: str) -> str:
+    """Add the trailer that marks a commit for main as holding only sgpo's edits.
+
+    An amend or a rebase breaks the mark.
+    """
     return f"{message}Sgpo-Tree: {tree}\n"
 
 
@@ -25,7 +28,7 @@ class Unpublished:
     """The user's among them."""
 
     def private_in(self, tips: Collection[str]) -> list[Commit]:
-        """Newest first."""
+        """The private commits that `tips` reach, newest first."""
         reached = ancestors(self.commits, tips) & self.private
         return [commit for commit in reversed(list(self.commits.values())) if commit.id in reached]
 
@@ -35,14 +38,22 @@ class Unpublished:
         return descendants(self.commits, self.private)
 
 
-def unpublished(
+def find_unpublished(
     journal: Journal, mains: Collection[str], public: Collection[str], shared: Collection[str]
 ) -> Unpublished:
-    """`mains` are commits of the local main, `public` the remotes' mains, and `shared` their `sgpo/*` branches."""
+    """Find the commits that the remotes' mains lack, and which of them are private.
+
+    `mains` are commits of the local main, `public` the remotes' mains, and `shared` their `sgpo/*`
+    branches.
+    """
     found = commits(journal.repository, [f"refs/heads/{refs.LEDGER}", *mains], public)
     ledger: set[str] = set()
     for commit in found.values():
-        if commit.parents[0] in ledger if commit.parents else commit.by_sgpo and commit.message.startswith(FOUNDING):
+        if (
+            commit.parents[0] in ledger
+            if commit.parents
+            else commit.by_sgpo and commit.message.startswith(FIRST_LEDGER_SUBJECT)
+        ):
             ledger.add(commit.id)
     deliveries = journal.all(Delivered)
     once_main = [

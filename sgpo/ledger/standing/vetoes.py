@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.progress import Progress
 from sgpo.ledger.records import Candidate, Settled, Standing, Vetoed
-from sgpo.ledger.standing.carrying import settle
+from sgpo.ledger.standing.carrying import rebase_standing
 from sgpo.text import one_line
 from sgpo_archive import Repository, Snapshot
 from sgpo_compiler import passages
 
-Line = tuple[str, bytes]
+DiffLine = tuple[str, bytes]
 """A file, and a line of its diff with the + or the -."""
 
 
@@ -21,24 +21,24 @@ def veto(journal: Journal, edits: Iterable[str], reason: str, main: Snapshot, pr
     """Add the veto, and the standing that follows from it, to the journal."""
     if vetoed := tuple(edits):
         journal.add(Vetoed(edits=vetoed, reason=one_line(reason, 1500)))
-    resettle(journal, main, progress)
+    update_standing(journal, main, progress)
 
 
-def resettle(journal: Journal, main: Snapshot, progress: Progress) -> None:
-    """Add the standing that follows from today's main and the vetoes, if it is another than the recorded one."""
+def update_standing(journal: Journal, main: Snapshot, progress: Progress) -> None:
+    """Record the standing that follows from today's main and the vetoes, if it has changed."""
     if journal.standing is None:
         return
     base = journal.standing.base.snapshot
     if journal.repository.is_ancestor(main.commit, base.commit):
         main = base  # This clone's main is behind, and edits that build on the newer one must not be dropped.
-    _veto_twins(journal, journal.standing, main)
-    standing, _ = settle(journal, journal.standing, main, progress)
+    _veto_duplicates(journal, journal.standing, main)
+    standing, _ = rebase_standing(journal, journal.standing, main, progress)
     if standing != journal.standing:
         journal.add(Settled(standing=standing))
 
 
-def _veto_twins(journal: Journal, standing: Standing, main: Snapshot) -> None:
-    """The same change may be held under another id: from another request, or on another parent."""
+def _veto_duplicates(journal: Journal, standing: Standing, main: Snapshot) -> None:
+    """Veto the kept edits that repeat a vetoed one under another id."""
     held = {*standing.incumbent.edits, *(id for elite in standing.elites.slots.values() for id in elite.edits)}
     for id in sorted(held - journal.vetoes.keys() - journal.delivered(held, main.commit)):
         edit = journal.candidates[id]
@@ -71,7 +71,7 @@ def repeated_veto(journal: Journal, parent: str, tree: str) -> str | None:
     return None
 
 
-def twins(journal: Journal, id: str) -> list[str]:
+def vetoed_duplicates(journal: Journal, id: str) -> list[str]:
     """The vetoed edits that change the same lines as this one."""
     edit, repository = journal.candidates.get(id), journal.repository
     if edit is None or edit.tree is None:
@@ -81,9 +81,12 @@ def twins(journal: Journal, id: str) -> list[str]:
     return [o.id for o in others if edit.repeats(o) or changed_lines(repository, o.parent.tree, o.tree or "") == lines]
 
 
-def changed_lines(repository: Repository, old: str, new: str) -> set[Line]:
-    """A file that changes in no line, such as a binary one, stands for itself with its header."""
-    lines: set[Line] = set()
+def changed_lines(repository: Repository, old: str, new: str) -> set[DiffLine]:
+    """The lines that differ between two trees.
+
+    A file with no changed line, such as a binary one, is represented by its diff header.
+    """
+    lines: set[DiffLine] = set()
     for section in (b"\n" + repository.diff(old, new)).split(b"\ndiff --git ")[1:]:
         header, _, body = section.partition(b"\n@@")
         file = header.partition(b"\n")[0].rpartition(b" b/")[2].decode(errors="replace")
@@ -96,7 +99,7 @@ def _vetoed(journal: Journal) -> list[Candidate]:
     return [journal.candidates[id] for id in journal.vetoes if id in journal.candidates]
 
 
-def _changed_sentences(lines: set[Line]) -> set[tuple[str, bool, str]]:
+def _changed_sentences(lines: set[DiffLine]) -> set[tuple[str, bool, str]]:
     """Each sentence that a diff adds or removes, with its file and whether it is added."""
     found = {
         (file, line.startswith(b"+"), " ".join(words))

@@ -9,7 +9,7 @@ import re
 
 import jinja2
 
-from sgpo.onboarding.entry import Entry
+from sgpo.onboarding.entry import EntryPoint
 from sgpo.replay.worker import conversation
 
 _ALIAS = "harness"
@@ -29,13 +29,13 @@ def render(name: str, /, **values: object) -> str:
     environment.globals["conversation"] = conversation
     environment.filters["source"] = inspect.getsource
     template = environment.get_template(f"{name}.j2")
-    if not isinstance(entry := values.get("entry"), Entry):
+    if not isinstance(entry := values.get("entry"), EntryPoint):
         return template.render(values)
     aliased = template.render(values | _importing(entry, _ALIAS))
     return aliased if entry.name in _names(aliased) else template.render(values | _importing(entry, entry.name))
 
 
-def _importing(entry: Entry, local: str) -> dict[str, str]:
+def _importing(entry: EntryPoint, local: str) -> dict[str, str]:
     """How a runner imports the entry under the name `local`, and gets the runnable object from it."""
     return {
         "imported": entry.name if local == entry.name else f"{entry.name} as {local}",

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import shlex
 from collections.abc import Collection
+from pathlib import Path
 
 from sgpo.project.config.loading import ConfigFile
 
@@ -20,6 +22,13 @@ def judging_paths(source: ConfigFile, paths: Collection[str]) -> list[str]:
     for command in (config.replay.command, config.proposer.command, config.replay.setup, *config.checks.commands):
         named += _scripts(source, command) if command else []
     return [path for path in dict.fromkeys(named) if path in paths]
+
+
+def runner_paths(source: ConfigFile) -> list[str]:
+    """Where the code that starts the harness may be."""
+    replay = source.config.replay
+    modules = [path for name in (replay.entrypoint, replay.agent) if name for path in module_paths(source, name)]
+    return [*modules, *(_scripts(source, replay.command) if replay.command else ())]
 
 
 def import_roots(source: ConfigFile) -> list[str]:
@@ -40,6 +49,17 @@ def module_paths(source: ConfigFile, reference: str) -> list[str]:
 def module_name(reference: str) -> str:
     """`evals.run`, from `evals.run:run` or from `evals/run.py:run`."""
     return reference.partition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
+
+
+def rooted_command(source: ConfigFile, command: str, root: Path) -> str:
+    """The command for use in another folder, with the scripts that it names by their paths in the export at `root`."""
+    cwd, scripts = source.config.replay.cwd, set(_scripts(source, command))
+
+    def rooted(word: re.Match[str]) -> str:
+        path = source.resolve(cwd, word[0])
+        return str(root / path) if path in scripts and (root / path).is_file() else word[0]
+
+    return re.sub(r"(?<![^\s'\"])[\w.][\w./-]*", rooted, command)
 
 
 def _scripts(source: ConfigFile, command: str) -> list[str]:

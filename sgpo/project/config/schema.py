@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -13,8 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from sgpo.errors import InputError
 from sgpo.project.config.git import GitConfig
 from sgpo.project.config.harness import HarnessConfig
+from sgpo.project.config.proposer import ProposerConfig
 from sgpo.project.config.replay import ReplayConfig
 from sgpo.project.config.rubric import Mode, RubricConfig
 from sgpo.project.config.score import ScoreConfig
@@ -41,6 +43,10 @@ def _url(value: str) -> str:
     return value
 
 
+Aim = Literal["score", "tokens", "cost", "latency"]
+UNITS = {"tokens": "tokens", "cost": "cost", "latency": "seconds"}
+"""The part of a rollout's usage that each objective but the score lowers."""
+
 PAPER_PRESET = {
     "epsilon": 0.05,
     "schedule": "fixed",
@@ -57,19 +63,6 @@ _RETIRED = ("transplant",)
 class ChecksConfig(Section):
     commands: Texts = ()
     timeout: Amount = 600
-
-
-class ProposerConfig(Section):
-    kind: Literal["model", "offline", "command", "agent"] | None = None
-    planner: Literal["model", "heuristic"] = "model"
-    command: Text | None = None
-    timeout: Amount = 1800
-
-    @model_validator(mode="after")
-    def _has_command(self) -> Self:
-        if self.kind in ("command", "agent") and self.command is None:
-            raise ValueError(f'kind = "{self.kind}" needs command = "…", the program that makes the edit')
-        return self
 
 
 class ModelConfig(Section):
@@ -90,6 +83,7 @@ class ModelConfig(Section):
 
 class SearchConfig(Section):
     preset: Literal["default", "paper"] = "default"
+    objective: Aim = "score"
     rounds: Annotated[int, Field(ge=0)] = 30
     proposals: Count = 3
     seed: int = 0
@@ -124,6 +118,10 @@ class SearchConfig(Section):
         data = {key: value for key, value in data.items() if key not in _RETIRED}
         return PAPER_PRESET | data if data.get("preset") == "paper" else data
 
+    @property
+    def unit(self) -> str:
+        return UNITS.get(self.objective, "")
+
 
 class GateConfig(Section):
     margin: Amount | None = None
@@ -144,14 +142,19 @@ class Price(Section):
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
+    cached_input: Annotated[float, Field(ge=0)] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _flat(cls, data: Any) -> Any:
         return {"input": data, "output": data} if isinstance(data, int | float) else data
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
+        """`cached_tokens` are a part of `input_tokens`."""
+        cached = min(cached_tokens, input_tokens)
+        reading = (input_tokens - cached) * self.input
+        rereading = cached * (self.input if self.cached_input is None else self.cached_input)
+        return (reading + rereading + output_tokens * self.output) / 1e6
 
 
 class Config(Section):
@@ -189,8 +192,16 @@ class Config(Section):
     @property
     def schedule(self) -> str:
         """A planner that sees all faults at once loses rounds by waiting for the level that permits their cure."""
-        return self.search.schedule or ("fixed" if self.plans_by_model or self.proposer_kind == "agent" else "periodic")
+        sees_all = self.plans_by_model or self.proposer_kind == "agent" or self.search.unit
+        return self.search.schedule or ("fixed" if sees_all else "periodic")
 
     @property
     def rubric_mode(self) -> Mode:
-        return self.rubric.mode or ("off" if self.search.preset == "paper" else "adaptive")
+        return self.rubric.mode or ("off" if self.search.preset == "paper" or self.search.unit else "adaptive")
+
+    def aiming_at(self, objective: str | None) -> Config:
+        """With another `search.objective`, if one is given."""
+        if objective not in (None, *get_args(Aim)):
+            raise InputError(f"{objective!r} is not an objective. Use one of {', '.join(get_args(Aim))}.")
+        search = self.search.model_copy(update={"objective": objective or self.search.objective})
+        return self.model_copy(update={"search": search})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from typing import Annotated
 
 from pathspec import GitIgnoreSpec
@@ -17,7 +18,7 @@ Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
 
 
-def _pattern(text: str) -> str:
+def checked_pattern(text: str) -> str:
     try:
         GitIgnoreSpec.from_lines([text])
     except (ValueError, re.error):
@@ -27,7 +28,15 @@ def _pattern(text: str) -> str:
     return text
 
 
-Patterns = Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], BeforeValidator(listed)]
+Patterns = Annotated[tuple[Annotated[Text, AfterValidator(checked_pattern)], ...], BeforeValidator(listed)]
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+Arguments = Annotated[tuple[str, ...], BeforeValidator(_words)]
+"""A list, or one line that is split as a shell would."""
 
 
 def _reference(value: str) -> str:

@@ -206,6 +206,7 @@ def _describe(keys: KeyMap, heeded: Mapping[str, str], spelled: Mapping[str, str
     paths = [column_name(path) for paths in keys.sources.values() for path in paths]
     used = {*paths, *(path.split(".")[0] for path in paths)}
     left = {key: heeded[key] for key in heeded if key not in (*used, "turns") and not _READ_ELSEWHERE.fullmatch(key)}
+    left = {key: spelling for key, spelling in left.items() if key != "tests" or "verify" not in spelled}
     keys.notes[:0] = [f"Took {listed(taken, 12)}."] if taken else []
     if left:
         keys.notes.append(f"Only a Python scorer gets {listed((f'`{key}`' for key in left.values()), 20)}.")

@@ -9,7 +9,7 @@ from sgpo.digests import digest
 from sgpo.errors import InputError
 from sgpo.project.tasks.partition import Partition
 from sgpo.project.tasks.rows import Row
-from sgpo.project.tasks.task import KEYS, SPLITS, Entry, Split, Task
+from sgpo.project.tasks.task import KEYS, SPLITS, Split, Task, TaskRow
 from sgpo.project.tasks.twins import questions
 from sgpo.text import counted, listed
 
@@ -19,7 +19,7 @@ def split_by_hash(group: str) -> Split:
     return ("optimization", "optimization", "validation", "test")[int(digest("split", group)[:8], 16) % 4]
 
 
-def grouped(rows: Sequence[Row]) -> list[Entry]:
+def grouped(rows: Sequence[Row]) -> list[TaskRow]:
     """The task of each row."""
     asked = questions([row.value for row in rows])
     names = _default_names(rows, asked)
@@ -45,11 +45,11 @@ def grouped(rows: Sequence[Row]) -> list[Entry]:
                 must_pass=fields["must_pass"],
                 extra={key: value for key, value in fields.items() if key not in KEYS},
             )
-            entries[index] = Entry(task, rows[index].place, fields["split"], asked[index])
+            entries[index] = TaskRow(task, rows[index].place, fields["split"], asked[index])
     return [entries[index] for index in range(len(rows))]
 
 
-def moved_twins(entries: Sequence[Entry]) -> tuple[str, ...]:
+def moved_twins(entries: Sequence[TaskRow]) -> tuple[str, ...]:
     """A warning, if tasks are not in the split that their rows give."""
     moved = [entry for entry in entries if entry.written not in (None, entry.task.split)]
     if not moved:
@@ -61,8 +61,8 @@ def moved_twins(entries: Sequence[Entry]) -> tuple[str, ...]:
     )
 
 
-def require_whole_groups(entries: Sequence[Entry]) -> None:
-    firsts: dict[str, Entry] = {}
+def require_whole_groups(entries: Sequence[TaskRow]) -> None:
+    firsts: dict[str, TaskRow] = {}
     for entry in entries:
         if entry.written and (first := firsts.setdefault(entry.task.group, entry)).task.split != entry.task.split:
             raise InputError(

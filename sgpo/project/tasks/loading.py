@@ -18,7 +18,7 @@ from sgpo.project.tasks.grouping import grouped, moved_twins, require_whole_grou
 from sgpo.project.tasks.names import INPUTS, column_name
 from sgpo.project.tasks.rows import Document, Row
 from sgpo.project.tasks.shapes import Shape, shape_of
-from sgpo.project.tasks.task import KEYS, SPLITS, Entry, Task, TaskSet, split_named
+from sgpo.project.tasks.task import KEYS, SPLITS, Task, TaskRow, TaskSet, split_named
 from sgpo.text import counted
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
@@ -27,26 +27,26 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("
 @dataclass(frozen=True)
 class TaskFile:
     tasks: TaskSet
-    entries: list[Entry]
+    entries: list[TaskRow]
     """In the order of the file."""
     shape: Shape | None
     split_key: str
     """The key under which a row has its split."""
 
 
-def read_tasks(data: bytes, name: str, config: TasksConfig | None = None) -> list[Task]:
+def read_tasks(data: bytes | Document, name: str, config: TasksConfig | None = None) -> list[Task]:
     """The tasks of a file, ordered by id so that the order of its rows changes nothing."""
     return list(read_task_set(data, name, config).tasks)
 
 
-def read_task_set(data: bytes, name: str, config: TasksConfig | None = None) -> TaskSet:
+def read_task_set(data: bytes | Document, name: str, config: TasksConfig | None = None) -> TaskSet:
     """A file's tasks, however few, with what is to be said about them."""
     file = read_task_file(data, name, config)
     require_whole_groups(file.entries)
     return file.tasks
 
 
-def load_tasks(data: bytes, name: str, config: TasksConfig | None = None) -> TaskSet:
+def load_tasks(data: bytes | Document, name: str, config: TasksConfig | None = None) -> TaskSet:
     """A file's tasks, if they are enough to search and gate with."""
     file = read_task_file(data, name, config)
     require_whole_groups(file.entries)
@@ -67,10 +67,10 @@ def _as_written(file: TaskFile) -> TaskSet:
     return replace(file.tasks, tasks=ordered, warnings=(*others, warning), held_out=False)
 
 
-def read_task_file(data: bytes, name: str, config: TasksConfig | None = None) -> TaskFile:
+def read_task_file(data: bytes | Document, name: str, config: TasksConfig | None = None) -> TaskFile:
     """All that a file holds, even if a group spans splits."""
     config = config or TasksConfig()
-    document = read_document(data, name, input_names(config))
+    document = data if isinstance(data, Document) else read_document(data, name, input_names(config))
     shape, cases = _cases(document, name, config)
     keys = map_keys(cases, config, name)
     _require_inputs(cases, keys.sources.get("input", ("input",))[0])

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sgpo.digests import digest
 from sgpo.errors import InputError
+
+if TYPE_CHECKING:
+    from sgpo.project.tasks.folders import Folder
+    from sgpo.project.tasks.harbor import HarborTask
 
 Split = Literal["optimization", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("optimization", "validation", "test")
@@ -32,6 +36,23 @@ def split_named(name: str) -> Split:
 
 
 @dataclass(frozen=True, eq=False)
+class TaskWorkspace:
+    """What a rollout starts from: a folder's files, a commit's tree, or with neither the snapshot that is replayed."""
+
+    digest: str
+    verify: str | None
+    files: Folder | None = None
+    place: str | None = None
+    """The folder that the files were read from."""
+    tree: str | None = None
+    patterns: tuple[str, ...] | None = None
+    """The files that verify it, where the task names them."""
+    later: str | None = None
+    """The tree whose tests verify it, in place of its own."""
+    harbor: HarborTask | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
     id: str
     input: Any
@@ -44,6 +65,7 @@ class Task:
     must_pass: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Keys of the user's own. They may hold answers, so only the scorer gets them."""
+    workspace: TaskWorkspace | None = None
 
     def for_harness(self, seed: int) -> dict[str, Any]:
         return {"id": self.id, "input": self.input, "metadata": dict(self.metadata), "seed": seed}
@@ -53,11 +75,16 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.for_scorer())
+        return digest(self.for_scorer(), *self.surroundings)
+
+    @property
+    def surroundings(self) -> tuple[str, ...]:
+        """What a rollout depends on beside what the harness is told."""
+        return (self.workspace.digest,) if self.workspace else ()
 
 
 @dataclass(frozen=True)
-class Entry:
+class TaskRow:
     """A task, and what its row says."""
 
     task: Task

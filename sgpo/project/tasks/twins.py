@@ -36,7 +36,7 @@ def plain(value: object) -> str:
 
 def questions(tasks: Sequence[Fields]) -> list[str]:
     """What each task asks, as a text that twins share: its input and workspace, and the metadata that matters."""
-    asked = [plain([task["input"], task["workspace"]] if "workspace" in task else task["input"]) for task in tasks]
+    asked = [plain([task["input"], *(task[key] for key in task if key.lower() == "workspace")]) for task in tasks]
     sharing = defaultdict(list)
     for index, text in enumerate(asked):
         sharing[text].append(index)

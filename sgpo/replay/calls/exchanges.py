@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from sgpo.model.faults import Fault, fault_of
+from sgpo.model.faults import ProviderFault, classify_error
 from sgpo.project.limits import too_deep
 from sgpo.replay.calls.events import events_in
 from sgpo.replay.calls.requests import messages_in, tools_in
@@ -77,24 +77,26 @@ class Exchange:
         """The same for a retry, and for a fallback to another model or format."""
         return "".join("".join(message["content"] for message in self.messages).split())
 
-    def _judge(self, text: str, end: Record) -> tuple[Fault | None, str]:
+    def _judge(self, text: str, end: Record) -> tuple[ProviderFault | None, str]:
         response = self.response
         if self.status >= 400:
             said = f"{self.headers.get('x-amzn-errortype', '').partition(':')[0]} {text}".strip()
-            return fault_of(self.status, said), f"answered {self.status}: {said}".rstrip(": ")
+            return classify_error(self.status, said), f"answered {self.status}: {said}".rstrip(": ")
         if response.error:
             said = json.dumps(response.error, ensure_ascii=False)
             code = response.error.get("code", 0) if isinstance(response.error, dict) else 0
-            return fault_of(code if code in range(400, 600) else self.status, said), f"failed in its reply: {said}"
+            return classify_error(
+                code if code in range(400, 600) else self.status, said
+            ), f"failed in its reply: {said}"
         if self.ending == BROKEN and not response.finished:
             stalled = re.search("(?<!Connect)Timeout", end["error"].partition(":")[0])
             what = "broke off its reply" if self.status else "did not answer"
-            return Fault.STALL if stalled else Fault.OUTAGE, f"{what} ({end['error']})"
+            return ProviderFault.STALL if stalled else ProviderFault.OUTAGE, f"{what} ({end['error']})"
         if self.ending == WHOLE and "response" in end and self.status < 300:
             if not response.is_completion and (_CHAT.search(self.url) or text.lstrip()[:1] in ("", "<")):
-                return Fault.OUTAGE, f"sent no completion, but {text[:160]!r}"
+                return ProviderFault.OUTAGE, f"sent no completion, but {text[:160]!r}"
             if response.is_completion and not response.finished:
-                return Fault.OUTAGE, "ended its stream before the reply was finished"
+                return ProviderFault.OUTAGE, "ended its stream before the reply was finished"
         return None, ""
 
 

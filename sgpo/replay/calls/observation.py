@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from sgpo.digests import digest
-from sgpo.model.faults import Fault, retry_after
+from sgpo.model.faults import ProviderFault, retry_after
 from sgpo.model.outages import Call, Denied, Unavailable
 from sgpo.project.limits import too_deep
 from sgpo.project.secrets import Secrets
@@ -18,7 +18,7 @@ from sgpo.replay.rollout import TOOL_DESCRIPTION, Observed, Sent, Stalled, Step
 from sgpo.replay.worker.recording import BROKEN
 from sgpo.text import one_line
 
-_OUTAGES = {Fault.DENIED: Denied, Fault.OUTAGE: Unavailable, Fault.STALL: Stalled}
+_OUTAGES = {ProviderFault.DENIED: Denied, ProviderFault.OUTAGE: Unavailable, ProviderFault.STALL: Stalled}
 _NO_SUCH_PATH = (404, 405, 501)
 _SERVICE_DOWN = (401, 402, 403, 408, 429, *range(500, 600))
 _SERVICE_BUSY = (429, 502, 503, 504)
@@ -55,11 +55,11 @@ def observe(
     refused = isinstance(value, dict) and value.get("refused") is True
     failures, lost = _unmended(exchanges, may_give_up=refused or timeout is not None)
     if failures:
-        worst = next((failure for failure in failures if failure.fault is Fault.DENIED), failures[-1])
+        worst = next((failure for failure in failures if failure.fault is ProviderFault.DENIED), failures[-1])
         problem = worst.problem or f"had not answered after {worst.waited:.1f} s, when the {caller} stopped waiting"
         model = f"the model {worst.model!r}" if worst.model else "the model"
         said = one_line(secrets.hide(f"{model} at {worst.url.lstrip('/')} {problem}"), 500)
-        raise _OUTAGES[worst.fault or Fault.STALL](said, retry_after(worst.headers), calls=calls)
+        raise _OUTAGES[worst.fault or ProviderFault.STALL](said, retry_after(worst.headers), calls=calls)
     if timeout is not None and max([lost, *(e.ended - e.began for e in exchanges if e.abandoned)]) > timeout / 2:
         stalled = f"one call to the model took most of replay.timeout ({timeout:g} s), which may be too short"
         raise Stalled(stalled, calls=calls)
@@ -77,7 +77,7 @@ def observe(
         trace=_trace(chats),
         calls=calls,
         prompt_hash=digest([chat.messages for chat in chats])[:16] if chats else None,
-        refused=bool(settled and (settled.response.refused or settled.fault is Fault.DECLINED)),
+        refused=bool(settled and (settled.response.refused or settled.fault is ProviderFault.DECLINED)),
         sent=_sent(chats),
     )
 
@@ -101,7 +101,8 @@ def _service_outage(effect: str, record: Record, secrets: Secrets, calls: Sequen
 
 def _call(exchange: Exchange) -> Call | None:
     if tokens := exchange.response.tokens:
-        return Call(model=exchange.model, input_tokens=tokens[0], output_tokens=tokens[1])
+        cached = exchange.response.cached_tokens
+        return Call(model=exchange.model, input_tokens=tokens[0], output_tokens=tokens[1], cached_tokens=cached)
     return Call(model=exchange.model) if exchange.answered and exchange.is_chat and exchange.status < 300 else None
 
 

@@ -27,6 +27,10 @@ _OUTPUT = (
     *("eval_count", "total_output_tokens"),
 )
 _TOTAL = ("total_tokens", "totalTokens", "totalTokenCount")
+_CACHED = (
+    *("cached_tokens", "cache_read_input_tokens", "cacheReadInputTokens", "cachedContentTokenCount"),
+    *("prompt_cache_hit_tokens", "total_cached_tokens"),
+)
 
 
 class Response:
@@ -63,6 +67,10 @@ class Response:
         written = usage.get("completion_tokens") or sum(usage.get(key, 0) for key in _OUTPUT)
         return read, max(written, *(usage.get(key, 0) - read for key in _TOTAL))
 
+    @property
+    def cached_tokens(self) -> int:
+        return max(self._usage.get(key, 0) for key in _CACHED)
+
     def _read(self, event: dict[str, Any]) -> None:
         kind = str(event.get("type", ""))
         self._count(event.get("usage") or event.get("usageMetadata") or ("eval_count" in event and event))
@@ -88,9 +96,11 @@ class Response:
 
     def _count(self, usage: Any) -> None:
         """A stream repeats its counts as they grow."""
-        for key in (
-            (*_INPUT, *_OUTPUT, *_TOTAL, "prompt_tokens", "completion_tokens") if isinstance(usage, dict) else ()
-        ):
+        if not isinstance(usage, dict):
+            return
+        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        usage = usage | {"cached_tokens": details.get("cached_tokens")} if isinstance(details, dict) else usage
+        for key in (*_INPUT, *_OUTPUT, *_TOTAL, *_CACHED, "prompt_tokens", "completion_tokens"):
             if isinstance(count := usage.get(key), int | float) and 0 <= count < 2**53:
                 self._usage[key] = max(int(count), self._usage.get(key, 0))
 

@@ -24,7 +24,7 @@ from sgpo.project.secrets import Secrets
 from sgpo.replay.cluster.blobs import Blob
 from sgpo.replay.exports.export import Exports, LoadFailure
 from sgpo.replay.exports.folders import Originals
-from sgpo.replay.exports.site import Site
+from sgpo.replay.exports.site import ExportSource
 from sgpo.replay.programs import Supervisor
 from sgpo.replay.replies import Reply
 from sgpo.replay.runners import make_runner
@@ -174,7 +174,7 @@ def _close(session: str, address: str) -> None:
         host.supervisor.close()
 
 
-def _site(session: Session, address: str) -> Site:
+def _site(session: Session, address: str) -> ExportSource:
     source, environment = session.source, {**os.environ, **session.variables}
     if unset := [name for name in session.secret_variables if name not in environment]:
         raise source.error(
@@ -183,7 +183,7 @@ def _site(session: Session, address: str) -> Site:
         )
     hidden = {name: value for name, value in environment.items() if name not in session.task_words}
     python, secrets = _python(session, address), Secrets.of(hidden, session.secret_variables)
-    return Site(source, session.repository, session.roots, environment, secrets, lambda: python)
+    return ExportSource(source, session.repository, session.roots, environment, secrets, lambda: python)
 
 
 def _python(session: Session, address: str) -> str:

@@ -21,7 +21,7 @@ import distributed
 from sgpo.errors import OutageError, SgpoError
 from sgpo.ledger.progress import Progress
 from sgpo.model.outages import Unavailable
-from sgpo.model.retries import pause
+from sgpo.model.retries import wait_before_retry
 from sgpo.project.config import Config, ConfigFile
 from sgpo.project.project import Project
 from sgpo.project.secrets import FORGE_VARIABLES, is_secret
@@ -73,7 +73,7 @@ class ClusterRunner:
             self._client.run(host.rest, self._session.id, tree, on_error="ignore", callback_timeout=_ANSWER_SECONDS)
 
     def _perform(self, tree: str, task: str | None) -> Reply | None:
-        address, result = self._patiently(tree, task)
+        address, result = self._with_retries(tree, task)
         hide = self._project.secrets.hide
         if isinstance(result, LoadFailure):
             self._require_sound_worker(address, tree, result)
@@ -97,7 +97,7 @@ class ClusterRunner:
         except Lost as lost:
             raise self._outage(f"There is no answer from {self._where} ({lost})") from None
         for other in sorted(others & self._able)[:1] or sorted(others):
-            _, result = self._patiently(tree, task, other)
+            _, result = self._with_retries(tree, task, other)
             if isinstance(result, Unavailable) or (isinstance(result, Reply) and not result.never_started):
                 raise self._project.source.error(
                     f"replay.command starts elsewhere, but not on the Dask worker {address}: "
@@ -108,14 +108,14 @@ class ClusterRunner:
         """A worker that cannot load what another has loaded lacks something, and no candidate is to blame."""
         base = self._project.base.tree
         if tree not in self._loaded:
-            address, failure = self._patiently(base, None, address) if base in self._loaded else (address, None)
+            address, failure = self._with_retries(base, None, address) if base in self._loaded else (address, None)
         if isinstance(failure, LoadFailure):
             raise self._project.source.error(
                 f"The harness loads elsewhere, but not on the Dask worker {address}: "
                 f"{self._project.secrets.hide(str(failure))}\nGive all workers the same packages and variables."
             )
 
-    def _patiently(self, tree: str, task: str | None, address: str | None = None) -> tuple[str, Result]:
+    def _with_retries(self, tree: str, task: str | None, address: str | None = None) -> tuple[str, Result]:
         """Dask itself moves a lost worker's tasks to the others. This is for what it gives up on."""
         for number in range(self._replay.retries + 1):
             try:
@@ -124,7 +124,7 @@ class ClusterRunner:
                 reason = self._project.secrets.hide(str(lost))
                 if number == self._replay.retries or self._client.status == "closed":
                     break
-                pause(number, self._replay.backoff, None, self._supervisor.check)
+                wait_before_retry(number, self._replay.backoff, None, self._supervisor.check)
         raise self._outage(f"A rollout was lost by {self._where}: {reason}")
 
     def _once(self, tree: str, task: str | None, preferred: str | None) -> tuple[str, Result]:

@@ -36,24 +36,37 @@ class GitContents:
         self._project = project
         self._folder, self._prefix = folder, f"{folder}/"
         self._lock = threading.Lock()
-        self._written: dict[str, dict[tuple[str, str, str], Originals]] = {}
+        self._written: dict[str, dict[tuple[str, TreeEntry], Originals]] = {}
+        self._latest: dict[str, tuple[str, dict[str, str]]] = {}
+        """Under each set of attributes, the last tree asked for and its files, from which the next one's are made."""
         self._trees: dict[str, str] = {}
         """The tree that each folder of originals came from."""
 
     def committed(self, tree: str) -> Originals:
         repository, hidden = self._project.repository, set(self._project.hidden(tree))
         entries = repository.entries(tree)
-        keys = [(path, entry.mode, entry.id) for path, entry in entries.items() if path not in hidden]
         # Attributes decide line endings and filters, so under others the same blob is another file.
-        attributes = digest([key for key in keys if key[0].endswith(".gitattributes")])
+        attributes = digest([(path, entries[path].id) for path in entries if path.endswith(".gitattributes")])
         with self._lock:
             written = self._written.setdefault(attributes, {})
-            if missing := {key[0]: key for key in keys if key not in written}:
+            earlier, files = self._latest.get(attributes, (None, {}))
+            files, changed = dict(files), set(entries)
+            if earlier:
+                before = repository.entries(earlier)
+                changed = {*repository.changed_paths(earlier, tree), *hidden, *self._project.hidden(earlier)}
+                for path in changed & before.keys():
+                    for name in written.get((path, before[path]), ()):
+                        files.pop(name, None)
+            wanted = sorted((changed & entries.keys()) - hidden)
+            if missing := [path for path in wanted if (path, entries[path]) not in written]:
                 layer = self._layer()
                 export_paths(repository, tree, layer, missing)
                 self._trees[layer.name] = tree
-                written |= {key: _files(layer, path, entries[path]) for path, key in missing.items()}
-            return {path: file for key in keys for path, file in written[key].items() if path not in hidden}
+                written |= {(path, entries[path]): _files(layer, path, entries[path]) for path in missing}
+            for path in wanted:
+                files |= written[path, entries[path]]
+            self._latest[attributes] = tree, files
+            return files if hidden.isdisjoint(files) else {path: files[path] for path in files if path not in hidden}
 
     def can_restore(self, original: str) -> bool:
         return self._place(original)[0] in self._trees
@@ -131,6 +144,7 @@ def copied_paths(project: Project) -> list[str]:
         files = [file for match in matches for file in (match, *match.rglob("*")) if file.is_file()]
         tasks = (root / project.tasks.file).resolve()
         paths += [file.relative_to(root).as_posix() for file in files if file.resolve() != tasks]
+        paths = [path for path in paths if not path.startswith(project.settings.fixtures)]
     return sorted(path for path in set(paths) if ".git" not in PurePosixPath(path).parts)
 
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from sgpo.model.outages import Unavailable
-from sgpo.model.retries import patiently
+from sgpo.model.retries import retry_outages
 from sgpo.project.secrets import FORGE_VARIABLES
 from sgpo.replay.exports.contents import Contents
 from sgpo.replay.exports.folders import Folders, Originals, folders_of
 from sgpo.replay.exports.links import Restorer
-from sgpo.replay.exports.site import Site
+from sgpo.replay.exports.site import ExportSource
 from sgpo.replay.programs import Exchange, Supervisor
 from sgpo.replay.worker import OUTAGE_STATUS
 from sgpo_archive import REPOSITORY_VARIABLES
@@ -42,7 +43,7 @@ class Folder:
 
 
 class Exports:
-    def __init__(self, site: Site, contents: Contents, supervisor: Supervisor) -> None:
+    def __init__(self, site: ExportSource, contents: Contents, supervisor: Supervisor) -> None:
         self.site = site
         self.contents = contents
         self._supervisor = supervisor
@@ -60,9 +61,40 @@ class Exports:
         """Whether a new folder costs much more than switching one to another snapshot."""
         return self._folders.linking
 
-    def bare(self, tree: str) -> Folder:
-        """A new export with nothing added. The caller removes it."""
-        return self._folder(self._folders.make(self.contents.committed(tree)))
+    @property
+    def folder(self) -> Path:
+        """Where folders are made that go when sgpo ends."""
+        return self._supervisor.folder
+
+    def bare(self, tree: str, omit: Set[str]) -> Folder:
+        """A new export with nothing added, and without the paths in `omit`. The caller removes it."""
+        files = self.contents.committed(tree).items()
+        # What a submodule holds is left out with it.
+        kept = {path: file for path, file in files if path not in omit and omit.isdisjoint(_above(path))}
+        root = self._folders.make(kept)
+        (root / self.site.source.resolve(self.site.replay.cwd)).mkdir(parents=True, exist_ok=True)
+        return self._folder(root)
+
+    @contextmanager
+    def private(self, tree: str) -> Iterator[Folder]:
+        """A ready copy that shares no file, for a program that is meant to edit them."""
+        root = self._folders.make(self.prepare(tree))
+        try:
+            yield self._folder(root)
+        finally:
+            shutil.rmtree(root, ignore_errors=True)
+
+    def working_in(self, workspace: Path) -> Folder:
+        """A task's folder, whose own code comes before any installed copy of it."""
+        source = [workspace / "src"] if not (workspace / "src/__init__.py").exists() else []
+        imports = (workspace, *filter(Path.is_dir, source), self.environment.get("PYTHONPATH"))
+        env = self.environment | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, imports)))}
+        return Folder(workspace, workspace, env)
+
+    def set_up(self, folder: Folder) -> str | None:
+        """Run `replay.setup`, and say why it failed if it did."""
+        replay = self.site.replay
+        return retry_outages(lambda: self._run_setup(replay.setup or "", folder), replay, self._supervisor.check)
 
     @contextmanager
     def fresh(self, tree: str) -> Iterator[Folder]:
@@ -115,11 +147,16 @@ class Exports:
         """Share its copy no further. Rollouts may still be at work there, so it is not lent again."""
         self._shared.pop((tree, ROLLOUTS), None)
 
-    def release(self, tree: str) -> None:
+    def unshare(self, tree: str) -> None:
+        """Give back the folder of a snapshot's rollouts, and keep what its setup made."""
         with self._lock:
-            self._prepared.pop(tree, None)
             if shared := self._shared.pop((tree, ROLLOUTS), None):
                 self.give_back(shared)
+
+    def release(self, tree: str) -> None:
+        self.unshare(tree)
+        with self._lock:
+            self._prepared.pop(tree, None)
             if root := self._own_setups.pop(tree, None):
                 self._folders.take_back(root)
 
@@ -161,7 +198,7 @@ class Exports:
         folder = self._folder(self._folders.lend(originals), generation)
         self._own_setups[tree] = folder.root
         before = originals.keys() | folders_of(originals)
-        if failure := patiently(lambda: self._run_setup(replay.setup or "", folder), replay, self._supervisor.check):
+        if failure := self.set_up(folder):
             return LoadFailure(failure)
         after, touched = list(_paths(folder.root, before)), set(self._folders.touched(folder.root))
         new = [path for path in after if path not in before and Path(path).name != "__pycache__"]
@@ -192,18 +229,23 @@ class Exports:
         if not (root / source.resolve(cwd)).is_dir():
             raise source.error(f"replay.cwd is {cwd!r}, and no such folder is committed. Correct it.")
         # First on the path, or a package installed in editable mode would be replayed in place of the snapshot's.
-        imports = [*(os.path.normpath(root / path) for path in self.site.roots), self._environment.get("PYTHONPATH")]
-        env = self._environment | {"PYTHONPATH": os.pathsep.join(filter(None, imports))}
+        imports = [*(os.path.normpath(root / path) for path in self.site.roots), self.environment.get("PYTHONPATH")]
+        env = self.environment | {"PYTHONPATH": os.pathsep.join(filter(None, imports))}
         return Folder(root, root / source.resolve(cwd), env, generation)
 
     @cached_property
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         dropped = {*FORGE_VARIABLES, *REPOSITORY_VARIABLES, "OLDPWD"}
         env = _DEFAULTS | {name: value for name, value in self.site.environment.items() if name not in dropped}
         env["GIT_CEILING_DIRECTORIES"] = str(self._supervisor.folder)
         programs = [str(Path(self.site.python()).parent), env.get("PATH", os.defpath)]
         env["PATH"] = os.pathsep.join(programs if self.site.replay.python else reversed(programs))
         return env
+
+
+def _above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def _paths(root: Path, within: Collection[str]) -> Iterator[str]:

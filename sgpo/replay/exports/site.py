@@ -14,7 +14,7 @@ from sgpo.project.secrets import Secrets
 
 
 @dataclass(frozen=True)
-class Site:
+class ExportSource:
     source: ConfigFile
     repository: str
     """The working tree, at which an editable install points."""
@@ -26,7 +26,7 @@ class Site:
     """Looked for only when needed: an interpreter of the cluster's need not be on this machine."""
 
     @classmethod
-    def of(cls, project: Project) -> Site:
+    def of(cls, project: Project) -> ExportSource:
         root, roots = str(project.repository.root), _python_roots(project)
         return cls(project.source, root, roots, project.environment, project.secrets, lambda: project.python)
 

@@ -65,7 +65,7 @@ class WorkerPool:
         self._give_back(tree, self._take(tree))
 
     def call(self, tree: str, *arguments: object) -> dict[str, Any]:
-        """The worker's reply, with `observed` and either `value` or `error`. Secrets are not hidden in the value."""
+        """The worker's reply, with `observed`, `seconds`, and `value` or `error`. The value keeps its secrets."""
         while True:
             with suppress(Unfit):
                 return self._call(tree, arguments)
@@ -86,7 +86,9 @@ class WorkerPool:
         try:
             if sharing:
                 sharing.begin(worker.folder)
+            began = time.monotonic()
             reply = self._launcher.call(worker, arguments)
+            reply["seconds"] = time.monotonic() - began
             if sharing and sharing.was_written(tree, worker.folder, reply):
                 self._isolated, self._launcher.watching = True, False
                 if not sharing.had_one_user(worker.folder):

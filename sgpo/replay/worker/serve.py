@@ -81,7 +81,12 @@ def serve() -> None:
     for line in pipes.requests:
         arguments = json.loads(line)
         given = arguments[0]["input"] if leftovers else None
+        # A scorer gets two arguments, and its task has the `workspace` as the file wrote it.
+        workspace = arguments[0].get("workspace") if len(arguments) == 1 else None
+        home = workspace and os.getcwd()
         try:
+            if workspace:
+                os.chdir(workspace)
             value = contextvars.copy_context().run(function, *arguments)
             if inspect.isawaitable(value):
                 loop = loop or _loop()
@@ -89,6 +94,8 @@ def serve() -> None:
             message = {"value": value, "typed": not isinstance(value, dict)}
         except BaseException as error:
             message = failures.describe(error, order["export"])
+        if home:
+            os.chdir(home)
         waiting = recorder.end_all()
         if leftovers:
             message.update(leftovers.report(given, loop))

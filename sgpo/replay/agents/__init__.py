@@ -1,0 +1,1 @@
+"""Coding agents: calling their programs, and reading what those print."""

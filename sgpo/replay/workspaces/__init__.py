@@ -1,0 +1,1 @@
+"""Tasks with a workspace: laying it out, and verifying what a rollout made of it."""
