@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from sgpo.budget import BudgetExhausted
 from sgpo.digests import derive_seed, digest
 from sgpo.ledger.journal import Journal
-from sgpo.ledger.records import Candidate, RoundPlayed, Standing
+from sgpo.ledger.records import Candidate, MeanUsage, RoundPlayed, Standing, Version
 from sgpo.project.config.schema import SearchConfig
 from sgpo.replay.replayer import Plan, make_plan
-from sgpo.replay.scorebook import Scorebook, mean_score
+from sgpo.replay.scorebook import Scorebook, mean_score, scores_of
 from sgpo.runtime import Runtime
 from sgpo.scoring.objective import Objective
-from sgpo_archive import Snapshot
 
 
 def conditions_of(runtime: Runtime) -> str:
     """Names all that a validation score depends on, but for the edits and the seeds."""
     project = runtime.project
-    return digest(runtime.replayer.conditions(project.base.tree), project.tasks.digest("validation"))
+    margin = [project.config.gate.margin] if project.config.search.unit else []
+    return digest(runtime.replayer.conditions(project.base.tree), project.tasks.digest("validation"), *margin)
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,21 @@ class Search:
 
     @property
     def config(self) -> SearchConfig:
-        return self.runtime.project.config.search
+        """Elites and joins are of scores, so a search that saves has neither."""
+        config = self.runtime.project.config.search
+        return config.model_copy(update={"archive": "none", "join": False}) if config.unit else config
+
+    @property
+    def objective(self) -> Objective:
+        return Objective.of(self.runtime.project.config)
 
     @property
     def scorebook(self) -> Scorebook:
-        return Scorebook(self.journal, self.runtime.replayer)
+        return self.runtime.scorebook(self.journal)
 
     def least_gain(self, standing: Standing) -> float:
         """What a gain over the incumbent must exceed."""
-        objective, score = Objective.of(self.runtime.project.config), standing.incumbent.score
+        objective, score = self.objective, standing.incumbent.score
         return objective.least_gain(objective.lowest if score is None else score)
 
     def rounds_played(self) -> list[RoundPlayed]:
@@ -59,9 +65,10 @@ class Search:
         repeats = 1 if standing.deterministic else project.config.replay.repeats
         return make_plan(project.tasks.split("validation"), repeats, *self.validation_salt(standing))
 
-    def validate(self, snapshot: Snapshot, standing: Standing, name: str) -> float:
-        plan = self.validation_plan(standing)
-        return mean_score(self.scorebook.scores(snapshot, plan, f"{name} on validation tasks"))
+    def measured(self, version: Version, standing: Standing, name: str) -> Version:
+        """With its score and usage on the validation tasks."""
+        rows = self.scorebook.rows(version.snapshot, self.validation_plan(standing), f"{name} on validation tasks")
+        return version.model_copy(update={"score": mean_score(scores_of(rows)), "usage": MeanUsage.of(rows)})
 
     def fits(self, rollouts: int) -> bool:
         """Whether so many more are within every budget, if they are like the ones so far."""
@@ -85,19 +92,19 @@ class Search:
 
     def marked(self, standing: Standing) -> Standing:
         """With the incumbent scored on this epoch's seeds. An admission renews them, so luck does not last."""
-        incumbent, elites = standing.incumbent, standing.elites
-        score = self.validate(incumbent.snapshot, standing, "incumbent")
+        incumbent, elites = self.measured(standing.incumbent, standing, "incumbent"), standing.elites
+        base = (
+            self.measured(standing.base, standing, self.runtime.project.branch) if self.config.unit else standing.base
+        )
         for slot, elite in elites.slots.items():
             if elite.tree == incumbent.tree:
-                elites = elites.with_slot(slot, replace(elite, score=score))
-        return standing.model_copy(
-            update={"incumbent": incumbent.model_copy(update={"score": score}), "elites": elites}
-        )
+                elites = elites.with_slot(slot, replace(elite, score=incumbent.score))
+        return standing.model_copy(update={"base": base, "incumbent": incumbent, "elites": elites})
 
     def rescored(self, standing: Standing, slot: str) -> Standing:
         """With a score for this slot's elite, if it has one and its score no longer applies."""
         elite = standing.elites.slots.get(slot)
         if elite is None or elite.score is not None:
             return standing
-        score = self.validate(Snapshot(elite.commit, elite.tree), standing, f"elite {slot}")
+        score = self.measured(Version.of(elite), standing, f"elite {slot}").score
         return standing.model_copy(update={"elites": standing.elites.with_slot(slot, replace(elite, score=score))})

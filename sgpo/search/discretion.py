@@ -68,6 +68,7 @@ def candidate_without_text(candidate: Candidate, project: Project) -> Candidate:
         "content": {},
         "violations": tuple(violations),
         "summary": kept(candidate.summary, f"Apply {candidate.operation}"),
+        "title": kept(candidate.title, ""),
         "targets": tuple(kept(target, "withheld") for target in candidate.targets),
         "changed": tuple(kept(name, "withheld") for name in candidate.changed),
     }

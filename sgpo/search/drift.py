@@ -29,7 +29,7 @@ def renew_era(search: Search, standing: Standing, attempt: Attempt) -> bool:
     differences = _differences(search, standing, attempt.token)
     # With nothing to replay, the elites' recorded scores could not be vouched for.
     unchecked = (
-        not differences and search.journal.standing is not None and standing.conditions == conditions_of(runtime)
+        not differences and standing.goal in search.journal.standings and standing.conditions == conditions_of(runtime)
     )
     if not unchecked and not any(differences):
         attempt.keep(_UNCHANGED)

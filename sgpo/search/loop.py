@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sgpo.budget import BudgetExhausted
 from sgpo.ledger.progress import RoundStatus
 from sgpo.ledger.records import RoundPlayed, Standing
-from sgpo.ledger.standing.vetoes import resettle
+from sgpo.ledger.standing.vetoes import update_standing
 from sgpo.search.context import Search
 from sgpo.search.opening import too_small
 from sgpo.search.propose.protocols import Planner
@@ -43,7 +43,7 @@ def play_rounds(
                 journal.write(f"Round {number}: " + (f"admit {played.admitted}" if played.admitted else "no admission"))
                 _report(search, played, planned)
             if journal.vetoes:  # Pushing the round may have brought one from another clone.
-                resettle(journal, search.runtime.project.base, search.runtime.progress)
+                update_standing(journal, search.runtime.project.base, search.runtime.progress)
                 journal.write("Apply a veto")
                 standing = journal.standing
             if round.exhausted:
@@ -56,13 +56,16 @@ def play_rounds(
 
 
 def _futile(search: Search, standing: Standing) -> str | None:
-    if (standing.incumbent.score or 0) + search.least_gain(
-        standing
-    ) + TIE >= search.runtime.project.config.score.highest:
+    score, objective = standing.incumbent.score or 0, search.objective
+    if standing.migration and _is_repaired(search, standing):
+        return f"the harness is as good on {standing.migration.new} as it was"
+    if not objective.unit and score + search.least_gain(standing) + TIE >= objective.highest:
         return "the validation score is within epsilon of the top of its range"
     recent = {played.round: played for played in search.rounds_played()[-_PATIENCE:]}
     if len(recent) < _PATIENCE or any(played.admitted for played in recent.values()):
         return None
+    if objective.unit and any(c.valid for c in search.candidates() if c.round in recent):
+        return f"{_PATIENCE} rounds in a row found no further saving"
     # A model that keeps abstaining is not paid for the sake of the exploratory requests beside it.
     planned = all(played.planner == "model" for played in recent.values())
     asked = [c for c in search.candidates() if c.round in recent and (c.author == "model" or not planned)]
@@ -70,6 +73,15 @@ def _futile(search: Search, standing: Standing) -> str | None:
         return None
     failed = any(candidate.violations[-1].kind != "declined" for candidate in asked)
     return "the proposer keeps failing" if failed else "the proposer has nothing left to try"
+
+
+def _is_repaired(search: Search, standing: Standing) -> bool:
+    """Whether a migration has closed its gap on the validation tasks, and no gate has found otherwise."""
+    main, repository = standing.base.score or 0, search.runtime.project.repository
+    gates = (gated.result for gated in search.journal.current_gates() if gated.result.migration)
+    refused = (repository.find(gate.head) for gate in gates if gate.verdict != "pass")
+    close = (standing.incumbent.score or 0) >= main - search.objective.tolerated_loss(main) / 2 - TIE
+    return close and not any(head and head.tree == standing.incumbent.tree for head in refused)
 
 
 def _report(search: Search, played: RoundPlayed, planned: int) -> None:
@@ -82,6 +94,9 @@ def _report(search: Search, played: RoundPlayed, planned: int) -> None:
         spend=played.spend,
         seconds_left=max(0, min(played.spend.seconds / done * (planned - done), meter.seconds_left())),
         level=played.level,
+        unit=search.config.unit,
+        base_usage=played.standing.base.usage,
+        usage=played.standing.incumbent.usage,
         parent=played.parent,
         candidates=tuple(candidate for candidate in search.candidates() if candidate.round == played.round),
     )

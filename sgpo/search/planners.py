@@ -8,25 +8,38 @@ from sgpo.runtime import Runtime
 from sgpo.search.propose.agent.planner import AgentPlanner
 from sgpo.search.propose.command import CommandProposer
 from sgpo.search.propose.heuristic.offline import OfflineProposer
-from sgpo.search.propose.heuristic.planner import HeuristicPlanner
+from sgpo.search.propose.heuristic.planner import HeuristicPlanner, OneByOne
 from sgpo.search.propose.heuristic.questions.writer import ModelProposer
 from sgpo.search.propose.model.planner import ModelPlanner
+from sgpo.search.propose.model.writer import ModelWriter
 from sgpo.search.propose.protocols import Planner
+from sgpo.search.propose.shortening import ShorteningPlanner
+
+
+def planner_of(runtime: Runtime) -> Planner:
+    return PLANNERS[runtime.project.config.proposer_kind](runtime)
 
 
 def _offline(runtime: Runtime) -> Planner:
     config = runtime.project.config
+    if config.search.unit:
+        return ShorteningPlanner(config.search)
     return HeuristicPlanner(config.search, OfflineProposer(config))
 
 
 def _command(runtime: Runtime) -> Planner:
-    return HeuristicPlanner(runtime.project.config.search, CommandProposer(runtime))
+    search, author = runtime.project.config.search, CommandProposer(runtime)
+    return ShorteningPlanner(search, OneByOne(author)) if search.unit else HeuristicPlanner(search, author)
 
 
 def _model(runtime: Runtime) -> Planner:
     config = runtime.project.config
-    heuristic = HeuristicPlanner(config.search, ModelProposer(runtime))
-    return ModelPlanner(runtime, heuristic, explorer=_offline(runtime)) if config.plans_by_model else heuristic
+    fallback: Planner = (
+        ShorteningPlanner(config.search, ModelWriter(runtime.project, runtime.asker(roomy=True)))
+        if config.search.unit
+        else HeuristicPlanner(config.search, ModelProposer(runtime))
+    )
+    return ModelPlanner(runtime, fallback, explorer=_offline(runtime)) if config.plans_by_model else fallback
 
 
 PLANNERS: dict[str, Callable[[Runtime], Planner]] = {

@@ -34,7 +34,7 @@ def play_round(search: Search, standing: Standing, planner: Planner, number: int
     standing, parent = choose_parent(search, standing, number)
     gathered = gather(search, standing, parent.version, number)
     evidence = gathered.evidence
-    plan = planner.plan(evidence, permitted(search, evidence.graph, number), (search.seed, number))
+    plan = planner.plan(evidence, permitted(search, evidence, number), (search.seed, number))
     measured = evaluate(search, standing, number, plan, gathered)
     selected = _select(search, measured)
     played, candidates = _records(search, number, parent.name, plan, selected)
@@ -45,7 +45,7 @@ def _select(search: Search, measured: Measured) -> Measured:
     """Retain the elites, and admit the best candidate if it gains enough."""
     standing = with_elites(measured.standing, measured.candidates, search.config, search.seed)
     finished = [candidate for candidate in measured.candidates if candidate.id in measured.finishers]
-    winner = admit(finished, search.least_gain(standing), standing.incumbent.tree)
+    winner = admit(finished, search.objective, standing.incumbent)
     if winner is None:
         return replace(measured, standing=standing)
     incumbent = _committed(search, standing.incumbent, winner, measured.candidates)
@@ -69,7 +69,7 @@ def _committed(search: Search, incumbent: Version, winner: Candidate, siblings: 
     undone = [known[id] for id in incumbent.edits if id not in winner.edits]
     message = project.secrets.hide(admission_message(winner, brought, undone))
     head = commit_tree(project.repository, winner.snapshot.tree, [incumbent.commit], message)
-    return Version(commit=head.commit, tree=head.tree, edits=winner.edits, score=winner.score)
+    return Version(commit=head.commit, tree=head.tree, edits=winner.edits, score=winner.score, usage=winner.usage)
 
 
 def _records(

@@ -19,15 +19,18 @@ from sgpo.errors import InputError, OutageError
 from sgpo.forge.transport import ForgeError
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.progress import Progress
-from sgpo.ledger.records import Delivering, RunEnded, Standing
+from sgpo.ledger.records import Delivering, Migration, RunEnded, Standing
 from sgpo.project.limits import require_space
 from sgpo.project.project import Directory, Project
 from sgpo.project.tasks import SPLITS
 from sgpo.runtime import Runtime, running
+from sgpo.scoring.objective import Objective
+from sgpo.search.advice import advise
 from sgpo.search.interruptions import recording_interruptions
 from sgpo.search.loop import play_rounds
-from sgpo.search.opening import open_run, require_something_to_edit, too_small
-from sgpo.search.planners import PLANNERS
+from sgpo.search.migration import checked_migration, places_of
+from sgpo.search.opening import open_run, require_something_to_edit, too_small, why_nothing_to_edit
+from sgpo.search.planners import planner_of
 from sgpo.search.result import RunResult, proposer_failure, result_of, skipped_result
 from sgpo.state import State, holding
 from sgpo_archive import RepositoryError
@@ -44,44 +47,90 @@ def optimize(
     pr: bool = False,
     push: bool = False,
     if_changed: bool = False,
+    objective: str | None = None,
     progress: Progress | None = None,
 ) -> RunResult:
     """Search for a better harness, going on with an unfinished run if there is one. Deliver it with `merge` or `pr`."""
+    deliver = _deliverer(rounds, merge=merge, pr=pr)
+    with holding(directory, "sgpo run", progress, push=push, pulls=pr) as state:
+        state.objective = objective
+        return _run(state, rounds, seed, deliver, if_changed=if_changed)
+
+
+def migrate(
+    old: str,
+    new: str,
+    directory: Directory = ".",
+    *,
+    rounds: int | None = None,
+    seed: int | None = None,
+    merge: bool = False,
+    pr: bool = False,
+    push: bool = False,
+    progress: Progress | None = None,
+) -> RunResult:
+    """Move the harness from one model to another, and repair it there until it is no worse than main."""
+    migration, deliver = checked_migration(old, new), _deliverer(rounds, merge=merge, pr=pr)
+    with holding(directory, "sgpo migrate", progress, push=push, pulls=pr) as state:
+        state.objective = "score"
+        return _run(state, rounds, seed, deliver, migration=migration)
+
+
+def _deliverer(rounds: int | None, *, merge: bool, pr: bool) -> _Deliver | None:
     if rounds is not None and rounds < 0:
         raise InputError(f"The number of rounds is {rounds}. It must be 0 or more.")
     if merge and pr:
         raise InputError("A run delivers by a merge or by a pull request. Give one of --merge and --pr.")
-    deliver = merge_into_main if merge else offer if pr else None
-    with holding(directory, "sgpo run", progress, push=push, pulls=pr) as state:
-        project = state.project()
-        require_something_to_edit(project, state.progress)
+    return merge_into_main if merge else offer if pr else None
+
+
+def _run(
+    state: State,
+    rounds: int | None,
+    seed: int | None,
+    deliver: _Deliver | None,
+    *,
+    if_changed: bool = False,
+    migration: Migration | None = None,
+) -> RunResult:
+    project, journal = state.project(), state.journal
+    limits = limits_of(project)
+    with _enough_budget(project), running(project, state.progress, limits) as runtime:
+        require_something_to_edit(project, state.progress, optional=migration is not None)
         reconcile(state, project.branch, project.base)
-        limits = limits_of(project)
-        with _enough_budget(project), running(project, progress, limits) as runtime:
-            last = state.journal.milestone
-            if if_changed and isinstance(last, RunEnded) and last.inputs == _inputs(runtime, project.base.tree):
-                state.publish()
-                stale = any(
-                    state.journal.vetoes.keys() & p.edits
-                    for p in state.journal.open_pulls()
-                    if p.subject == "incumbent"
-                )
-                idle = skipped_result(state.journal, last, project)
-                return idle.model_copy(update={"delivery": offer(state, None, limits)}) if pr and stale else idle
-            if landed := merged_but_unended(state.journal, project):
-                state.progress.note(f"Run {landed[0].run} was stopped after its merge, so it only has to be ended.")
-                delivery_attempt(state).finish()
-                return _end(state, runtime, *landed)
-            planner = PLANNERS[project.config.proposer_kind](runtime)
-            runtime.require_base_to_load()
-            announce_power(project, state.journal, state.progress)
-            reserve = partial(_reserve, state.journal, runtime, deliver)
-            runtime.meter.reserved = reserve(None)
-            search, planned = open_run(runtime, state.journal, rounds, seed)
-            with recording_interruptions(search):
-                standing, stopped = play_rounds(search, planner, planned, reserve)
-            ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
-            return _deliver(state, runtime, ended, deliver) if deliver else _end(state, runtime, ended, None)
+        last = journal.milestone
+        if if_changed and isinstance(last, RunEnded) and last.inputs == _inputs(runtime, project.base.tree):
+            return _skip(state, project, last, limits)
+        if landed := merged_but_unended(journal, project):
+            state.progress.note(f"Run {landed[0].run} was stopped after its merge, so it only has to be ended.")
+            delivery_attempt(state).finish()
+            return _end(state, runtime, *landed)
+        if migration:
+            places_of(project, migration)  # If there are none, nothing should be paid for.
+            if why := why_nothing_to_edit(project):
+                state.progress.warn(f"The new model is measured, but nothing can be repaired: {why}")
+                rounds = 0
+        planner = planner_of(runtime)
+        runtime.require_base_to_load()
+        if not migration:
+            announce_power(project, journal, state.progress)
+        reserve = partial(_reserve, journal, runtime, deliver)
+        runtime.meter.reserved = reserve(None)
+        search, planned = open_run(runtime, journal, rounds, seed, migration)
+        with recording_interruptions(search):
+            standing, stopped = play_rounds(search, planner, planned, reserve)
+        ended = RunEnded(run=search.run, reason=stopped, standing=standing, spend=runtime.meter.spend)
+        return _deliver(state, runtime, ended, deliver) if deliver else _end(state, runtime, ended, None)
+
+
+def _skip(state: State, project: Project, last: RunEnded, limits: Limits) -> RunResult:
+    """There is no search, but an open pull request must not keep an edit that was vetoed since."""
+    state.publish()
+    journal = state.journal
+    own = (pull for pull in journal.open_pulls() if pull.subject == last.standing.subject)
+    stale = state.pulls and any(journal.vetoes.keys() & pull.edits for pull in own)
+    idle = skipped_result(journal, last, project)
+    return idle.model_copy(update={"delivery": offer(state, None, limits)}) if stale else idle
 
 
 def _reserve(journal: Journal, runtime: Runtime, deliver: _Deliver | None, standing: Standing | None) -> int:
@@ -126,9 +175,17 @@ def _end(state: State, runtime: Runtime, ended: RunEnded, delivery: Delivery | N
     reasons = {violation.kind for c in state.journal.candidates_of(ended.run) for violation in c.violations}
     if not result.valid and reasons - {"declined"}:
         state.progress.warn("Every candidate was refused before it could be scored. `sgpo log` says why.")
+    if _fell_short(result, runtime):
+        result = result.model_copy(update={"advice": advise(runtime.project, state.journal, ended)})
     left = state.repository.snapshot(delivery.commit) if delivery and delivery.commit else runtime.project.base
-    _record_end(state.journal, ended, _inputs(runtime, left.tree))
+    _record_end(state.journal, ended, "" if ended.standing.migration else _inputs(runtime, left.tree))
     return result
+
+
+def _fell_short(result: RunResult, runtime: Runtime) -> bool:
+    if result.migration:
+        return result.base_score - result.score > Objective.of(runtime.project.config).tolerated_loss(result.base_score)
+    return not result.admitted and (not result.edits or result.rounds > 0)
 
 
 def _record_end(journal: Journal, ended: RunEnded, inputs: str) -> None:
@@ -140,7 +197,8 @@ def _record_end(journal: Journal, ended: RunEnded, inputs: str) -> None:
 def _inputs(runtime: Runtime, tree: str) -> str:
     project, keys = runtime.project, runtime.replayer.keys
     scoring = project.config.score.model_dump(exclude_defaults=True), runtime.grader.fingerprint
-    return digest(keys.content(tree), keys.runner, scoring, [project.tasks.digest(split) for split in SPLITS])
+    aim = [project.config.search.objective] if project.config.search.unit else []
+    return digest(keys.content(tree), keys.runner, scoring, [project.tasks.digest(split) for split in SPLITS], *aim)
 
 
 @contextmanager

@@ -7,11 +7,11 @@ import sys
 import pytest
 
 import sgpo
+from benchmarks.sweep import UNCAPPED, contents, filled
 from sgpo.search.propose.agent.splitting import DERIVED, split
 from sgpo_compiler import Files, Settings, compile_edit, discover, feasible
 from sgpo_compiler.prose import with_examples
 from tests.compiler import crews, equipped, graphs, python_harnesses
-from tests.compiler.sweep import UNCAPPED, contents, filled
 from tests.support import stand_in
 from tests.support.repos import ECHO, SHOUT, Warnings, echo_tasks, eventually, fixture_files, shouting_files, toml
 from tests.support.teams import RUNNER, TWO_FAULTS
@@ -80,6 +80,7 @@ print("Thinking.\\nIt was told to shout.")
     assert repo.read("agents/echo.md") == ECHO.replace(SHOUT, "")
 
 
+@pytest.mark.slow
 def test_forbidden_parts_are_dropped_one_by_one_and_the_rest_is_merged(make_repo):
     code = """
 mend()
@@ -142,7 +143,13 @@ def test_three_faults_in_one_file_of_an_agents_sdk_app_take_one_round(make_repo,
         desk = desk.replace(sound, faulty)
     others = {"gpt-4.1-mini": "gpt-5", "ORDERS[customer]": "ORDERS.get(customer)", "> 8:": "> 9:"}
     swaps = [*((faulty, sound) for sound, faulty in faults.items()), *others.items()]
-    notes = {"faults": [{"problem": "It is vague.", "tasks": ["p01", "nope"], "targets": ["track_parcel"]}]}
+    fault = {
+        "problem": "It is vague.",
+        "title": "Look parcels up",
+        "tasks": ["p01", "nope"],
+        "targets": ["track_parcel"],
+    }
+    notes = {"faults": [fault]}
     code = f"for old, new in {swaps!r}: swap({DESK!r}, old, new)\nwrite(evidence / 'notes.json', {json.dumps(notes)!r})"
     config = {
         "tasks": {"file": "evals/tasks.jsonl"},
@@ -157,6 +164,7 @@ def test_three_faults_in_one_file_of_an_agents_sdk_app_take_one_round(make_repo,
     edits = {candidates[edit.id].operation: candidates[edit.id] for edit in result.edits}
     assert edits.keys() == {"add-rule", "tool-doc", "settings"}
     assert edits["tool-doc"].reason == "It is vague." != edits["settings"].reason
+    assert edits["tool-doc"].title == "Look parcels up" != edits["settings"].title
     assert refusals(repo) == {
         "Change the model of clerk": "protected",
         f"Change {DESK}": "extra-target",

@@ -31,6 +31,7 @@ def test_it_is_told_the_request_the_failures_and_its_experience_and_nothing_held
     assert "test sentence" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "kind"),
     [

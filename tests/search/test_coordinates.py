@@ -11,7 +11,7 @@ from sgpo.search.propose.heuristic.controller import choose_requests
 from sgpo.search.propose.heuristic.diagnosis import diagnose
 from sgpo.search.propose.heuristic.offline import OfflineProposer
 from sgpo.search.propose.heuristic.planner import intent_of
-from sgpo.search.propose.heuristic.remedies import finding_of
+from sgpo.search.propose.heuristic.remedies import best_finding
 from sgpo.search.propose.permissions import enabled, permits
 from sgpo.search.propose.protocols import Intent
 from sgpo_compiler import Files, Request, compile_edit, coordinated, discover, feasible
@@ -157,8 +157,8 @@ def test_a_plan_s_object_is_also_tried_alone():
 def test_a_failure_that_outlives_edits_of_the_prompt_suggests_a_new_agent():
     added = Request(operation="add-agent", targets=("new",), content={"after": "clerk"})
     finding = Finding(kind="requirement", agents=("clerk",), weight=0.4)
-    assert finding_of(added, evidence_of(DESK, finding, earlier=[rejected(RULE)] * 3)) is None
-    assert finding_of(added, evidence_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
+    assert best_finding(added, evidence_of(DESK, finding, earlier=[rejected(RULE)] * 3)) is None
+    assert best_finding(added, evidence_of(DESK, finding, earlier=[rejected(RULE)] * 4)) == finding
 
 
 @pytest.mark.slow

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
-from sgpo.ledger.records import Diagnosis, Finding, Version
+from sgpo.ledger.records import Diagnosis, Finding, MeanUsage, Version
 from sgpo.project.config.schema import Config, SearchConfig
 from sgpo.project.tasks import Task
 from sgpo.replay.rollout import Grade, Outcome, Rollout
+from sgpo.scoring.objective import Objective
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.evaluate.build import blank_candidate
 from sgpo.search.propose.heuristic.controller import choose_requests
@@ -39,13 +40,26 @@ def failure(feedback, split="optimization"):
 
 @pytest.mark.parametrize(("gain", "admitted"), [(0.05, False), (0.55 - 0.5, False), (0.0501, True), (None, False)])
 def test_a_gain_must_be_above_epsilon(gain, admitted):
-    assert (admit([candidate(gain)], 0.05, "t") is not None) == admitted
+    assert (admit([candidate(gain)], Objective(0.05), PARENT) is not None) == admitted
 
 
 def test_one_is_admitted_the_best_and_of_equals_the_smallest():
     elite = Version(commit="e", tree="e")
     field = [candidate(0.2), candidate(0.3, 1, elite), *(candidate(0.3, n, added_characters=9 - n) for n in (2, 3))]
-    assert admit(field, 0.05, "t") == field[3]
+    assert admit(field, Objective(0.05), PARENT) == field[3]
+
+
+@pytest.mark.parametrize(("lead", "tokens", "dear_wins"), [(0, 110, False), (0.02, 300, False), (0.03, 3000, True)])
+def test_a_dearer_candidate_must_pay_for_itself(lead, tokens, dear_wins):
+    cheap = candidate(0.3, 0, added_characters=9, usage=MeanUsage(tokens=100))
+    dear = candidate(0.3 + lead, 1, usage=MeanUsage(tokens=tokens))
+    assert admit([dear, cheap], Objective(0.05), PARENT) == (dear if dear_wins else cheap)
+
+
+def test_cost_counts_before_tokens_where_both_are_known():
+    cached = candidate(0.3, 0, usage=MeanUsage(tokens=300, cost=0.01))
+    wordy = candidate(0.3, 1, usage=MeanUsage(tokens=200, cost=0.02))
+    assert admit([wordy, cached], Objective(0.05), PARENT) == cached
 
 
 def test_parents_alternate():

@@ -1,9 +1,12 @@
 """The hotel fixture in the real Agents SDK, with the replies that a frontier model gave as its proposer."""
 
+import pytest
+
 import sgpo
 from tests.support.hotel import hotel_files, playing_back
 
 
+@pytest.mark.slow
 def test_four_faults_are_mended_in_one_round_and_merged(make_repo, model):
     model.answer = playing_back()
     repo = make_repo(hotel_files())
@@ -16,7 +19,7 @@ def test_four_faults_are_mended_in_one_round_and_merged(make_repo, model):
         ("tools", "reservations", "admitted"),
     }
     assert len({edit.reason for edit in edits}) == 4
-    assert (result.base_score, round(result.score * 15)) == (0.2, 14)
+    assert (result.base_score, result.score) == (0.2, 1)
     assert (result.delivery.gate.head_score, result.delivery.idle) == (1, ())
     merged = repo.read("hotel/desk.py")
     assert all(text in merged for text in ("billing, housekeeping]", "cancel_booking, extend_stay]", "security code"))

@@ -175,6 +175,7 @@ def answer(question):
 """
 
 
+@pytest.mark.slow
 def test_a_plain_application_on_the_openai_client_goes_from_init_to_a_merge(make_repo, model):
     files = {"shop/__init__.py": "", "shop/prompts.py": PROMPTS, "shop/desk.py": PLAIN_APP}
     repo = make_repo(
@@ -222,6 +223,7 @@ def test_a_guess_stays_a_prompt_when_an_edit_leaves_no_sign_of_that(make_repo, m
     assert [c.valid for c in sgpo.log(repo.path).candidates if c.together] == [True]
 
 
+@pytest.mark.slow
 def test_a_guess_stays_a_prompt_after_such_an_edit_is_merged(make_repo, model):
     serve(model, [plan("rewrite desk")], [{"instructions": {"desk": "Repeat each message as it is."}}])
     source = 'desk = "You are the clerk of a parcel shop, and you repeat each message. Always answer in capitals."\n'

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import sgpo
 from tests.support.model_server import asked_keys, refusal
 from tests.support.proposers import GOOD
@@ -159,6 +161,7 @@ def test_a_request_that_is_not_offered_is_never_written(make_repo, model):
     assert "'rewrite echo', which is not among" in prompts(model, "faults")[1]
 
 
+@pytest.mark.slow
 def test_a_model_that_abstains_ends_the_run_and_is_no_failure(make_repo, model):
     repo = planned(make_repo, rounds=9)
     script(model, [plan(), plan("rewrite echo"), plan()], [None])

@@ -1,22 +1,24 @@
 """The arithmetic of a race."""
 
+import json
 import random
 from contextlib import suppress
 from statistics import fmean
-from types import SimpleNamespace
 
 import pytest
 
-from sgpo.budget import BudgetExhausted, Limits, Meter, Usage
+from sgpo.budget import BudgetExhausted, Limits
 from sgpo.digests import derive_random
-from sgpo.ledger.records import Version
-from sgpo.project.config.schema import SearchConfig
+from sgpo.ledger.journal import Journal
+from sgpo.ledger.records import Standing, Version
 from sgpo.project.config.score import ScoreConfig
 from sgpo.search.context import Search
 from sgpo.search.evaluate.build import blank_candidate
 from sgpo.search.evaluate.forecast import checkpoints, forecast, running_order
 from sgpo.search.evaluate.race import Race
+from sgpo_archive import write_tree
 from sgpo_compiler import Request
+from tests.support.repos import echo_tasks, shouting_files
 
 SCORE = ScoreConfig()
 
@@ -79,44 +81,43 @@ def test_a_lead_is_no_more_than_the_unseen_rollouts_allow():
     assert (odds.gain, odds.most) == (0.5, 0.5)
 
 
-def race_of(scores, budget=None):
-    """The results of a race on made-up scores by tree and task. The incumbent is `main`."""
-    meter, main = Meter(Limits(max_rollouts=budget)), Version(commit="main", tree="main")
+@pytest.fixture
+def race_of(make_repo):
+    """The results of a race between snapshots with these scores by task. `known` was validated before."""
 
-    def replay_many(batches, label, traces):
-        meter.approve_rollouts(count := sum(len(plan) for _, plan in batches))
-        meter.charge_rollout("", Usage(), rollouts=count)
-        return [[SimpleNamespace(grade=SimpleNamespace(score=scores[t][n])) for n in plan] for t, plan in batches]
+    def race_of(scores, budget=None):
+        rows = [row for row in echo_tasks(30) if row["split"] == "validation" or row["id"].endswith("-0")]
+        answer = "output = json.load(open('scores.json'))[int(task['id'].rpartition('-')[2])]"
+        files = shouting_files(answer, rows, score={"entrypoint": "score:score"}, search={"epsilon": 0.05})
+        files["score.py"] = "score = lambda task, result: result['output']"
+        repo = make_repo(files | {"scores.json": json.dumps(scores["main"])})
+        with repo.runtime() as runtime:
+            repository, base = runtime.project.repository, runtime.project.base
+            search, main = Search(runtime, Journal(repository), 1, 0), Version(commit=base.commit, tree=base.tree)
+            standing = Standing(base=main, conditions="", incumbent=main)
+            race, names = Race(search, standing, 0), list(scores)[1:]
+            for name in names:
+                tree = write_tree(repository, base.tree, {"scores.json": json.dumps(scores[name]).encode()})
+                request = Request(operation="prune", targets=(name,))
+                blank = blank_candidate(request, main, run=1, round=1, place=0, author="", reason="")
+                candidate = blank.model_copy(update={"commit": base.commit, "tree": tree, "status": "unscored"})
+                if name == "known":
+                    search.measured(candidate.version, standing, name)
+                race.enter(candidate, float("inf"))
+            runtime.meter.limits = Limits(max_rollouts=budget and runtime.meter.spend.rollouts + budget)
+            with suppress(BudgetExhausted):
+                race.run()
+            return dict(zip(names, race.results(), strict=True))
 
-    project = SimpleNamespace(config=SimpleNamespace(score=SCORE))
-    search = SimpleNamespace(
-        runtime=SimpleNamespace(project=project, meter=meter, replayer=SimpleNamespace(replay_many=replay_many)),
-        scorebook=SimpleNamespace(
-            holds=lambda snapshot, plan: snapshot.tree == "known",
-            scores=lambda snapshot, plan, label: {n: [scores[snapshot.tree][n]] for n in plan},
-        ),
-        config=SearchConfig(),
-        seed=0,
-        least_gain=lambda standing: 0.05,
-        validation_plan=lambda standing: range(len(scores["main"])),
-        fits=lambda rollouts: Search.fits(search, rollouts),
-    )
-    race = Race(search, SimpleNamespace(incumbent=main), 0)
-    for tree in list(scores)[1:]:
-        request = Request(operation="prune", targets=(tree,))
-        blank = blank_candidate(request, main, run=1, round=1, place=0, author="", reason="")
-        race.enter(blank.model_copy(update={"commit": tree, "tree": tree, "status": "unscored"}), float("inf"))
-    with suppress(BudgetExhausted):
-        race.run()
-    return {candidate.tree: candidate for candidate in race.results()}
+    return race_of
 
 
-def test_a_budget_for_one_validation_is_not_left_unused_for_a_rival_that_no_longer_fits():
+def test_a_budget_for_one_validation_is_not_left_unused_for_a_rival_that_no_longer_fits(race_of):
     results = race_of({"main": [0.5] * 30, "first": [0.49] * 30, "second": [1] * 30}, budget=30)
     assert [candidate.status for candidate in results.values()] == ["rejected", "unscored"]
 
 
-def test_a_leader_that_cannot_be_admitted_stops_no_other():
+def test_a_leader_that_cannot_be_admitted_stops_no_other(race_of):
     last = running_order([0.5] * 30, 1, SCORE, derive_random("race", 0, 0))[24:]
     slow = [1 if place in last else 0.548 for place in range(30)]
     assert race_of({"main": [0.5] * 30, "known": [0.55] * 30, "slow": slow})["slow"].gain == pytest.approx(0.1384)

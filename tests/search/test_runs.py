@@ -70,6 +70,7 @@ def test_a_winner_is_rescored_on_fresh_seeds_and_the_search_never_meets_a_test_t
     assert {replay.split for replay in replays} == {"optimization", "validation"}
 
 
+@pytest.mark.slow
 @pytest.mark.promise(8)
 def test_the_same_seed_makes_the_same_decisions_at_any_concurrency(make_repo):
     repos = [brainstorm(make_repo, concurrency=concurrency) for concurrency in (1, 6, 6)]

@@ -32,7 +32,7 @@ def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) ->
     while True:
         failed = sum(rollout.grade.score < passing for rollout in runtime.replayer.replay(parent.tree, plan, _LABEL))
         longer = _plan(tasks, search, len(plan) + max(batch, len(plan) // 2 if len(plan) >= least else 0))
-        enough = len(plan) >= least and failed * 2 >= batch
+        enough = search.config.unit or (len(plan) >= least and failed * 2 >= batch)
         if enough or len(longer) == len(plan):
             break
         if not search.fits(runtime.replayer.unpaid(parent.tree, longer) + one_candidate):

@@ -8,19 +8,21 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import zip_longest
 
-from sgpo.ledger.records import Candidate
+from sgpo.ledger.amounts import amount, steady_units, usage_change
+from sgpo.ledger.records import Candidate, Version
 from sgpo.model.prompts import render
+from sgpo.project.config.references import runner_paths
 from sgpo.project.project import Project
 from sgpo.project.tasks import Task
 from sgpo.project.tasks.quoting import quotes_tasks
 from sgpo.replay.liveness import Liveness
 from sgpo.replay.prompts.texts import id_of, prompts_by_call
 from sgpo.replay.rollout import Rollout
-from sgpo.rubric.cutting import Conduct
+from sgpo.rubric.cutting import Transcript
 from sgpo.search.diagnose.evidence import Effect, Evidence
-from sgpo.search.diagnose.experience import changed_lines, telling_failures
+from sgpo.search.diagnose.experience import changed_lines, varied_failures
 from sgpo.text import as_text, shorten, strings_in
-from sgpo_compiler import MAX_SOURCE_BYTES, Agent, HarnessObject, suggest
+from sgpo_compiler import MAX_SOURCE_BYTES, Agent, HarnessObject, examples_in, suggest
 
 Piece = Callable[[int], str]
 """Writes itself with each of its long texts cut to a width."""
@@ -34,13 +36,14 @@ class Dossier:
     def __init__(self, evidence: Evidence, project: Project, *, unfolded: bool = False) -> None:
         """`unfolded` texts keep their lines, since a program that reads files may cut a long one."""
         self._unfolded = unfolded
+        self._units = steady_units(project.config.search.objective)
         self._evidence, self._project, self._graph = evidence, project, evidence.graph
         self._parts: dict[str, Piece] = {
             **{agent.id: partial(self._agent, agent) for agent in self._graph.agents},
             **{item.id: partial(self._object, item) for item in self._graph.objects},
         }
         self._runs = {
-            rollout.task.id: partial(self._run, rollout, Conduct.of(rollout, self._graph), self._prompts(rollout))
+            rollout.task.id: partial(self._run, rollout, Transcript.of(rollout, self._graph), self._prompts(rollout))
             for rollout in (*evidence.failures, *evidence.successes)
         }
         self._tasks = {task.id: partial(self._task, task) for task in evidence.tasks if task.id not in self._runs}
@@ -57,6 +60,11 @@ class Dossier:
         if piece := self._named.get(name):
             return next(iter(_within([piece], width, _NARROWEST)), piece(_NARROWEST))
         return f"There is no {_quoted(name)}. {suggest(name, self._named)}"
+
+    def runner(self, room: int) -> list[str]:
+        """The runner's files, if they fit whole. They show what the model is sent, and how long a reply may be."""
+        files = [self._file(path, _WHOLE) for path in runner_paths(self._project.source) if path in self._files]
+        return files if _size(files) <= room else []
 
     def text(self, room: int, seed: object, *, targets: Collection[str] = (), cited: Collection[str] = ()) -> str:
         """About `room` characters. The `targets` are whole even so, and the runs of the `cited` tasks come first."""
@@ -83,13 +91,15 @@ class Dossier:
         unshown: Sequence[str] = (),
     ) -> str:
         evidence, score = self._evidence, self._project.config.score
-        rollouts = (*evidence.failures, *evidence.successes)
+        rollouts, usage = (*evidence.failures, *evidence.successes), evidence.parent.usage
         return render(
             "dossier",
             evidence=evidence,
             unfolded=self._unfolded,
             graph=self._graph,
             score=score,
+            aim=self._project.config.search.unit,
+            usage=" and ".join(amount(usage, unit) for unit in self._units if getattr(usage, unit)),
             models=sorted({call.model for rollout in rollouts for call in rollout.outcome.calls if call.model}),
             parts=[parts[id] for id in self._parts if id in parts],
             more_parts=[id for id in self._parts if id not in parts],
@@ -102,7 +112,7 @@ class Dossier:
 
     def _run_order(self, cited: Collection[str], seed: object) -> list[str]:
         """A pass after every two failures, to set them against."""
-        failed = [rollout.task.id for rollout in telling_failures(self._evidence.failures, cited, seed)]
+        failed = [rollout.task.id for rollout in varied_failures(self._evidence.failures, cited, seed)]
         passed = [rollout.task.id for rollout in self._evidence.successes]
         return [id for ids in zip_longest(failed[::2], failed[1::2], passed) for id in ids if id is not None]
 
@@ -122,7 +132,7 @@ class Dossier:
     def _files(self) -> set[str]:
         tree = self._evidence.parent.tree
         entries = self._project.repository.entries(tree)
-        return {path for path, entry in entries.items() if entry.is_file} - set(self._project.hidden(tree))
+        return {path for path, entry in entries.items() if entry.is_file} - self._project.hidden_from_proposers(tree)
 
     def _file(self, path: str, width: int) -> str:
         project = self._project
@@ -184,10 +194,12 @@ class Dossier:
         }
         return _entry(f"part {item.id}", facts)
 
-    def _run(self, rollout: Rollout, conduct: Conduct, prompts: str, width: int) -> str:
+    def _run(self, rollout: Rollout, conduct: Transcript, prompts: str, width: int) -> str:
         grade, passed = rollout.grade, rollout.grade.score >= self._project.config.score.passing
         facts = {
             "Prompts sent": prompts,
+            "Tokens in and out, by call": self._project.config.search.unit
+            and ", ".join(f"{c.input_tokens} and {c.output_tokens}" for c in rollout.outcome.calls[:40]),
             "Error": rollout.outcome.error and self._cut(rollout.outcome.error, width // 4),
             "Expected": rollout.task.expected is not None and self._cut(rollout.task.expected, width // 4),
             "Feedback": grade.feedback and self._cut(grade.feedback, width // 4),
@@ -196,9 +208,14 @@ class Dossier:
         title = f"task {rollout.task.id} ({'passed' if passed else 'FAILED'}, score {grade.score:.3g})"
         return _entry(title, facts, conduct.cut(max(width, _NARROWEST), grade.feedback))
 
+    @cached_property
+    def _examples(self) -> str:
+        return "\n".join(examples_in(agent.instruction or "") for agent in self._graph.agents)
+
     def _task(self, task: Task, width: int) -> str:
         expected = "" if task.expected is None else f" expects {self._cut(task.expected, width)}"
-        return f"- task {task.id}: {self._cut(task.input, width)}{expected}"
+        taught = " (a worked example already)" * (as_text(task.input).strip() in self._examples)
+        return f"- task {task.id}{taught}: {self._cut(task.input, width)}{expected}"
 
     def _edit(self, edit: Candidate, width: int) -> str:
         evidence, effect = self._evidence, self._evidence.effects.get(edit.id, Effect())
@@ -215,7 +232,9 @@ class Dossier:
             "Tried only as a part of": edit.part_of,
             "Tried together with, so that the figures are for all": ", ".join(edit.together),
             "Validation score": score is not None and f"{'about ' * (edit.score is None)}{score:.3f}",
-            "Stopped early": edit.raced_out,
+            "What a run takes": usage_change(self._start_of(edit).usage, edit.usage, *self._units),
+            "Stopped early, so that any score is a forecast from few tasks": edit.raced_out,
+            "Not kept": edit.unadmitted,
             "On held-out tasks": effect.unseen
             and f"better on {effect.unseen_better} and worse on {effect.unseen_worse} of {effect.unseen}",
             "Fixed": ", ".join(effect.fixed),
@@ -223,6 +242,10 @@ class Dossier:
             "Changed lines": patch and self._cut(changed_lines(patch.decode(errors="replace")), min(width, 4000)),
         }
         return _entry(f"edit {edit.id} (round {edit.round}): {edit.summary}", facts)
+
+    def _start_of(self, edit: Candidate) -> Version:
+        first = (other for other in self._evidence.earlier if other.id in edit.together[:1])
+        return next(first, edit).parent
 
     def _cut(self, value: object, width: int) -> str:
         """Quoted. Secrets are hidden before a cut, since half of one would no longer be recognized."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sgpo.ledger.records import Candidate, Diagnosis, PlannerName, Version
+from sgpo.ledger.records import Candidate, Diagnosis, Migration, PlannerName, Version
 from sgpo.project.tasks import Task
 from sgpo.replay.rollout import Rollout
+from sgpo.text import leaves_in
 from sgpo_compiler import Graph, Request
 
 
@@ -49,11 +50,21 @@ class Evidence:
     """Whether the last round admitted nothing."""
     planners: tuple[PlannerName, ...] = ()
     """Who planned each earlier round of this run."""
+    settled: frozenset[str] = frozenset()
+    """The earlier candidates that were judged for this goal under today's conditions, and not merely outrun."""
+    migration: Migration | None = None
+    main: Version | None = None
 
     def __post_init__(self) -> None:
         replayed = (rollout.task for rollout in (*self.failures, *self.successes))
         if any(task.split != "optimization" for task in (*replayed, *self.tasks)):
             raise ValueError("a held-out task must never reach a proposer")
+
+    @property
+    def exercised(self) -> str:
+        """The right replies that the tasks are known to call for."""
+        passed = (rollout.outcome.answer.output for rollout in self.successes)
+        return "\n".join(leaves_in([*(task.expected for task in self.tasks), *passed]))
 
     def attempts(self, request: Request) -> list[Candidate]:
         """Earlier candidates with this operation and these targets, on any parent."""

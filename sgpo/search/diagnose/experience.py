@@ -20,8 +20,8 @@ from sgpo_compiler import OPERATIONS, Graph, Request
 _PATCH_CHARACTERS = 3000
 
 
-def telling_failures(failures: Sequence[Rollout], cited: Collection[str], seed: object) -> list[Rollout]:
-    """Those of the `cited` tasks first, and unlike ones side by side, so that any prefix is varied."""
+def varied_failures(failures: Sequence[Rollout], cited: Collection[str], seed: object) -> list[Rollout]:
+    """Order failures so that any prefix is varied, with those of the `cited` tasks first."""
     alike = defaultdict(list)
     for rollout in derive_random("failures", seed).sample(list(failures), len(failures)):
         alike[rollout.grade.feedback].append(rollout)
@@ -30,6 +30,7 @@ def telling_failures(failures: Sequence[Rollout], cited: Collection[str], seed: 
 
 
 def trace_of(rollout: Rollout, graph: Graph) -> dict[str, Any]:
+    """A rollout as JSON for a proposer."""
     return {
         "id": rollout.task.id,
         "input": rollout.task.input,
@@ -45,8 +46,11 @@ def trace_of(rollout: Rollout, graph: Graph) -> dict[str, Any]:
     }
 
 
-def experience(repository: Repository, evidence: Evidence, request: Request, limit: int) -> Sequence[dict[str, Any]]:
-    """Edits that were vetoed, refused or did not gain enough: those on the same targets first, and then the latest."""
+def failed_edits(repository: Repository, evidence: Evidence, request: Request, limit: int) -> Sequence[dict[str, Any]]:
+    """Earlier edits that were vetoed, refused or gained too little.
+
+    Those on the same targets come first, and then the latest.
+    """
     lost = [c for c in reversed(evidence.earlier) if c.status in ("invalid", "rejected") or c.id in evidence.vetoes]
     lost.sort(
         key=lambda c: (
@@ -73,11 +77,16 @@ def experience(repository: Repository, evidence: Evidence, request: Request, lim
     ]
 
 
-def lessons(repository: Repository, evidence: Evidence, request: Request, limit: int) -> list[dict[str, Any]]:
-    """The experience in short: changed lines alone, without examples or what the parent has already."""
+def brief_failed_edits(
+    repository: Repository, evidence: Evidence, request: Request, limit: int
+) -> list[dict[str, Any]]:
+    """Like `failed_edits`, with changed lines only.
+
+    Worked examples and what the parent already has are left out.
+    """
     found, prompts = [], "\n".join(agent.instruction or "" for agent in evidence.graph.agents)
     others = replace(evidence, earlier=[c for c in evidence.earlier if c.id not in evidence.parent.edits])
-    for entry in experience(repository, others, request, 3 * limit):
+    for entry in failed_edits(repository, others, request, 3 * limit):
         patch = changed_lines(entry["patch"])
         added = [line[1:].strip() for line in patch.split("\n") if line.startswith("+")]
         held = bool(added) and all(line in prompts for line in added)
@@ -86,8 +95,8 @@ def lessons(repository: Repository, evidence: Evidence, request: Request, limit:
     return found[:limit]
 
 
-def written(step: Request, graph: Graph) -> object:
-    """A step's content. Of a whole text, only the lines that it changes."""
+def step_content(step: Request, graph: Graph) -> object:
+    """A step's content, with each whole text reduced to the lines that it changes."""
     content = dict(step.content)
     texts = content.pop("instructions", {})
     olds = {id: graph.agent(id).instruction or "" for id in texts}

@@ -40,13 +40,15 @@ def gather(search: Search, standing: Standing, parent: Version, round: int) -> G
     review = _reviewed(search, standing, graph, rollouts, round)
     loss = f"{len(failures)} of {counted(len(rollouts), 'optimization task')} fail."
     tasks = [task_without_secrets(task, project.secrets) for task in project.tasks.split("optimization")]
+    rounds = set(journal.rounds_like(standing))
+    judged = (c for c in journal.all(Candidate) if c.status != "unscored")
     evidence = Evidence(
         parent=parent,
         graph=graph,
         failures=failures,
         successes=[rollout for rollout in rollouts if rollout.grade.score >= score.passing],
         diagnosis=Diagnosis(loss=loss, failed=len(failures), replayed=len(rollouts), findings=review.findings),
-        earlier=tuple(journal.all(Candidate)),
+        earlier=tuple(candidate for candidate in journal.all(Candidate) if not candidate.swaps_model),
         vetoes=journal.vetoes,
         tasks=tasks,
         replies={task.id: reply for task in tasks if (reply := search.runtime.grader.scorer.example_reply(task))},
@@ -56,6 +58,9 @@ def gather(search: Search, standing: Standing, parent: Version, round: int) -> G
         frugal=search.frugal,
         stalled=any(played.admitted is None for played in search.rounds_played()[-1:]),
         planners=tuple(played.planner for played in search.rounds_played()),
+        settled=frozenset(c.id for c in judged if c.round in rounds and not c.beaten_by),
+        migration=standing.migration,
+        main=standing.base,
     )
     search.runtime.progress.working("diagnosing")
     return Gathered(evidence, replayed, liveness, review.record)

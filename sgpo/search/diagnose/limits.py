@@ -1,4 +1,4 @@
-"""Telling a rollout that a limit on turns stopped, in the words that frameworks use for it."""
+"""Recognizing, by the frameworks' error messages, a rollout that was stopped by a limit on turns."""
 
 from __future__ import annotations
 

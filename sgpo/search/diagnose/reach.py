@@ -13,7 +13,11 @@ from sgpo.text import counted, listed
 
 
 def liveness_of(search: Search, standing: Standing, parent: Version, rollouts: Sequence[Rollout]) -> Liveness:
-    """A prompt that the diagnosis did not meet may be a rare one, so the parent's validation is looked at too."""
+    """Find which of the parent's prompts reach a model, and raise if none does.
+
+    A prompt that the diagnosis did not meet may be a rare one, so the parent's validation is looked
+    at too.
+    """
     project = search.runtime.project
     graph, outcomes = project.graph(parent.tree), [rollout.outcome for rollout in rollouts]
     edited = {target for id in parent.edits for target in search.journal.candidates[id].targets}

@@ -19,9 +19,10 @@ from sgpo.replay.scorebook import Scorebook
 from sgpo.replay.traces import agents_in
 from sgpo.runtime import Runtime
 from sgpo.search.propose.protocols import Dropped, Proposal
-from sgpo.text import inert, one_line
+from sgpo.text import inert, one_line, title
 from sgpo_archive import commit_tree, write_tree
 from sgpo_compiler import EditRefused, Graph, Request, RequestError, Violation, compile_edit, edit_size
+from sgpo_compiler.differences import differences
 
 _STATIC_STAGES: dict[str, Stage] = {"load": "load", "reference": "reference"}
 
@@ -92,7 +93,7 @@ def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Pr
         candidate = candidate.model_copy(update={"verdicts": {**candidate.verdicts, "verify": proposal.verified}})
     if tree is None:
         try:
-            patch = compile_edit(project.files(parent.tree), proposal.request, project.settings)
+            patch = compile_edit(project.files(parent.tree), proposal.compiled_as or proposal.request, project.settings)
         except EditRefused as refused:
             return judged(candidate, "compile", refused.violations)
         except RequestError as error:
@@ -100,7 +101,8 @@ def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Pr
         tree, candidate = write_tree(repository, parent.tree, patch), judged(candidate, "compile", ())
 
     result = check_trees(repository, parent.tree, tree, proposal.request, project.settings, Disclosure.of(project))
-    violations = list(result.violations) or _over_the_caps(project, start.tree, parent.tree, tree)
+    violations = [v for v in result.violations if v.kind not in runtime.overrides.ignored_violations]
+    violations = violations or _over_the_caps(project, start.tree, parent.tree, tree)
     if not violations and (vetoed := repeated_veto(journal, parent.tree, tree) or vetoed_original(journal, candidate)):
         violations = [Violation("vetoed", f"It repeats {vetoed}, which was vetoed: {journal.vetoes[vetoed]}")]
     size = {
@@ -113,8 +115,10 @@ def build(runtime: Runtime, journal: Journal, candidate: Candidate, proposal: Pr
         candidate = judged(candidate, stage, [violation for violation in violations if violation.kind == kind])
     if not candidate.valid:
         return candidate
-    commit = commit_tree(repository, tree, [parent.commit], project.secrets.hide(edit_message(candidate))).commit
     graph = project.graph(tree)
+    if not candidate.title and (said := differences(project.graph(parent.tree), graph)):
+        candidate = candidate.model_copy(update={"title": title(project.secrets.hide(said[0]))})
+    commit = commit_tree(repository, tree, [parent.commit], project.secrets.hide(edit_message(candidate))).commit
     before, after = project.graph(parent.tree).harness, graph.harness
     prompts = tuple(sorted(key for key in after.guesses if before.prose.get(key) != after.prose[key]))
     return candidate.model_copy(update={"commit": commit, "tree": tree, "length": _length(graph), "prompts": prompts})
@@ -145,7 +149,8 @@ def vet(runtime: Runtime, scorebook: Scorebook, candidate: Candidate, prompted_b
     if reason := runtime.replayer.load_failure(snapshot.tree):
         return judged(candidate, "load", [Violation("load", f"The harness does not load: {reason}")])
     failures = failed_checks(project, runtime.exports, snapshot.tree)
-    candidate = judged(candidate, "safety", [Violation("safety", failure) for failure in failures])
+    if project.config.checks.commands:
+        candidate = judged(candidate, "safety", [Violation("safety", failure) for failure in failures])
     graph = project.graph(snapshot.tree)
     added = {agent.id for agent in graph.agents} - {agent.id for agent in project.graph(candidate.parent.tree).agents}
     if failures or candidate.operation != "add-agent":

@@ -8,19 +8,25 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from sgpo.digests import derive_random
-from sgpo.ledger.records import Candidate, Standing
+from sgpo.ledger.records import Candidate, MeanUsage, RolloutRow, Standing, Version
+from sgpo.replay.scorebook import mean_score, scores_of
+from sgpo.scoring.objective import Measurement
 from sgpo.search.context import Search
 from sgpo.search.evaluate.forecast import Forecast, checkpoints, forecast, running_order
 from sgpo.search.select.admission import precedence
 
 
 @dataclass
-class _Entrant:
+class Entrant:
     candidate: Candidate
     slot_mark: float
     """The score to beat for a place in the archive: minus infinity for a free one, and infinity for none."""
     odds: Forecast
+    rows: dict[int, RolloutRow] = field(default_factory=dict)
     seen: dict[int, float] = field(default_factory=dict)
+    """Both by place in the plan."""
+    relative_usage: MeanUsage = field(default_factory=MeanUsage)
+    """As a multiple of the incumbent's at the same places."""
 
 
 class Race:
@@ -32,13 +38,15 @@ class Race:
         self._incumbent = standing.incumbent
         self._epsilon = search.least_gain(standing)
         self._plan = search.validation_plan(standing)
-        scores = search.scorebook.scores(standing.incumbent.snapshot, self._plan, "incumbent on validation tasks")
-        self._marks = [score for repeats in scores.values() for score in repeats]
-        self._tasks, self._repeats = len(scores), len(self._plan) // len(scores)
+        self._objective, scorebook, label = search.objective, search.scorebook, "incumbent on validation tasks"
+        self._incumbent_rows = scorebook.rows(standing.incumbent.snapshot, self._plan, label)
+        self._marks = [row.score for row in scorebook.rows(self._yardstick(standing).snapshot, self._plan, label)]
+        self._tasks = len({task.id for task, _ in self._plan})
+        self._repeats = len(self._plan) // self._tasks
         self._order = running_order(self._marks, self._repeats, self._score, derive_random("race", search.seed, seed))
         total = len(self._plan)
         self._checkpoints = checkpoints(total, self._tasks) if search.config.racing else [total]
-        self._entrants: list[_Entrant] = []
+        self._entrants: list[Entrant] = []
 
     @property
     def room_needed(self) -> int:
@@ -53,12 +61,11 @@ class Race:
 
     def enter(self, candidate: Candidate, slot_mark: float, *, start: bool = False) -> None:
         """With `start`, its first batch runs now, and so beside whatever is still being written."""
-        entrant = _Entrant(candidate, slot_mark, forecast(self._marks, {}, self._score))
+        entrant = Entrant(candidate, slot_mark, forecast(self._marks, {}, self._score))
         self._entrants.append(entrant)
         scorebook, snapshot = self._search.scorebook, candidate.snapshot
         if scorebook.holds(snapshot, self._plan):
-            scores = scorebook.scores(snapshot, self._plan, "")
-            self._note(entrant, range(len(self._plan)), [score for repeats in scores.values() for score in repeats])
+            self._note(entrant, range(len(self._plan)), scorebook.rows(snapshot, self._plan, ""))
         elif start and self._search.fits(self._checkpoints[0] + len(self._plan)):
             self._advance([entrant])
 
@@ -77,22 +84,33 @@ class Race:
 
     def finishers(self) -> set[str]:
         """Those replayed on the whole plan. No other may be admitted."""
-        return {entrant.candidate.id for entrant in self._entrants if len(entrant.seen) == len(self._plan)}
+        return {entrant.candidate.id for entrant in self._entrants if self._is_finished(entrant)}
 
-    def _going(self) -> list[_Entrant]:
+    def _yardstick(self, standing: Standing) -> Version:
+        """What scores are held against."""
+        return standing.incumbent
+
+    def _is_finished(self, entrant: Entrant) -> bool:
+        return len(entrant.seen) == len(self._plan)
+
+    def _paired_rows(self, entrant: Entrant) -> list[RolloutRow]:
+        """The incumbent's, at the places that the entrant has met."""
+        return [self._incumbent_rows[place] for place in entrant.rows]
+
+    def _going(self) -> list[Entrant]:
         return sorted((entrant for entrant in self._entrants if self._rest(entrant) > 0), key=self._rank, reverse=True)
 
-    def _rest(self, entrant: _Entrant) -> int:
+    def _rest(self, entrant: Entrant) -> int:
         return self._goal(entrant) - len(entrant.seen)
 
-    def _goal(self, entrant: _Entrant) -> int:
+    def _goal(self, entrant: Entrant) -> int:
         """How many rollouts it deserves as things stand. One that was behind goes on if the leader falls back."""
         if not entrant.seen or not self._obstacle(entrant):
             return len(self._plan)
         bar = entrant.slot_mark - fmean(self._marks) + self._epsilon
         return self._tasks if bar < math.inf and entrant.odds.may_exceed(bar) else 0
 
-    def _obstacle(self, entrant: _Entrant) -> str:
+    def _obstacle(self, entrant: Entrant) -> str:
         epsilon = self._epsilon
         if not entrant.odds.may_exceed(epsilon):
             return "it had no real chance of a gain above epsilon"
@@ -102,14 +120,17 @@ class Race:
             return ""
         return f"it had no real chance of a clear lead over {leader.candidate.id}"
 
-    def _rank(self, entrant: _Entrant) -> tuple[float, tuple[bool, int, int, int]]:
-        return round(entrant.odds.gain, 9), precedence(entrant.candidate, self._incumbent.tree)
+    def _rank(self, entrant: Entrant) -> tuple[float, ...]:
+        rivals = [entrant, *(other for other in self._entrants if other.seen)]
+        level = fmean(self._marks)
+        worth = self._objective.worth([Measurement(level + rival.odds.gain, rival.relative_usage) for rival in rivals])
+        return round(worth[0], 9), *precedence(entrant.candidate, self._incumbent.tree)
 
-    def _next(self, entrant: _Entrant) -> list[int]:
+    def _next(self, entrant: Entrant) -> list[int]:
         done = len(entrant.seen)
         return self._order[done : next(count for count in self._checkpoints if count > done)]
 
-    def _advance(self, entrants: Sequence[_Entrant]) -> None:
+    def _advance(self, entrants: Sequence[Entrant]) -> None:
         places = [self._next(entrant) for entrant in entrants]
         batches = [
             (entrant.candidate.snapshot.tree, [self._plan[place] for place in own])
@@ -118,27 +139,26 @@ class Race:
         label = f"{', '.join(entrant.candidate.id for entrant in entrants)} on validation tasks"
         replayed = self._search.runtime.replayer.replay_many(batches, label, traces=False)
         for entrant, own, rollouts in zip(entrants, places, replayed, strict=True):
-            self._note(entrant, own, [rollout.grade.score for rollout in rollouts])
+            self._note(entrant, own, list(map(self._search.scorebook.row, rollouts)))
 
-    def _note(self, entrant: _Entrant, places: Sequence[int], scores: Sequence[float]) -> None:
-        entrant.seen.update(zip(places, scores, strict=True))
+    def _note(self, entrant: Entrant, places: Sequence[int], rows: Sequence[RolloutRow]) -> None:
+        entrant.rows.update(zip(places, rows, strict=True))
+        entrant.seen = {place: row.score for place, row in entrant.rows.items()}
+        entrant.relative_usage = MeanUsage.of(entrant.rows.values()).over(MeanUsage.of(self._paired_rows(entrant)))
         entrant.odds = forecast(self._marks, entrant.seen, self._score)
 
-    def _result(self, entrant: _Entrant) -> Candidate:
+    def _result(self, entrant: Entrant) -> Candidate:
         candidate, seen = entrant.candidate, entrant.seen
         if not seen:
             return candidate
         snapshot, plan = candidate.snapshot, [self._plan[place] for place in sorted(seen)]
         scores = self._search.scorebook.scores(snapshot, plan, "")
         if len(scores) == self._tasks:
-            marks = [fmean(self._marks[p] for p in own if p in seen) for own in self._places_by_task()]
-            score = fmean(map(fmean, scores.values()))
-            return candidate.model_copy(update={"status": "rejected", "score": score, "gain": score - fmean(marks)})
+            score, usage = mean_score(scores), MeanUsage.of(entrant.rows.values())
+            gain = score - mean_score(scores_of(self._incumbent_rows[place] for place in sorted(seen)))
+            return candidate.model_copy(update={"status": "rejected", "score": score, "gain": gain, "usage": usage})
         if len(seen) < self._goal(entrant):
             return candidate
         why = f"After {len(seen)} of {len(self._plan)} validation rollouts, {self._obstacle(entrant)}."
         estimate = max(self._score.lowest, fmean(self._marks) + entrant.odds.gain)
         return candidate.model_copy(update={"status": "rejected", "raced_out": why, "estimate": estimate})
-
-    def _places_by_task(self) -> list[range]:
-        return [range(start, start + self._repeats) for start in range(0, len(self._plan), self._repeats)]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Sequence
 
-from sgpo.ledger.records import Candidate, Replayed, RoundPlayed, Standing
+from sgpo.ledger.records import Candidate, Replayed, Standing
 from sgpo.replay.rollout import Rollout
 from sgpo.search.context import Search
-from sgpo.search.diagnose.experience import telling_failures
+from sgpo.search.diagnose.experience import varied_failures
 from sgpo.search.select.parents import lowest_parent_score, mends_graph
 from sgpo_archive import TIE
 
@@ -17,11 +17,11 @@ _FEWEST, _HALF = 6, 4
 
 def already_judged(search: Search, standing: Standing, candidate: Candidate, siblings: Iterable[Candidate]) -> str:
     """Why its snapshot needs no replay, if it has met today's tasks and scorer before and was no better than now."""
-    bar = (standing.incumbent.score or 0) + search.least_gain(standing) + TIE
+    bar = math.inf if search.config.unit else (standing.incumbent.score or 0) + search.least_gain(standing) + TIE
     for name, version in (("the incumbent", standing.incumbent), ("main", standing.base)):
         if candidate.tree == version.tree and (version.score or 0) <= bar:
             return f"It is the same snapshot as {name}."
-    rounds = {p.round for p in search.journal.all(RoundPlayed) if p.standing.conditions == standing.conditions}
+    rounds = set(search.journal.rounds_like(standing))
     earlier = (
         other
         for other in search.journal.all(Candidate)
@@ -44,13 +44,13 @@ def screening_rejection(
     search: Search, standing: Standing, candidate: Candidate, failed: Sequence[Rollout], cited: Collection[str]
 ) -> str:
     """Why it is out, if it does no better on a few of its parent's failures: half `cited`, and half of all sorts."""
-    failures = telling_failures(failed, (), search.seed)
+    failures = varied_failures(failed, (), search.seed)
     aimed = [failure for failure in failures if failure.task.id in cited][:_HALF]
     chosen = [*aimed, *(failure for failure in failures if failure not in aimed)][: 2 * _HALF]
     thin = len(chosen) < _FEWEST or 0 < len(aimed) < _HALF
     # An edit that is proposed again has met these tasks already.
     pointless = any(c.tree == candidate.tree for c in search.journal.all(Candidate))
-    if thin or pointless or not search.fits(len(chosen) + len(search.validation_plan(standing))):
+    if thin or pointless or search.config.unit or not search.fits(len(chosen) + len(search.validation_plan(standing))):
         return ""
     for before in (chosen[:_HALF], chosen[_HALF:]):
         plan, label = [(failure.task, failure.seed) for failure in before], f"{candidate.id} on its parent's failures"

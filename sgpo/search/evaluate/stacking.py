@@ -11,10 +11,11 @@ from sgpo.replay.rollout import Rollout
 from sgpo.search.context import Search
 from sgpo.search.diagnose.gathering import Gathered
 from sgpo.search.evaluate.build import blank_candidate, build, dropped_candidate, judged, vet
+from sgpo.search.evaluate.requirements import Requirements
 from sgpo.search.evaluate.sending import doubted_texts, unsent_edits
 from sgpo.search.propose.protocols import Bundle, Dropped, Intent, Proposal
 from sgpo.search.propose.recombine import Join
-from sgpo.text import listed
+from sgpo.text import listed, title
 from sgpo_compiler import Violation, coordinates_of
 
 _INVOCATION_TASKS = 8
@@ -37,6 +38,7 @@ class Stacker:
         self._evidence, self._replayed, self._liveness = gathered.evidence, gathered.replayed, gathered.liveness
         self.failures = [rollout for rollout in self._replayed if rollout.grade.score < passing]
         self.candidates: list[Candidate] = []
+        self._requirements = Requirements(search.runtime, gathered.evidence) if search.config.unit else None
 
     def update(self, candidate: Candidate) -> Candidate:
         """Put it in the place of the listed one with its id."""
@@ -94,7 +96,7 @@ class Stacker:
 
     def joined(self, join: Join) -> Candidate:
         """It reuses its donor's digest and words: a ledger without text has not stored the content."""
-        inherited = ("content_digest", "summary", "reason", "criteria", "coordinates")
+        inherited = ("content_digest", "summary", "title", "reason", "criteria", "coordinates")
         blank = self._blank(join.proposal, join.host, "")
         blank = blank.model_copy(update={name: getattr(join.donor, name) for name in inherited})
         candidate = self._built(blank, join.proposal, join.host, ())
@@ -104,7 +106,8 @@ class Stacker:
         return candidate
 
     def _mended(self, bundle: Bundle, step: Written, below: Sequence[Written]) -> Written:
-        """A refused edit goes back to its writer with the reason."""
+        """A refused edit goes back to its writer with the reason. A requirement that it lost is simply put back."""
+        step = self._with_requirements(step, below)
         for _ in range(_MENDINGS):
             refused = step.candidate
             if refused.status != "invalid" or any(violation.kind == "vetoed" for violation in refused.violations):
@@ -117,13 +120,19 @@ class Stacker:
                 break  # What is left may still pay for the edits that passed.
             if proposal is None:
                 break
-            step = self._made(step.intent, proposal, below)
+            step = self._with_requirements(self._made(step.intent, proposal, below), below)
         return step
+
+    def _with_requirements(self, step: Written, below: Sequence[Written]) -> Written:
+        lost = self._requirements and step.candidate.verdicts.get("requirements") == "fail"
+        proposal = self._requirements.restored(step.candidate) if self._requirements and lost else None
+        return self._made(step.intent, proposal, below) if proposal else step
 
     def _made(self, intent: Intent, proposal: Proposal, below: Sequence[Written]) -> Written:
         project, start = self._runtime.project, self._evidence.parent
         parent = below[-1].candidate.version if below else start
         update = {
+            "title": title(intent.title) if project.ledger_has_text else "",
             "criteria": intent.criteria,
             "coordinates": coordinates_of(proposal.request, project.graph(parent.tree)),
             "together": tuple(step.candidate.id for step in below),
@@ -141,6 +150,8 @@ class Stacker:
         """Compile, check, commit and vet. It is on the list before anything is spent on it."""
         candidate = build(self._runtime, self._search.journal, blank, proposal, start)
         self.candidates.append(candidate)
+        if candidate.valid and self._requirements:
+            candidate = self.update(judged(candidate, "requirements", self._requirements.violations(candidate)))
         if not candidate.valid:
             return candidate
         rollouts = sorted(self.failures or self._replayed, key=lambda rollout: rollout.task.id not in cited)

@@ -13,6 +13,7 @@ from sgpo.ledger.records import Candidate, Standing
 from sgpo.search.context import Search
 from sgpo.search.diagnose.gathering import Gathered
 from sgpo.search.evaluate.race import Race
+from sgpo.search.evaluate.saving_race import SavingRace
 from sgpo.search.evaluate.screening import already_judged, has_free_slot, screening_rejection, slot_mark
 from sgpo.search.evaluate.stacking import Stacker, Written
 from sgpo.search.evaluate.writing import Writing, written, written_ahead
@@ -41,7 +42,7 @@ class _Trials:
         self._search, self._runtime = search, search.runtime
         self._standing, self._number, self._evidence = standing, number, gathered.evidence
         self._stacker = Stacker(search, number, gathered)
-        self._race = Race(search, standing, number)
+        self._race = (SavingRace if search.config.unit else Race)(search, standing, number)
         self._entered: list[Candidate] = []
         self._exhausted: BudgetExhausted | None = None
 

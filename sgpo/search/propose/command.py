@@ -9,11 +9,11 @@ from functools import partial
 from sgpo.digests import digest
 from sgpo.ledger.messages import summarize
 from sgpo.ledger.records import Diagnosis
-from sgpo.model.retries import patiently
+from sgpo.model.retries import retry_outages
 from sgpo.runtime import Runtime
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.search.diagnose.experience import experience, telling_failures, trace_of
-from sgpo.search.propose.program import run_in_export
+from sgpo.search.diagnose.experience import failed_edits, trace_of, varied_failures
+from sgpo.search.propose.program import edit_export, run_command
 from sgpo.search.propose.protocols import Intent, Proposal
 from sgpo.search.propose.verifier import verify
 from sgpo_compiler import Request
@@ -40,18 +40,18 @@ class CommandProposer:
             patch = project.secrets.hide(project.repository.diff(evidence.parent.tree, tree).decode(errors="replace"))
             change = {"summary": summarize(request), "content": patch}
             verified = verify(self._runtime.asker(), intent.findings, [change], seed)
-        return Proposal(request, "command", tree, verified)
+        return Proposal(request, "command", tree, verified=verified)
 
     def _edited(self, intent: Intent, evidence: Evidence, seed: int) -> str:
         runtime, project, request = self._runtime, self._runtime.project, intent.request
-        shown = [*telling_failures(evidence.failures, intent.tasks, seed)[:_FAILURES], *evidence.successes[:_SUCCESSES]]
+        shown = [*varied_failures(evidence.failures, intent.tasks, seed)[:_FAILURES], *evidence.successes[:_SUCCESSES]]
         order = {
             "request": {"scope": request.scope, **request.model_dump()},
             "diagnosis": evidence.diagnosis.model_dump(),
             "weaknesses": [finding.model_dump() for finding in intent.findings],
             "objects": [asdict(item) for item in evidence.graph.objects if item.id in request.targets],
             "traces": [trace_of(rollout, evidence.graph) for rollout in shown],
-            "experience": experience(project.repository, evidence, request, _EXPERIENCE),
+            "experience": failed_edits(project.repository, evidence, request, _EXPERIENCE),
             "limits": project.config.search.model_dump(include=_LIMITS),
             "seed": seed,
         }
@@ -60,7 +60,7 @@ class CommandProposer:
         if cached and project.repository.has(cached.value):
             return str(cached.value)
         stdin = json.dumps(project.secrets.hide_in(order)).encode() + b"\n"
-        run = partial(run_in_export, runtime, self._command, evidence.parent.tree, stdin)
-        tree = patiently(run, project.config.replay, runtime.supervisor.check).tree
+        run = partial(edit_export, runtime, evidence.parent.tree, partial(run_command, runtime, stdin))
+        tree = retry_outages(run, project.config.replay, runtime.supervisor.check)[0]
         runtime.cache.put(key, tree)
         return tree

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from sgpo.digests import derive_random
 from sgpo.project.config.schema import Config, SearchConfig
+from sgpo.replay.traces import agents_in
 from sgpo.search.context import Search
+from sgpo.search.diagnose.evidence import Evidence
 from sgpo_compiler import OPERATIONS, Graph, Request, feasible
 
 DEFAULT = "default"
@@ -21,12 +23,28 @@ class Permitted:
     """The round's level, then those that it gives way to if it has nothing feasible."""
 
 
-def permitted(search: Search, graph: Graph, round: int) -> Permitted:
+def permitted(search: Search, evidence: Evidence, round: int) -> Permitted:
+    graph = evidence.graph
     idle = idle_parts(graph)
     requests = [r for r in feasible(graph) if enabled(r, search.config) and idle.isdisjoint(named_by(r))]
     if search.runtime.project.withheld:
         requests = [r for r in requests if not any(OPERATIONS[step.operation].quotes_tasks for step in r.steps)]
+    if search.config.unit:
+        requests = [request for request in requests if not is_unexercised_agent(request, evidence)]
     return Permitted(tuple(requests), tuple(levels_from(round, search.runtime.project.config, search.seed)))
+
+
+def is_unexercised_agent(request: Request, evidence: Evidence) -> bool:
+    """Whether it removes an agent whose worth no score shows: one that has tools, or that no task reaches."""
+    if request.operation != "remove-agent":
+        return False
+    graph, id = evidence.graph, request.targets[0]
+    acted = {
+        agent for rollout in (*evidence.failures, *evidence.successes) for agent in agents_in(rollout.trace, graph)
+    }
+    # Without traces, an agent that is its caller's only way on is taken to run.
+    branches = (sum(source == other for other, _ in graph.edges) > 1 for source, target in graph.edges if target == id)
+    return bool(graph.agent(id).tools) or (id not in acted if acted else any(branches))
 
 
 def idle_parts(graph: Graph) -> set[str]:
@@ -71,6 +89,8 @@ def enabled(request: Request, config: SearchConfig) -> bool:
 
 
 def is_on(operation: str, config: SearchConfig, scope: str = "single") -> bool:
+    if config.unit and not OPERATIONS[operation].can_save:
+        return False
     names = config.operations or (DEFAULT,)
     named = operation in names or f"{scope}-{operation}" in names
     return named or (DEFAULT in names and not OPERATIONS[operation].opt_in)

@@ -27,6 +27,8 @@ class Intent:
     """Those that it answers, the chief one first."""
     approach: str = ""
     """What the planner wants its writer to do."""
+    title: str = ""
+    """What will behave differently, if the planner says so."""
 
     @property
     def criteria(self) -> tuple[str, ...]:
@@ -40,6 +42,8 @@ class Proposal:
     author: str
     tree: str | None = None
     """The edited snapshot, from a writer that changes files itself."""
+    compiled_as: Request | None = None
+    """Another request that makes the same edit. The checker still holds it to the first."""
     verified: StageVerdict | None = None
     """Whether it addresses its weakness, if the verifier was asked."""
     unwritten: Violation | None = None

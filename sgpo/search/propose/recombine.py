@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sgpo.ledger.records import Candidate, RoundPlayed, Standing, Version
+from sgpo.ledger.records import Candidate, Standing, Version
 from sgpo.search.context import Search
 from sgpo.search.propose.permissions import enabled, owners, permits
 from sgpo.search.propose.protocols import Proposal
@@ -46,7 +46,7 @@ def best_join(search: Search, standing: Standing, level: int) -> Join | None:
 def _donors(search: Search, standing: Standing, level: int) -> Iterator[Candidate]:
     """The elites' own edits, and those that gained in the last rounds but lost to a sibling."""
     journal = search.journal
-    rounds = [p.round for p in journal.all(RoundPlayed) if p.standing.conditions == standing.conditions]
+    rounds = journal.rounds_like(standing)
     recent, main = rounds[-3:], standing.base.score or 0
     # A gain measured under other tasks or another scorer counts only if its elite, rescored, still beats main.
     elites = {

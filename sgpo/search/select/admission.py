@@ -5,18 +5,23 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 
-from sgpo.ledger.records import Candidate
+from sgpo.ledger.records import Candidate, Version
+from sgpo.scoring.objective import Measurement, Objective
 from sgpo_archive import TIE, Elites
 
 
-def admit(candidates: Sequence[Candidate], epsilon: float, incumbent: str) -> Candidate | None:
-    """The best candidate, if its gain over the incumbent is above epsilon.
+def admit(candidates: Sequence[Candidate], objective: Objective, incumbent: Version) -> Candidate | None:
+    """The best candidate, if its gain over the incumbent is above epsilon. Under a saving, the cheapest.
 
-    Of equals, it is the first by `precedence`.
+    A dearer candidate must lead to be the better one. Of equals, it is the first by `precedence`.
     """
-    gains = {c.id: c.gain for c in candidates if c.gain is not None and c.gain > epsilon + TIE}
-    best = [c for c in candidates if c.id in gains and gains[c.id] >= max(gains.values()) - TIE]
-    return max(best, key=lambda candidate: precedence(candidate, incumbent), default=None)
+    if objective.unit:
+        return max(candidates, key=lambda candidate: candidate.saving or 0, default=None)
+    start = objective.lowest if incumbent.score is None else incumbent.score
+    able = [c for c in candidates if c.gain is not None and c.gain > objective.least_gain(start) + TIE]
+    worth = objective.worth([Measurement(start + (candidate.gain or 0), candidate.usage) for candidate in able])
+    best = [candidate for candidate, own in zip(able, worth, strict=True) if own >= max(worth) - TIE]
+    return max(best, key=lambda candidate: precedence(candidate, incumbent.tree), default=None)
 
 
 def precedence(candidate: Candidate, incumbent: str) -> tuple[bool, int, int, int]:

@@ -23,7 +23,7 @@ class Parent:
 
 def choose_parent(search: Search, standing: Standing, round: int) -> tuple[Standing, Parent]:
     """The parent, and the standing with its score if that had to be measured again."""
-    if revised := _near_miss(search, standing):
+    if not search.config.unit and (revised := _near_miss(search, standing)):
         return standing, Parent(revised.id, revised.version)
     slot = choose_slot(search, standing, round)
     if slot is None:

@@ -57,6 +57,8 @@ def offered(offers: Offers) -> list[tuple[Operation[Any], list[str]]]:
 
 
 def _subject(request: Request) -> str:
+    if request.operation == "add-skill":
+        return "a name of your choice, in .agents/skills/ or beside the other skills"
     return f"after {request.content['after']}" if "after" in request.content else request.targets[0]
 
 

@@ -64,6 +64,8 @@ def leftovers(base: Harness, head: Harness, requests: Sequence[Request], structu
             yield from _of_agent(structure.made.id(made), {Part.MODEL})
     for agent in structure.unwired:
         violation = Violation("reference", f"No route joins {agent.name} to the other agents, so it is left out.")
+        if base.settings.skills_folder is not None:
+            violation = Violation("extra-target", f"{_NO_OPERATION} Put the text into an existing file or a new skill.")
         yield Dropped(f"Add the agent {agent.name}", violation, (agent.name,))
     if paths := [path for path in rest.residue if path in base.project.files.entries]:
         message = f"{listed(paths)} changed outside of what can be edited. {_NO_OPERATION}"

@@ -17,6 +17,8 @@ MOST_LESSONS = 8
 
 class Fault(BaseModel, coerce_numbers_to_str=True):
     problem: str
+    title: str = ""
+    """What will behave differently."""
     tasks: list[str] = []
     targets: list[str] = []
     """The agents and objects that were edited to mend it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from sgpo.ledger.records import Finding
@@ -10,7 +10,7 @@ from sgpo.runtime import Runtime
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.propose.agent.briefing import briefing, offered
 from sgpo.search.propose.agent.notes import MOST_LESSONS, Fault
-from sgpo.search.propose.agent.session import Work, work_of
+from sgpo.search.propose.agent.session import Sessions, Work
 from sgpo.search.propose.agent.splitting import split
 from sgpo.search.propose.model.offers import Offers
 from sgpo.search.propose.permissions import Permitted, enabled, idle_parts, named_by, owners, permits
@@ -26,17 +26,17 @@ class AgentPlanner:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._project = runtime, runtime.project
         self._config = runtime.project.config.search
-        self._command = runtime.project.config.proposer.command or ""
+        self._program, self._sessions = runtime.project.config.proposer.program, Sessions(runtime)
 
     def plan(self, evidence: Evidence, permitted: Permitted, seed: RoundSeed) -> Plan:
         offers = Offers.of(permitted, evidence.graph, self._config.designated)
         idle = partial(Plan, "agent", offers.level, evidence.diagnosis, ())
         if not offered(offers):
             return idle()
-        self._runtime.progress.working("running proposer.command")
+        self._runtime.progress.working(f"running {self._program}")
         told = briefing(self._project, evidence, offers, seed)
         try:
-            work = work_of(self._runtime, self._command, evidence.parent.tree, told, seed)
+            work = self._sessions.work(evidence.parent.tree, told, seed)
         except NothingWritten as failure:
             return idle((Dropped("Run the proposer", Violation("unwritten", str(failure))),))
         return self._planned(evidence, offers.level, work)
@@ -44,14 +44,16 @@ class AgentPlanner:
     def _planned(self, evidence: Evidence, level: int, work: Work) -> Plan:
         graph, designated = evidence.graph, self._config.designated
         parts = split(graph.harness, self._project.files(work.tree), lambda r: not self._disabled(r, graph))
-        findings = [_finding(fault, evidence) for fault in work.notes.faults[:_MOST_FAULTS]]
+        faults = work.notes.faults[:_MOST_FAULTS]
+        findings = [_finding(fault, evidence) for fault in faults]
+        titles = {found: one_line(fault.title, 200) for found, fault in zip(findings, faults, strict=True)}
         intents, dropped = list[Intent](), list(parts.dropped)
         for request in parts.requests:
             owner = designated or owners(request.targets[0], graph)[0]
             if violation := self._disabled(request, graph) or _beyond(level, request, owner, graph):
                 dropped.append(Dropped(request.summary, violation, request.targets, request))
             else:
-                intents.append(_intent(request, findings, work.said, evidence))
+                intents.append(_intent(request, titles, work.said, evidence))
                 designated = owner
         if not intents and not dropped:
             dropped.append(Dropped("Run the proposer", Violation("declined", self._nothing(evidence, work))))
@@ -77,7 +79,7 @@ class AgentPlanner:
     def _nothing(self, evidence: Evidence, work: Work) -> str:
         paths = self._project.repository.changed_paths(evidence.parent.tree, work.tree)
         done = f"changed nothing of the harness, only {listed(paths, 3)}" if paths else "changed no file"
-        return f"proposer.command {done}." + (f" It said: {work.said}" if work.said else "")
+        return f"{self._program} {done}." + (f" It said: {work.said}" if work.said else "")
 
 
 class _AsWritten:
@@ -109,9 +111,13 @@ def _finding(fault: Fault, evidence: Evidence) -> Finding:
     )
 
 
-def _intent(request: Request, findings: Sequence[Finding], said: str, evidence: Evidence) -> Intent:
-    """Its reason is the faults that name its target, or else those that name none, the last words or the diagnosis."""
+def _intent(request: Request, findings: Mapping[Finding, str], said: str, evidence: Evidence) -> Intent:
+    """Its reason is the faults that name its target, or else those that name none, the last words or the diagnosis.
+
+    `findings` gives each fault's title.
+    """
     own = [found for found in findings if {*found.agents, *found.objects} & {*request.targets}]
     own = own or [found for found in findings if not found.agents and not found.objects]
     reason = one_line(" ".join(found.text for found in own), 600) or said or evidence.diagnosis.loss
-    return Intent(request, reason, tuple(dict.fromkeys(task for found in own for task in found.tasks)), tuple(own))
+    tasks = tuple(dict.fromkeys(task for found in own for task in found.tasks))
+    return Intent(request, reason, tasks, tuple(own), title=next(filter(None, map(findings.get, own)), ""))

@@ -25,7 +25,7 @@ from sgpo_compiler.reading.harness import Harness
 
 DERIVED = frozenset(
     {"rewrite", "add-rule", "prune", "reorder", "examples", "add-field", "tool-doc", "skill", "settings", "hook"}
-    | {"tools", "add-tool", "route", "add-agent", "remove-agent"}
+    | {"tools", "add-tool", "route", "add-agent", "remove-agent", "add-skill"}
 )
 """The operations that a diff is split into. Each of the others comes to several of these."""
 _SIDES: tuple[Side, ...] = ("inputs", "outputs")

@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgpo_compiler import EditRefused, Request, RequestError, compile_edit, normalize_name
+from sgpo_compiler.assistants import SKILL
 from sgpo_compiler.declaration import Declaration
+from sgpo_compiler.operations.add_skill import skills_folder
 from sgpo_compiler.reading.harness import Harness
 
 Edge = tuple[str, str]
@@ -40,11 +42,15 @@ class _Rebuilding:
         self._keys: dict[str, str] = {}
         self._requests: list[Request] = []
         self._refused: set[str] = set()
-        """The agents that cannot come or go. The routes to, from and around them stay as they are."""
+        """The agents that do not come or go by these requests. The routes to, from and around them stay as they are."""
 
     def run(self) -> Structure:
         base, head = self._base, self._head
         pending = [agent for key, agent in head.agents.items() if key not in base.agents]
+        if skills_folder(base):
+            for skill in [a for a in pending if a.file.endswith(f"/{SKILL}") and not self._wirings(a)]:
+                pending.remove(skill)
+                self._add_skill(skill)
         while agent := self._next(pending):
             pending.remove(agent)
             self._add(agent)
@@ -92,6 +98,12 @@ class _Rebuilding:
             request = requests[0]
             self._refused.add(agent.key)
         self._requests.append(request)
+
+    def _add_skill(self, skill: Declaration) -> None:
+        """Wherever the program put it, it is written where the harness's agent reads skills."""
+        content = {"description": skill.description, "body": self._head.text(skill)}
+        self._requests.append(Request(operation="add-skill", targets=(skill.name,), content=content))
+        self._refused.add(skill.key)
 
     def _remove(self, key: str) -> None:
         request = Request(operation="remove-agent", targets=(self._id(key),))

@@ -14,14 +14,14 @@ _MOST_LABELS, _LONGEST_LABEL = 30, 60
 _RULE = "You map each input to its {0}. You never answer the input in your own words. Reply with its {0} only, {1}."
 
 
-def labels(evidence: Evidence) -> list[str]:
+def answer_labels(evidence: Evidence) -> list[str]:
     """The right replies, if they are a few short ones that recur."""
     distinct = sorted(set(evidence.replies.values()))
     few = 1 < len(distinct) <= min(_MOST_LABELS, len(evidence.replies) // 2)
     return distinct if few and max(map(len, distinct)) <= _LONGEST_LABEL else []
 
 
-def has_last_word(agent: str, evidence: Evidence) -> bool:
+def gives_final_answer(agent: str, evidence: Evidence) -> bool:
     """Whether no trace of this round ends with another agent."""
     return all(
         agents_in(r.trace, evidence.graph)[-1:] in ([], [agent]) for r in (*evidence.failures, *evidence.successes)
@@ -30,28 +30,30 @@ def has_last_word(agent: str, evidence: Evidence) -> bool:
 
 def few_shot_target(evidence: Evidence) -> str | None:
     """The agent that examples are likeliest to mend: most of its failed outputs are far from the right reply."""
-    pairs = [(_words(evidence.replies[r.task.id]), _words(r.outcome.answer.output)) for r in _answered(evidence)]
+    pairs = [
+        (_words(evidence.replies[r.task.id]), _words(r.outcome.answer.output)) for r in _failures_with_replies(evidence)
+    ]
     far = sum(len(right ^ given) >= len(right & given) for right, given in pairs)
-    return _speaker(evidence) if 2 * far > len(pairs) else None
+    return _sole_answering_agent(evidence) if 2 * far > len(pairs) else None
 
 
-def form_rule(agent: str, evidence: Evidence) -> str | None:
-    """A rule that names the form, for an agent whose outputs often consist of words that no right reply has."""
-    known, failures = set().union(*map(_words, evidence.replies.values())), _answered(evidence)
+def output_format_rule(agent: str, evidence: Evidence) -> str | None:
+    """A rule that states the format of the replies, if the agent's outputs often stray from it."""
+    known, failures = set().union(*map(_words, evidence.replies.values())), _failures_with_replies(evidence)
     said = [(_words(r.outcome.answer.output), _words(r.task.input)) for r in failures]
     astray = sum(len(output - known - given) >= len(output & known) for output, given in said)
-    if 4 * astray <= len(failures) or agent != _speaker(evidence):
+    if 4 * astray <= len(failures) or agent != _sole_answering_agent(evidence):
         return None
-    if choices := labels(evidence):
+    if choices := answer_labels(evidence):
         return _RULE.format("label", f"one of: {', '.join(choices)}")
     return _RULE.format("result", "in the form of the examples")
 
 
-def _speaker(evidence: Evidence) -> str | None:
-    """The one agent that gives the replies, if these have a form and it has only its instruction to go by."""
+def _sole_answering_agent(evidence: Evidence) -> str | None:
+    """The one agent that gives the replies, if they share a format and it has no tools, skills or memory."""
     graph, replies = evidence.graph, evidence.replies
     worked = ({"input": as_text(t.input), "output": replies[t.id]} for t in evidence.tasks if t.id in replies)
-    if not (labels(evidence) or Vocabulary.of(worked)):
+    if not (answer_labels(evidence) or Vocabulary.of(worked)):
         return None
     last = {id for r in (*evidence.failures, *evidence.successes) for id in agents_in(r.trace, graph)[-1:]}
     speakers = [agent for agent in graph.agents if agent.id in last or len(graph.agents) == 1]
@@ -59,7 +61,7 @@ def _speaker(evidence: Evidence) -> str | None:
     return speakers[0].id if len(speakers) == 1 and not speakers[0].tools and speakers[0].id not in informed else None
 
 
-def _answered(evidence: Evidence) -> list[Rollout]:
+def _failures_with_replies(evidence: Evidence) -> list[Rollout]:
     return [r for r in evidence.failures if not r.outcome.error and r.task.id in evidence.replies]
 
 

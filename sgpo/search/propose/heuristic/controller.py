@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sgpo.project.config.schema import SearchConfig
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.search.propose.heuristic.coordinating import plans
+from sgpo.search.propose.heuristic.coordinating import coordinated_plans
 from sgpo.search.propose.heuristic.remedies import FADE, Remedies
 from sgpo.search.propose.permissions import enabled, owners, permits
 from sgpo_compiler import Graph, Request
@@ -48,7 +48,7 @@ def choose_requests(
 
         if pool := [option for option in weighed if permits(level, option.request, designated, evidence.graph)]:
             # Where tasks fail for several reasons at once, no step gains alone, so a plan goes before its steps.
-            planned = plans(options, allowed, evidence, rng) if config.sampling == "weighted" else []
+            planned = coordinated_plans(options, allowed, evidence, rng) if config.sampling == "weighted" else []
             pool = [
                 *(_Option(p, remedies.supports(p)) for p in planned),
                 *(o for o in pool if o.request not in planned),
@@ -67,14 +67,18 @@ def _most_blamed(options: Sequence[_Option], graph: Graph, config: SearchConfig,
 
 
 def _draw(pool: list[_Option], remedies: Remedies, config: SearchConfig, rng: random.Random) -> list[Request]:
-    """Compelling requests go first. The rest, and always the last of several, are drawn: a category, then a request."""
+    """Pick a round's requests from the pool.
+
+    Strongly supported ones go first. The rest, and always the last of several, are drawn at random:
+    a category, then a request.
+    """
     weighted = config.sampling == "weighted"
     chosen: list[Request] = []
     while pool and len(chosen) < config.proposals:
         last = 0 < len(chosen) == config.proposals - 1
-        if weighted and last and not any(map(remedies.on_prompts, chosen)):
+        if weighted and last and not any(map(remedies.changes_only_prompts, chosen)):
             # However many objects are in doubt, a round tries the prompts too.
-            pool = [option for option in pool if remedies.on_prompts(option.request)] or pool
+            pool = [option for option in pool if remedies.changes_only_prompts(option.request)] or pool
         pick = max(pool, key=lambda option: option.support)
         if not weighted or pick.support < _COMPELLING or last:
             categories = defaultdict(list)
@@ -83,14 +87,16 @@ def _draw(pool: list[_Option], remedies: Remedies, config: SearchConfig, rng: ra
             weights = [_FLOOR + max(o.support for o in members) if weighted else 1 for members in categories.values()]
             (members,) = rng.choices(list(categories.values()), weights)
             (pick,) = rng.choices(members, [_FLOOR + option.support if weighted else 1 for option in members])
-        if not (weighted and remedies.is_draw(pick.request) and pick.request not in chosen and config.proposals > 2):
+        if not (
+            weighted and remedies.is_few_shot_draw(pick.request) and pick.request not in chosen and config.proposals > 2
+        ):
             pool.remove(pick)
         chosen.append(pick.request)
         if pick.support:
             # A finding fades once a request answers it, so that a wrong one does not cost the whole round.
             taken = pick.supports.index(pick.support)
             # A plan's edit of an object is worth trying alone too: if that is enough, the smaller edit wins.
-            alone = [step for step in pick.request.steps if not remedies.on_prompts(step)]
+            alone = [step for step in pick.request.steps if not remedies.changes_only_prompts(step)]
             for option in (option for option in pool if option.supports and option.request not in alone):
                 option.supports[taken] *= FADE
     return chosen

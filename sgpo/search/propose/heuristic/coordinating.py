@@ -18,7 +18,7 @@ _SPENT = ("tools", "route", "settings")
 """A proposer offers these once, and one that gained nothing alone may still be half of a cure."""
 
 
-def plans(
+def coordinated_plans(
     options: Sequence[Request], allowed: Callable[[Request], bool], evidence: Evidence, rng: random.Random
 ) -> list[Request]:
     """Up to three coordinated requests for the weightiest weaknesses."""
@@ -26,7 +26,7 @@ def plans(
     weaknesses = [f for f in findings if f.criterion or (f.coordinates and f.weight >= LIKELY)]
     if not weaknesses:
         return []
-    usable = dict.fromkeys([*options, *_spent(evidence)])
+    usable = dict.fromkeys([*options, *_rejected_one_time_steps(evidence)])
     planner = _Planner([r for r in usable if r.operation not in _UNPLANNED and allowed(r)], evidence, rng)
     found: dict[frozenset[str], Request] = {}
     for weakness in weaknesses:
@@ -36,7 +36,8 @@ def plans(
     return list(found.values())
 
 
-def _spent(evidence: Evidence) -> Iterator[Request]:
+def _rejected_one_time_steps(evidence: Evidence) -> Iterator[Request]:
+    """The rejected requests that a proposer offers only once. They may still work as part of a plan."""
     for c in evidence.earlier:
         lost = c.status == "rejected" and c.parent.tree == evidence.parent.tree and c.id not in evidence.vetoes
         if lost and c.operation in _SPENT and c.content:
@@ -62,7 +63,7 @@ class _Planner:
         """A step for each place that the findings name."""
         steps: list[Request] = []
         for finding in findings:
-            for coordinate in self._places(finding):
+            for coordinate in self._coordinates_at_fault(finding):
                 steps += self._step(finding, coordinate, steps) if len(steps) < _STEPS else []
         if len(steps) < 2:
             return None
@@ -71,13 +72,13 @@ class _Planner:
         tries = [c for c in self._evidence.attempts(request) if c.parent.tree == self._evidence.parent.tree]
         return None if any(candidate.status == "unwritten" for candidate in tries) else request
 
-    def _places(self, finding: Finding) -> list[Coordinate | None]:
+    def _coordinates_at_fault(self, finding: Finding) -> list[Coordinate | None]:
         """The coordinate of each object at fault, and each other coordinate. None stands for any."""
         named = [self._coordinates[id] for id in finding.objects if id in self._coordinates]
         return [*named, *(coordinate for coordinate in finding.coordinates if coordinate not in named)] or [None]
 
     def _step(self, finding: Finding, coordinate: Coordinate | None, steps: Sequence[Request]) -> list[Request]:
-        """One of the best requests there, unless an earlier step already is one. It is drawn, so that plans vary."""
+        """Draw one of the best requests in a coordinate, unless earlier steps have taken their targets."""
         where = self._remedies.coordinate
         taken = {(where(step), target) for step in steps for target in step.targets}
         fits = {o: self._remedies.fit(o, finding) for o in self._options if coordinate in (None, where(o))}

@@ -13,7 +13,7 @@ from sgpo.project.secrets import HIDDEN
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of, agents_in
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.search.propose.heuristic.answers import has_last_word
+from sgpo.search.propose.heuristic.answers import gives_final_answer
 from sgpo.search.propose.heuristic.vocabulary import Example, Vocabulary
 from sgpo.text import as_text
 from sgpo.turns import in_turns
@@ -37,59 +37,62 @@ def example_sets(request: Request, evidence: Evidence, config: Config, seed: obj
     """
     if sum(c.parent.tree == evidence.parent.tree for c in evidence.attempts(request)) >= _SETS:
         return
-    known = _examples(request.targets[0], evidence, config)
+    known = _examples_by_task(request.targets[0], evidence, config)
     failing = [known[rollout.task.id] for rollout in evidence.failures if rollout.task.id in known]
     examples = list(known.values())
     kinds = len({example["output"] for example in examples})
     labelled = kinds * 2 <= len(examples)
     vocabulary = None if labelled else Vocabulary.of(examples)
     free_form = not (labelled or vocabulary)
-    size = kinds if labelled else vocabulary.kinds(examples) if vocabulary else _FREE_FORM
+    size = kinds if labelled else vocabulary.examples_needed(examples) if vocabulary else _FREE_FORM
     instruction = evidence.graph.agent(request.targets[0]).instruction or ""
-    held, rng = _held(instruction), derive_random("examples", seed)
+    held, rng = _existing_examples(instruction), derive_random("examples", seed)
     fitting = partial(_within_caps, config=config, kept=len(without_examples(instruction)))
     rng.shuffle(failing)
     if held and (free_form or rng.random() < 0.5):
         inputs, outputs = ({example[key] for example in held} for key in ("input", "output"))
         uncovered = {e["output"]: e for e in examples if labelled and e["output"] not in outputs}
-        new = {e["input"]: e for e in (*uncovered.values(), *_varied(failing)) if e["input"] not in inputs}
+        new = {e["input"]: e for e in (*uncovered.values(), *_alternating_answers(failing)) if e["input"] not in inputs}
         if added := fitting(list(new.values()), min(size, _GROWTH * size - len(held)), kept=len(instruction)):
             yield [*held, *added]
     for _ in range(_SETS):
         rng.shuffle(examples)
         if free_form:
-            chosen = fitting(_varied(sorted(examples, key=lambda example: example not in failing)), size)
+            chosen = fitting(_alternating_answers(sorted(examples, key=lambda example: example not in failing)), size)
         elif vocabulary:
             # The best of all would be much the same every time, so each draw chooses from two thirds.
             pool = examples[: max(2 * size, 2 * len(examples) // 3)]
             chosen = fitting(list(islice(vocabulary.covering(pool), 4 * size)), 2 * size)
         else:
-            chosen = fitting(_varied(examples), 2 * size)
+            chosen = fitting(_alternating_answers(examples), 2 * size)
         if labelled and len({example["output"] for example in chosen}) < kinds:
-            shortest = _varied(sorted(examples, key=lambda example: len(example["input"])))
+            shortest = _alternating_answers(sorted(examples, key=lambda example: len(example["input"])))
             chosen = fitting(shortest, kinds, share=0.5 if held else 0.85)
         if chosen:
             rng.shuffle(chosen)
             yield chosen
 
 
-def _held(instruction: str) -> list[Example]:
+def _existing_examples(instruction: str) -> list[Example]:
     pairs = examples_in(instruction).strip().rpartition("\n\n")[0].split("\n\nInput: ")[1:]
     parts = (pair.partition("\nReply: ") for pair in pairs)
     return [{"input": given, "output": reply} for given, _, reply in parts if given.strip() and reply.strip()]
 
 
-def _varied(examples: Sequence[Example]) -> list[Example]:
+def _alternating_answers(examples: Sequence[Example]) -> list[Example]:
     by_answer = defaultdict(list)
     for example in examples:
         by_answer[example["output"]].append(example)
     return in_turns(by_answer.values())
 
 
-def _examples(target: str, evidence: Evidence, config: Config) -> dict[str, Example]:
-    """By task. One that was not replayed serves if the target has the last word in all that were."""
+def _examples_by_task(target: str, evidence: Evidence, config: Config) -> dict[str, Example]:
+    """A worked example for each task that can give one.
+
+    A task that was not replayed can, if the target gave the final answer in all that were.
+    """
     rollouts = {rollout.task.id: rollout for rollout in (*evidence.successes, *evidence.failures)}
-    final = has_last_word(target, evidence)
+    final = gives_final_answer(target, evidence)
     found = {}
     replayed = [rollout.task for rollout in (*evidence.failures, *evidence.successes)]
     for task in {task.id: task for task in (*replayed, *evidence.tasks)}.values():
@@ -114,7 +117,7 @@ def _answer(rollout: Rollout, target: str, evidence: Evidence, config: Config) -
 def _within_caps(
     examples: Sequence[Example], wanted: int, config: Config, kept: int, share: float = 0.5
 ) -> list[Example]:
-    """Beside the `kept` characters of an instruction.
+    """Up to `wanted` examples that fit the caps, beside the `kept` characters of an instruction.
 
     What `share` leaves of the line cap is for removing an earlier block, and for quotes and indentation.
     """

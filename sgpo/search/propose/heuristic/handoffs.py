@@ -1,4 +1,4 @@
-"""Findings about the seams between agents: fields that are not handed over, and routes that are missing or wrong."""
+"""Findings about handoffs between agents: fields that are not passed on, and routes that are missing or wrong."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from itertools import pairwise
 from sgpo.ledger.records import Finding
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agents_in
-from sgpo.search.propose.heuristic.signs import CERTAIN, FAINT, LIKELY, POSSIBLE, citing, mentions
+from sgpo.search.propose.heuristic.signs import CERTAIN, FAINT, LIKELY, POSSIBLE, mentions, tasks_mentioning
 from sgpo_compiler import Agent, Graph
 
 _WORTH_A_TRY = 0.6
@@ -48,7 +48,7 @@ class Handoffs:
         in_prose = [*re.findall(rf"`({_NAME})`", consumer.instruction or ""), *variables]
         sources = self._sources(consumer)
         for field in dict.fromkeys([*consumer.inputs, *in_prose]):
-            cited, weight = citing(self._failures, field), self._need(consumer, field)
+            cited, weight = tasks_mentioning(self._failures, field), self._missing_field_weight(consumer, field)
             having = [id for id in sources if field in self._agents[id].outputs]
             if weight and having and field not in consumer.inputs:
                 text = f"{consumer.name} does not take `{field}`, which {self._agents[having[0]].name} produces"
@@ -56,13 +56,13 @@ class Handoffs:
                 yield Finding(
                     kind="input", agents=(having[0], consumer.id), text=text, subject=field, weight=weight, tasks=cited
                 )
-            near = [id for id in having if id in self._near(consumer)]
+            near = [id for id in having if id in self._callers_and_siblings(consumer)]
             # Made further up and not passed along: harmless if agents share their state, and fatal if they do not.
             unrelayed = field in consumer.inputs and bool(having) and not near
             if near and weight == FAINT:
                 continue
             weight = max(weight, _WORTH_A_TRY) if unrelayed else weight
-            if weight > FAINT and not near and len(path := self._relay(consumer, field)) > 2:
+            if weight > FAINT and not near and len(path := self._path_from_producer(consumer, field)) > 2:
                 text = f"`{field}` is lost between {self._agents[path[0]].name} and {consumer.name}, which needs it"
                 yield Finding(kind="contract", agents=path, text=text, subject=field, weight=weight, tasks=cited)
                 weight *= 0.9  # The last agent on the way could only make the field up.
@@ -74,7 +74,7 @@ class Handoffs:
                 agents = (id, consumer.id)
                 yield Finding(kind="contract", agents=agents, text=text, subject=field, weight=share, tasks=cited)
 
-    def _relay(self, consumer: Agent, field: str) -> tuple[str, ...]:
+    def _path_from_producer(self, consumer: Agent, field: str) -> tuple[str, ...]:
         """The shortest path to the consumer from an agent that has the field."""
         paths: list[tuple[str, ...]] = [(consumer.id,)]
         seen = {consumer.id}
@@ -85,14 +85,14 @@ class Handoffs:
             seen.update(self._callers[path[0]])
         return ()
 
-    def _near(self, consumer: Agent) -> set[str]:
+    def _callers_and_siblings(self, consumer: Agent) -> set[str]:
         """Its callers and their other successors."""
         callers = self._callers[consumer.id]
         return {*callers, *(sibling for caller in callers for sibling in self._successors[caller])}
 
-    def _need(self, consumer: Agent, field: str) -> float:
+    def _missing_field_weight(self, consumer: Agent, field: str) -> float:
         """How sure it is that the consumer goes without this field."""
-        cited = bool(citing(self._failures, field))
+        cited = bool(tasks_mentioning(self._failures, field))
         if field in consumer.inputs:
             faulty = any((f.kind, f.agent, f.name) == ("missing-field", consumer.id, field) for f in self._graph.faults)
             made = any(field in agent.outputs for agent in self._graph.agents if agent is not consumer)
@@ -124,7 +124,7 @@ class Handoffs:
 
     def _routes_to(self, target: Agent) -> Iterator[Finding]:
         """Routes that may be missing: to an agent that nothing calls, or that lacks what another produces."""
-        graph, callers, cited = self._graph, self._callers[target.id], citing(self._failures, target.name)
+        graph, callers, cited = self._graph, self._callers[target.id], tasks_mentioning(self._failures, target.name)
         faulty = any(fault.agent == target.id for fault in graph.faults)
         if (callers and not faulty) or target.id in self._starters:
             return

@@ -11,7 +11,7 @@ from sgpo.ledger.records import Finding
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agents_in
 from sgpo.search.diagnose.limits import limits_hit
-from sgpo.search.propose.heuristic.signs import CERTAIN, LIKELY, complaint, keywords, mentions
+from sgpo.search.propose.heuristic.signs import CERTAIN, LIKELY, failure_text, keywords, mentions
 from sgpo.text import as_text
 from sgpo_compiler import Coordinate, Graph, HarnessObject
 
@@ -27,7 +27,7 @@ _UNKNOWN_TOOL = re.compile(
 """The errors that frameworks give."""
 
 
-class _Sign(NamedTuple):
+class _Symptom(NamedTuple):
     text: str
     coordinate: Coordinate
     weight: float
@@ -35,10 +35,12 @@ class _Sign(NamedTuple):
     tool: str = ""
 
 
-def malfunctions(graph: Graph, failures: Sequence[Rollout]) -> list[Finding]:
-    seen: defaultdict[_Sign, list[Rollout]] = defaultdict(list)
+def find_malfunctions(graph: Graph, failures: Sequence[Rollout]) -> list[Finding]:
+    seen: defaultdict[_Symptom, list[Rollout]] = defaultdict(list)
     for rollout in failures:
-        for sign in dict.fromkeys([*_limits(graph, rollout), *_tools(graph, rollout), *_named(graph, rollout)]):
+        for sign in dict.fromkeys(
+            [*_limits(graph, rollout), *_missing_tools(graph, rollout), *_objects_in_feedback(graph, rollout)]
+        ):
             seen[sign].append(rollout)
     findings = [
         Finding(
@@ -64,45 +66,49 @@ def known_tools(graph: Graph) -> list[str]:
     return list(dict.fromkeys([*listed, *(item.name for item in graph.objects if item.kind == "tool")]))
 
 
-def _blamed(graph: Graph, sign: _Sign, rollout: Rollout) -> tuple[str, ...]:
-    """Who acted and has the object; else who acted last, or whom the error names; else who has it."""
+def _blamed(graph: Graph, sign: _Symptom, rollout: Rollout) -> tuple[str, ...]:
+    """The agents to blame for a symptom.
+
+    Those that acted and have the object; else the last that acted or is named in the error; else
+    all that have it.
+    """
     users = [id for item in graph.objects if item.id in sign.objects for id in item.agents]
-    present = agents_in(rollout.trace, graph) or [a.id for a in graph.agents if mentions(complaint(rollout), a.name)]
+    present = agents_in(rollout.trace, graph) or [a.id for a in graph.agents if mentions(failure_text(rollout), a.name)]
     return tuple(dict.fromkeys([id for id in present if id in users] or present[-1:] or users or graph.entries))
 
 
-def _limits(graph: Graph, rollout: Rollout) -> Iterator[_Sign]:
+def _limits(graph: Graph, rollout: Rollout) -> Iterator[_Symptom]:
     if limits := limits_hit(graph, rollout):
-        yield _Sign("Runs stop at a limit on turns.", "completion", CERTAIN, tuple(limit.id for limit in limits))
+        yield _Symptom("Runs stop at a limit on turns.", "completion", CERTAIN, tuple(limit.id for limit in limits))
 
 
-def _tools(graph: Graph, rollout: Rollout) -> Iterator[_Sign]:
-    """Those that a framework refused to call, and those that the agents lack and the task speaks of."""
+def _missing_tools(graph: Graph, rollout: Rollout) -> Iterator[_Symptom]:
+    """The tools that a framework refused to call, and those that the task speaks of and the agents lack."""
 
-    def lacking(name: str, why: str, weight: float) -> _Sign:
+    def lacking(name: str, why: str, weight: float) -> _Symptom:
         ids = tuple(item.id for item in graph.objects if (item.kind, item.name) == ("tool", name))
-        return _Sign(f"The tool {name} {why}, and the agent lacks it.", "resources", weight, ids, name)
+        return _Symptom(f"The tool {name} {why}, and the agent lacks it.", "resources", weight, ids, name)
 
     steps = [part for step in rollout.trace for part in (step.output, (step.model_extra or {}).get("error")) if part]
-    for text in (complaint(rollout), rollout.outcome.answer.output, *steps):
+    for text in (failure_text(rollout), rollout.outcome.answer.output, *steps):
         for match in _UNKNOWN_TOOL.finditer(as_text(text)[:_READ]):
             yield lacking(next(filter(None, match.groups())), "is called", CERTAIN)
     held = {name for id in agents_in(rollout.trace, graph) or graph.entries for name in graph.agent(id).tools}
-    topic = keywords(f"{as_text(rollout.task.input)[:_READ]} {complaint(rollout)[:_READ]}")
+    topic = keywords(f"{as_text(rollout.task.input)[:_READ]} {failure_text(rollout)[:_READ]}")
     for name in known_tools(graph):
         if name not in held and topic & keywords(name):
             yield lacking(name, "fits the task", LIKELY)
 
 
-def _named(graph: Graph, rollout: Rollout) -> Iterator[_Sign]:
+def _objects_in_feedback(graph: Graph, rollout: Rollout) -> Iterator[_Symptom]:
     for item in graph.objects:
-        if _names(complaint(rollout)[:_READ], item):
+        if _mentions_object(failure_text(rollout)[:_READ], item):
             text = f"The feedback names the {item.kind} {item.name}."
-            yield _Sign(text, item.coordinate, LIKELY, (item.id,), item.name if item.kind == "tool" else "")
+            yield _Symptom(text, item.coordinate, LIKELY, (item.id,), item.name if item.kind == "tool" else "")
 
 
-def _names(text: str, item: HarnessObject) -> bool:
-    """A name that is a plain word counts only in quotes."""
+def _mentions_object(text: str, item: HarnessObject) -> bool:
+    """Whether the text names the object. A name that is a plain word counts only in quotes."""
     return (
         any(f"{mark}{item.name}{mark}" in text for mark in "`'\"") if item.name.isalpha() else mentions(text, item.name)
     )

@@ -12,9 +12,9 @@ from sgpo.ledger.records import Diagnosis, Finding
 from sgpo.project.config import Config
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.diagnose.limits import limits_hit
-from sgpo.search.propose.heuristic.answers import form_rule
+from sgpo.search.propose.heuristic.answers import output_format_rule
 from sgpo.search.propose.heuristic.examples import example_sets
-from sgpo.search.propose.heuristic.remedies import finding_of
+from sgpo.search.propose.heuristic.remedies import best_finding
 from sgpo.search.propose.heuristic.signs import POSSIBLE, keywords
 from sgpo.search.propose.protocols import Intent, NothingWritten, Proposal
 from sgpo_compiler import Request, coordinated, holds_passage, passages
@@ -33,7 +33,7 @@ class OfflineProposer:
             "reorder": _reorderings,
             "route": _as_offered,
             "remove-agent": _as_offered,
-            "tools": _called_for,
+            "tools": _supported_attachment,
             "settings": _higher_limits,
             "coordinated": self._steps,
         }
@@ -67,7 +67,7 @@ class OfflineProposer:
         return next((content for content in writer(request, evidence) if digest(content) not in tried), None)
 
     def _examples(self, seed: object, request: Request, evidence: Evidence) -> Iterator[Content]:
-        rule = {"rule": text} if (text := form_rule(request.targets[0], evidence)) else {}
+        rule = {"rule": text} if (text := output_format_rule(request.targets[0], evidence)) else {}
         return ({"examples": chosen, **rule} for chosen in example_sets(request, evidence, self._config, seed))
 
     def _steps(self, request: Request, evidence: Evidence) -> Iterator[Content]:
@@ -92,9 +92,9 @@ def _as_offered(request: Request, evidence: Evidence) -> Iterator[Content]:
     yield request.content
 
 
-def _called_for(request: Request, evidence: Evidence) -> Iterator[Content]:
-    """A tool is attached only on evidence, since that grants the agent a power."""
-    if "attach" in request.content and finding_of(request, evidence):
+def _supported_attachment(request: Request, evidence: Evidence) -> Iterator[Content]:
+    """Attach a tool only if a finding calls for it, since that grants the agent a power."""
+    if "attach" in request.content and best_finding(request, evidence):
         yield request.content
 
 
@@ -106,7 +106,7 @@ def _higher_limits(request: Request, evidence: Evidence) -> Iterator[Content]:
 
 
 def _fields(request: Request, evidence: Evidence) -> Iterator[Content]:
-    """All the fields that are clearly lacking, since a consumer may need them together, and then each alone."""
+    """Contents that add missing fields: all the clear ones together, and then each alone."""
     targets, declared = request.targets, evidence.graph.agent(request.targets[0]).outputs
     wanted: list[tuple[Content, Finding]] = []
     for finding in evidence.diagnosis.findings:
@@ -123,8 +123,8 @@ def _fields(request: Request, evidence: Evidence) -> Iterator[Content]:
             yield {"fields": [{"name": name} for name in names], **side}
 
 
-def _suspects(request: Request, evidence: Evidence) -> list[str]:
-    """The target's passages: absolute rules first, and of each sort those that echo the feedback."""
+def _suspect_passages(request: Request, evidence: Evidence) -> list[str]:
+    """The target's passages, most suspect first: absolute rules, and those that share words with the feedback."""
     feedback = keywords(" ".join(rollout.grade.feedback for rollout in evidence.failures))
     keep = evidence.graph.harness.settings.keep
     units = [
@@ -137,7 +137,7 @@ def _suspects(request: Request, evidence: Evidence) -> list[str]:
 
 def _prunings(request: Request, evidence: Evidence) -> Iterator[Content]:
     rejected = {c.content_digest for c in evidence.attempts(request) if c.improvement <= 0}
-    options: list[Content] = [{"remove": [unit]} for unit in _suspects(request, evidence)]
+    options: list[Content] = [{"remove": [unit]} for unit in _suspect_passages(request, evidence)]
     yield from sorted(options, key=lambda content: digest(content) in rejected)
 
 
@@ -145,6 +145,6 @@ def _reorderings(request: Request, evidence: Evidence) -> Iterator[Content]:
     """Bring one passage forward to second place. The first usually says who the agent is."""
     units = passages(evidence.graph.agent(request.targets[0]).instruction or "")
     movable = units[1:] if len(units) > 2 else units
-    for unit in _suspects(request, evidence):
+    for unit in _suspect_passages(request, evidence):
         if unit in movable[1:]:
             yield {"order": [unit, *movable[: movable.index(unit)]]}

@@ -12,7 +12,7 @@ from sgpo.project.config.schema import SearchConfig
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.propose.heuristic.controller import choose_requests
 from sgpo.search.propose.heuristic.diagnosis import diagnose
-from sgpo.search.propose.heuristic.remedies import answered
+from sgpo.search.propose.heuristic.remedies import findings_for
 from sgpo.search.propose.permissions import Permitted
 from sgpo.search.propose.protocols import Bundle, Intent, Plan, Proposal, RoundSeed
 from sgpo_compiler import Request
@@ -28,7 +28,7 @@ class Author(Protocol):
         """Whether it has anything new to offer for this request. It must cost nothing."""
 
     def write(self, intent: Intent, evidence: Evidence, seed: int) -> Proposal:
-        """Raises NothingWritten."""
+        """Write the request's content. Raises NothingWritten."""
 
 
 class HeuristicPlanner:
@@ -45,22 +45,28 @@ class HeuristicPlanner:
         options = [request for request in permitted.requests if self._author.can_write(request, evidence)]
         rng = derive_random("requests", *seed)
         level, requests = choose_requests(options, evidence, permitted.levels, self._config, rng)
-        writer = _OneByOne(self._author, diagnosis)
+        writer = OneByOne(self._author, diagnosis)
         return Plan("heuristic", level, diagnosis, tuple(Bundle((intent_of(r, evidence),), writer) for r in requests))
 
 
 def intent_of(request: Request, evidence: Evidence) -> Intent:
-    findings = tuple(answered(request, evidence))
+    findings = tuple(findings_for(request, evidence))
     return Intent(request, findings[0].text, findings[0].tasks, findings) if findings else Intent(request)
 
 
 @dataclass(frozen=True)
-class _OneByOne:
+class OneByOne:
+    """Writes a bundle by giving each of its requests to an author in turn."""
+
     author: Author
-    diagnosis: Diagnosis
+    diagnosis: Diagnosis | None = None
 
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
-        return [self.author.write(intent, replace(evidence, diagnosis=self.diagnosis), seed) for intent in intents]
+        evidence = replace(evidence, diagnosis=self.diagnosis or evidence.diagnosis)
+        return [self.author.write(intent, evidence, seed) for intent in intents]
 
     def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> None:
-        """An author learns of a refusal in the next round, from the earlier edits that it is shown."""
+        """Do nothing.
+
+        An author learns of a refusal in the next round, from the earlier edits that it is shown.
+        """

@@ -35,6 +35,8 @@ _REMEDIES: dict[FindingKind, dict[str, float]] = {
 
 
 class Remedies:
+    """Scores requests against the findings of a round."""
+
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._objects = {item.id: item for item in evidence.graph.objects}
@@ -45,34 +47,34 @@ class Remedies:
 
     @cached_property
     def _stuck(self) -> set[str]:
-        """The agents on whose instructions several edits running have gained nothing."""
+        """The agents whose instructions were edited several times in a row without a gain."""
         losses: Counter[str] = Counter()
         for c in (c for c in self._evidence.earlier if c.operation in _REMEDIES["requirement"] and c.valid):
             losses[c.targets[0]] = 0 if c.status == "admitted" else losses[c.targets[0]] + 1
         return {id for id, count in losses.items() if count >= _PATIENCE}
 
-    def is_draw(self, request: Request) -> bool:
-        """Whether it asks for examples that teach the replies' form. Each try is then another draw."""
+    def is_few_shot_draw(self, request: Request) -> bool:
+        """Whether it asks for examples for the few-shot target. Each try is then a new random selection."""
         return request.operation == "examples" and request.targets == (self._few_shot_target,)
 
     def coordinate(self, request: Request) -> Coordinate:
         item = self._objects.get(request.targets[0])
         return item.coordinate if item else OPERATIONS[request.operation].coordinate
 
-    def on_prompts(self, request: Request) -> bool:
+    def changes_only_prompts(self, request: Request) -> bool:
         """Whether it changes agents and routes alone."""
         tooling = request.operation in ("tools", "add-tool", "coordinated")
         return not tooling and request.targets[0] not in self._objects
 
     def supports(self, request: Request) -> list[float]:
-        """Its fit to each finding, less what earlier tries have used up."""
+        """How well the request fits each finding, discounted for earlier tries."""
         tries = [c for c in self._evidence.attempts(request) if c.status != "admitted"]
         if request.operation == "tools":
             tries = [c for c in tries if c.content_digest == digest(request.content)]
 
         def used(attempt: Candidate, finding: Finding) -> float:
             aimed = not finding.criterion or finding.criterion in attempt.criteria
-            alike = aimed and attempt.parent.tree == self._evidence.parent.tree and not self.is_draw(request)
+            alike = aimed and attempt.parent.tree == self._evidence.parent.tree and not self.is_few_shot_draw(request)
             return 1 if alike else _PARTLY
 
         fits = ((self.fit(request, finding), finding) for finding in self._evidence.diagnosis.findings)
@@ -82,19 +84,20 @@ class Remedies:
         if request.operation == "coordinated":
             return max(self.fit(step, finding) for step in request.steps)
         if item := self._objects.get(request.targets[0]):
-            return finding.weight * self._object_aim(item, finding)
+            return finding.weight * self._object_match(item, finding)
         if request.operation in ("tools", "add-tool"):
-            return finding.weight * _aim(request, finding) * self._tool_need(request, finding)
-        if self.is_draw(request) and finding.kind == "requirement" and not finding.objects:
-            return _aim(request, finding)
+            return finding.weight * _target_match(request, finding) * self._tool_need(request, finding)
+        if self.is_few_shot_draw(request) and finding.kind == "requirement" and not finding.objects:
+            return _target_match(request, finding)
         here = not finding.coordinates or self.coordinate(request) in finding.coordinates
         stuck = finding.kind == "requirement" and request.content.get("after") in self._stuck
         remedy = _REMEDIES["missing-step" if stuck else finding.kind].get(request.operation, 0) * (
             1 if here else _PARTLY
         )
-        return remedy and finding.weight * _aim(request, finding) * remedy
+        return remedy and finding.weight * _target_match(request, finding) * remedy
 
-    def _object_aim(self, item: HarnessObject, finding: Finding) -> float:
+    def _object_match(self, item: HarnessObject, finding: Finding) -> float:
+        """How well an edit of this object matches what the finding blames, from 0 to 1."""
         theirs = not finding.agents or bool(set(item.agents) & set(finding.agents))
         if item.id in finding.objects:
             # The description of a tool that the agent lacks is never read.
@@ -103,7 +106,10 @@ class Remedies:
         return _PARTLY * (item.coordinate in set(finding.coordinates) - named and (theirs or not item.agents))
 
     def _tool_need(self, request: Request, finding: Finding) -> float:
-        """A finding's subject, in this coordinate, is the name of a tool."""
+        """How much the finding calls for this change of tools, from 0 to 1.
+
+        In the coordinate `resources`, a finding's subject is the name of a tool.
+        """
         if "resources" not in finding.coordinates:
             return 0
         blamed = [self._objects[id] for id in finding.objects if id in self._objects]
@@ -117,8 +123,8 @@ class Remedies:
         )
 
 
-def _aim(request: Request, finding: Finding) -> float:
-    """How far its targets are the agents at fault."""
+def _target_match(request: Request, finding: Finding) -> float:
+    """How well the request's targets match the agents at fault, from 0 to 1."""
     targets = (request.content.get("after"),) if request.operation == "add-agent" else request.targets
     if request.operation == "route":
         return float(targets == finding.agents and request.content["connect"] == (finding.kind == "route"))
@@ -131,10 +137,10 @@ def _aim(request: Request, finding: Finding) -> float:
     return sum(target in finding.agents for target in targets) / len(targets) ** 2 if finding.agents else _PARTLY
 
 
-def answered(request: Request, evidence: Evidence) -> list[Finding]:
-    """What the writer of this request is shown: the finding that it answers best, then others from the frontier."""
+def findings_for(request: Request, evidence: Evidence) -> list[Finding]:
+    """The findings to show the writer of a request: the one that it fits best, then others from the frontier."""
     if request.operation == "coordinated":
-        return list(dict.fromkeys(finding for step in request.steps for finding in answered(step, evidence)))
+        return list(dict.fromkeys(finding for step in request.steps for finding in findings_for(step, evidence)))
     findings = evidence.diagnosis.findings
     ranked = sorted(zip(Remedies(evidence).supports(request), findings, strict=True), key=lambda pair: -pair[0])
     fitting = [finding for support, finding in ranked if support]
@@ -142,5 +148,5 @@ def answered(request: Request, evidence: Evidence) -> list[Finding]:
     return list(dict.fromkeys([*fitting[:1], *[finding for finding in fitting if finding.criterion][:most]]))
 
 
-def finding_of(request: Request, evidence: Evidence) -> Finding | None:
-    return next(iter(answered(request, evidence)), None)
+def best_finding(request: Request, evidence: Evidence) -> Finding | None:
+    return next(iter(findings_for(request, evidence)), None)

@@ -1,4 +1,4 @@
-"""Reading what a failed rollout says, and how much a finding may weigh."""
+"""Reading the feedback of failed rollouts, and the weights that a finding may have."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ CERTAIN, LIKELY, POSSIBLE, FAINT = 1.0, 0.7, 0.4, 0.15
 
 
 def keywords(text: str) -> set[str]:
-    """Rough stems, in no language in particular: how the longer words begin."""
+    """The first four letters of each longer word, as rough stems in any language."""
     return {word[:4] for word in re.findall(r"[^\W\d_]{4,}", text.casefold())}
 
 
-def complaint(rollout: Rollout) -> str:
+def failure_text(rollout: Rollout) -> str:
+    """Why a rollout failed: its feedback, or else its failed checks."""
     failed = [name for name, passed in rollout.checks.items() if not passed]
     return rollout.grade.feedback or (f"fails {', '.join(failed)}" if failed else "the score is too low")
 
@@ -24,5 +25,6 @@ def mentions(text: str, word: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.IGNORECASE) is not None
 
 
-def citing(failures: Sequence[Rollout], word: str) -> tuple[str, ...]:
-    return tuple(rollout.task.id for rollout in failures if mentions(complaint(rollout), word))[:20]
+def tasks_mentioning(failures: Sequence[Rollout], word: str) -> tuple[str, ...]:
+    """The failed tasks whose feedback has this word."""
+    return tuple(rollout.task.id for rollout in failures if mentions(failure_text(rollout), word))[:20]

@@ -25,7 +25,7 @@ def words(text: str) -> set[str]:
 
 
 def own_words(example: Example) -> set[str]:
-    """Those of its answer that cannot be copied from its input."""
+    """The words of an example's answer that are not in its input."""
     return words(example["output"]) - words(example["input"])
 
 
@@ -37,7 +37,10 @@ class Vocabulary:
 
     @classmethod
     def of(cls, examples: Iterable[Example]) -> Vocabulary | None:
-        """None if the answers keep bringing new words, as prose does, or have hardly any of their own."""
+        """The vocabulary of these answers, if they are structured.
+
+        None if the answers keep bringing new words, as prose does, or have hardly any of their own.
+        """
         sample = list(islice(examples, _SAMPLE))
         uses = Counter(word for example in sample for word in own_words(example))
         unique = sum(count == 1 for count in uses.values())
@@ -45,7 +48,7 @@ class Vocabulary:
         return cls(uses, len(sample)) if structured else None
 
     def covering(self, examples: Sequence[Example]) -> Iterator[Example]:
-        """The one that adds most to the words shown so far, again and again. Of equals, the earlier."""
+        """Yield the examples greedily, each time the one that adds most to the words shown so far."""
         left, shown = [(example, own_words(example)) for example in examples[: 4 * _SAMPLE]], Counter[str]()
         while left:
             worths = [sum(self.uses[word] * _SHOWN ** shown[word] for word in sorted(own)) for _, own in left]
@@ -53,7 +56,7 @@ class Vocabulary:
             shown.update(own)
             yield example
 
-    def kinds(self, examples: Sequence[Example]) -> int:
+    def examples_needed(self, examples: Sequence[Example]) -> int:
         """About how many examples it takes to show each common word once."""
         unshown = {word for word, count in self.uses.items() if count >= _COMMON * self.answers}
         for count, example in enumerate(islice(self.covering(examples), _MOST), 1):

@@ -19,7 +19,7 @@ from sgpo.search.propose.model.offers import Offers
 from sgpo.search.propose.model.writer import ModelWriter
 from sgpo.search.propose.permissions import Permitted, owners, permits
 from sgpo.search.propose.protocols import Bundle, Intent, Plan, Planner, RoundSeed
-from sgpo.text import one_line
+from sgpo.text import one_line, sentences
 from sgpo_compiler import OPERATIONS, Request, normalize_name
 
 _TURNS = 4
@@ -34,6 +34,7 @@ class _Fault(BaseModel):
     problem: str
     tasks: list[str] = []
     criteria: list[str] = []
+    expected_is_wrong: bool = False
 
 
 class ModelPlanner:
@@ -56,10 +57,10 @@ class ModelPlanner:
     def _planned(self, evidence: Evidence, permitted: Permitted, seed: RoundSeed) -> Plan:
         offers = Offers.of(permitted, evidence.graph, self._config.designated)
         unproven = evidence.stalled or not evidence.planners
-        explores = self._config.proposals > 1 and (unproven or not evidence.frugal)
+        explores = self._config.proposals > 1 and (unproven or not evidence.frugal or bool(self._config.unit))
         most = max(1, self._config.proposals - 1)
         reply = self._ask(evidence, offers, most, seed)
-        if evidence.failures and not reply.faults:
+        if evidence.failures and not reply.faults and not self._config.unit:
             raise UnusableReply("it names no fault")
         attempts = [self._intents(attempt.edits, reply.faults, offers, evidence) for attempt in reply.attempts]
         if any(attempt.edits for attempt in reply.attempts) and not any(attempts):
@@ -78,6 +79,7 @@ class ModelPlanner:
             def prompt(room: int, may_read: bool = turn < _TURNS) -> str:
                 values = {
                     "readings": [dossier.read(name, room // 2 // len(wanted)) for name in wanted],
+                    "runner": dossier.runner(room // 20),
                     "offers": offers.by_operation(room // 4, suspects),
                     "one_agent": offers.level == 1,
                     "naming": offers.names_a_target,
@@ -115,7 +117,7 @@ class ModelPlanner:
             fault = faults[edit.fault - 1] if 0 < edit.fault <= len(faults) else _Fault(problem=edit.approach)
             own = _finding(fault, evidence, request.targets)
             cited = [found for found in evidence.diagnosis.findings if found.criterion in fault.criteria]
-            intent = Intent(request, own.text, own.tasks, (own, *cited), edit.approach)
+            intent = Intent(request, own.text, own.tasks, (own, *cited), edit.approach, edit.title)
             intents.setdefault((request, edit.approach), intent)
         # A whole text is written first, so that it overwrites no other edit of the bundle.
         ordered = sorted(intents.values(), key=lambda intent: not OPERATIONS[intent.request.operation].whole_text)
@@ -127,7 +129,7 @@ class ModelPlanner:
         self, evidence: Evidence, permitted: Permitted, seed: RoundSeed, planned: Sequence[Bundle]
     ) -> list[Bundle]:
         taken = {(intent.request.operation, intent.request.targets) for bundle in planned for intent in bundle.intents}
-        others = tuple(r for r in permitted.requests if (r.operation, r.targets) not in taken)
+        others = tuple(r for r in permitted.requests if (r.operation, r.targets) not in taken or self._config.unit)
         return list(self._explorer.plan(evidence, replace(permitted, requests=others), seed).bundles[:1])
 
 
@@ -146,6 +148,7 @@ def _shape(offers: Offers) -> Any:
         "fault": (int, 0),
         **({"name": (str, "")} if offers.names_a_target else {}),
         "approach": (str, ""),
+        "title": (str, ""),
     }
     edit: Any = create_model("Edit", **fields)
     attempt: Any = create_model("Attempt", edits=(list[edit], []))
@@ -160,8 +163,9 @@ def _finding(fault: _Fault, evidence: Evidence, targets: Sequence[str]) -> Findi
         kind="requirement",
         agents=tuple(agent.id for agent in evidence.graph.agents if agent.id in targets),
         objects=tuple(item.id for item in evidence.graph.objects if item.id in targets),
-        text=one_line(fault.problem, 600),
+        text=sentences(fault.problem, 600),
         weight=1,
+        blames_tasks=fault.expected_is_wrong,
         tasks=tuple(id for name in fault.tasks if (id := name.removeprefix("task ")) in known),
     )
 
@@ -171,7 +175,7 @@ def _diagnosis(evidence: Evidence, reply: Any, bundles: Sequence[Bundle]) -> Dia
     intents = [intent for bundle in bundles for intent in bundle.intents]
 
     def targets(fault: _Fault) -> list[str]:
-        return [name for i in intents if i.reason == one_line(fault.problem, 600) for name in i.request.targets]
+        return [name for i in intents if i.reason == sentences(fault.problem, 600) for name in i.request.targets]
 
     findings = (*(_finding(fault, evidence, targets(fault)) for fault in reply.faults), *evidence.diagnosis.findings)
     lessons = tuple(one_line(lesson, 400) for lesson in reply.lessons if lesson.strip())[:_LESSONS]

@@ -14,7 +14,7 @@ from sgpo.model.forms import ask_for
 from sgpo.model.prompts import render
 from sgpo.replay.rollout import Rollout
 from sgpo.rubric.cutting import cut_trace
-from sgpo.search.propose.heuristic.signs import complaint
+from sgpo.search.propose.heuristic.signs import failure_text
 from sgpo.text import as_text, shorten
 from sgpo_compiler import Graph
 
@@ -26,6 +26,8 @@ _TRACE = 2
 
 @dataclass(frozen=True)
 class Ask:
+    """Asks the model one templated question, showing it the evidence."""
+
     asker: Asker
     seed: object
     graph: Graph
@@ -68,9 +70,9 @@ class Ask:
 
     def _shown(self, rollout: Rollout, width: int) -> dict[str, Any]:
         expected, failed = rollout.task.expected, not all(rollout.checks.values())
-        hint = " ".join([complaint(rollout), *(finding.text for finding in self.findings)])
+        hint = " ".join([failure_text(rollout), *(finding.text for finding in self.findings)])
         return {
             "trace": cut_trace(rollout, self.graph, _TRACE * width + 200, hint),
             "expected": None if expected is None else shorten(as_text(expected), width),
-            "feedback": shorten(complaint(rollout), width) if rollout.grade.feedback or failed else "",
+            "feedback": shorten(failure_text(rollout), width) if rollout.grade.feedback or failed else "",
         }

@@ -9,7 +9,7 @@ from sgpo.model.forms import one_of
 from sgpo.project.config.schema import SearchConfig
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.propose.heuristic.questions.asking import Ask, Words
-from sgpo.search.propose.heuristic.signs import LIKELY, complaint, keywords
+from sgpo.search.propose.heuristic.signs import LIKELY, failure_text, keywords
 from sgpo.search.propose.permissions import is_on
 from sgpo.text import as_text, one_line
 from sgpo_compiler import Coordinate, HarnessObject, without_examples
@@ -26,10 +26,10 @@ _EDITS = {
 _PLACES: dict[str, Coordinate] = {"instruction": "instruction", "new tool": "resources"}
 
 
-def places(evidence: Evidence, config: SearchConfig) -> dict[str, HarnessObject | None]:
-    """What the model may blame beside the instructions: only where an edit could follow, the likeliest first."""
+def blamable_objects(evidence: Evidence, config: SearchConfig) -> dict[str, HarnessObject | None]:
+    """The editable objects that the model may blame beside the instructions, the likeliest first."""
     blamed = {id for finding in evidence.diagnosis.findings for id in finding.objects}
-    topic = keywords(" ".join(f"{as_text(r.task.input)[:500]} {complaint(r)[:500]}" for r in evidence.failures))
+    topic = keywords(" ".join(f"{as_text(r.task.input)[:500]} {failure_text(r)[:500]}" for r in evidence.failures))
     objects = [
         item for item in evidence.graph.objects if item.editable and any(is_on(o, config) for o in _EDITS[item.kind])
     ]
@@ -38,8 +38,11 @@ def places(evidence: Evidence, config: SearchConfig) -> dict[str, HarnessObject 
     return found | ({"new tool": None} if is_on("add-tool", config) else {})
 
 
-def blame(ask: Ask, evidence: Evidence, suspects: dict[str, HarnessObject | None]) -> tuple[str, Finding]:
-    """The problem in a sentence, and the finding. Raises UnusableReply."""
+def ask_for_blame(ask: Ask, evidence: Evidence, suspects: dict[str, HarnessObject | None]) -> tuple[str, Finding]:
+    """Ask the model what is at fault.
+
+    Returns the problem in a sentence, and the finding. Raises UnusableReply.
+    """
     agents = [agent.id for agent in evidence.graph.agents]
     fields: dict[str, Any] = {"problem": Words, "fix": Words}
     if len(agents) > 1:

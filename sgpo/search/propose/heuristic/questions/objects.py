@@ -12,7 +12,7 @@ from sgpo.model.forms import one_of
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.propose.heuristic.malfunctions import known_tools
 from sgpo.search.propose.heuristic.questions.asking import Ask, Words
-from sgpo.search.propose.heuristic.signs import complaint, keywords
+from sgpo.search.propose.heuristic.signs import failure_text, keywords
 from sgpo_compiler import Request, passages
 
 _PASSAGES = 30
@@ -28,13 +28,16 @@ def add_tool(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
     wanted = (f.subject for f in ask.findings if "resources" in f.coordinates and f.subject not in known)
     name = next((name for name in wanted if name.isidentifier()), None)
     reply = ask("add_tool", {"description": Words, "source": Words}, agent=agent, name=name)
-    return {"content": {"source": _documented(_code(reply["source"]), reply["description"])}}
+    return {"content": {"source": _with_docstring(_code(reply["source"]), reply["description"])}}
 
 
 def skill(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
-    """One passage is replaced or added. Retyping a long file would cost tokens, and lose parts of it."""
+    """Ask for one passage of a skill to replace or add.
+
+    Retyping a long file would cost tokens, and lose parts of it.
+    """
     item = evidence.graph.object(request.targets[0])
-    topic = keywords(" ".join([*(f.text for f in ask.findings), *map(complaint, ask.failures)]))
+    topic = keywords(" ".join([*(f.text for f in ask.findings), *map(failure_text, ask.failures)]))
     every = passages(item.text)
     telling = set(sorted(every, key=lambda unit: -len(topic & keywords(unit)))[:_PASSAGES])
     units = [unit for unit in every if unit in telling]
@@ -62,7 +65,7 @@ def setting(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
     return {"content": ask("setting", {"value": one_of(others) if others else type(old)}, setting=item)}
 
 
-def is_plain(request: Request, evidence: Evidence) -> bool:
+def has_scalar_value(request: Request, evidence: Evidence) -> bool:
     """Whether a setting's value fits a flat schema."""
     return isinstance(json.loads(evidence.graph.object(request.targets[0]).text), str | int | float)
 
@@ -72,8 +75,8 @@ def _code(text: str) -> str:
     return textwrap.dedent(fenced[1] if fenced else text).strip() + "\n"
 
 
-def _documented(source: str, description: str) -> str:
-    """With a docstring, which weak models forget. What does not parse is left for the compiler to refuse."""
+def _with_docstring(source: str, description: str) -> str:
+    """Add the docstring if the model forgot it. What does not parse is left for the compiler to refuse."""
     try:
         function = ast.parse(source).body[-1]
     except (SyntaxError, ValueError, IndexError, RecursionError):

@@ -6,7 +6,7 @@ from typing import Any
 
 from sgpo.model.forms import one_of
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.search.propose.heuristic.answers import has_last_word, labels
+from sgpo.search.propose.heuristic.answers import answer_labels, gives_final_answer
 from sgpo.search.propose.heuristic.questions.asking import Ask, Words
 from sgpo.text import one_line
 from sgpo_compiler import Request, examples_in, normalize_name, passages, without_examples
@@ -15,7 +15,11 @@ _FIELD_TYPES = ("str", "int", "float", "bool", "list[str]")
 
 
 def rewrite(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
-    """Worked examples are taken out for the question and put back after it: a model would retype them as prose."""
+    """Ask for a new instruction for each target.
+
+    Worked examples are taken out for the question and put back after it: a model would retype them
+    as prose.
+    """
     written: dict[str, str] = {}
     for agent in map(evidence.graph.agent, request.targets):
         prose, examples = without_examples(agent.instruction or ""), examples_in(agent.instruction or "")
@@ -41,7 +45,10 @@ def field(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
 
 
 def passage(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
-    """The model picks a passage by its number, so that it cannot misquote it."""
+    """Ask which passage to prune, bring forward or move.
+
+    The model answers with a number, so that it cannot misquote.
+    """
     agents = [evidence.graph.agent(target) for target in request.targets]
     units = passages(agents[0].instruction or "")
     numbers = range(2 if request.operation == "reorder" else 1, len(units) + 1)
@@ -63,4 +70,4 @@ def add_agent(ask: Ask, request: Request, evidence: Evidence) -> dict[str, Any]:
 
 
 def _labels(agent: str, evidence: Evidence) -> list[str]:
-    return labels(evidence) if has_last_word(agent, evidence) else []
+    return answer_labels(evidence) if gives_final_answer(agent, evidence) else []

@@ -10,13 +10,13 @@ from sgpo.ledger.records import Diagnosis
 from sgpo.model.replies import UnusableReply
 from sgpo.runtime import Runtime
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.search.diagnose.experience import lessons, telling_failures, written
+from sgpo.search.diagnose.experience import brief_failed_edits, step_content, varied_failures
 from sgpo.search.propose.heuristic.answers import few_shot_target
 from sgpo.search.propose.heuristic.offline import OfflineProposer, is_new
 from sgpo.search.propose.heuristic.questions import objects, prose
 from sgpo.search.propose.heuristic.questions.asking import Ask
-from sgpo.search.propose.heuristic.questions.blame import blame, places
-from sgpo.search.propose.heuristic.remedies import answered, finding_of
+from sgpo.search.propose.heuristic.questions.blame import ask_for_blame, blamable_objects
+from sgpo.search.propose.heuristic.remedies import best_finding, findings_for
 from sgpo.search.propose.heuristic.signs import LIKELY, POSSIBLE
 from sgpo.search.propose.protocols import Intent, NothingWritten, Proposal
 from sgpo.search.propose.verifier import verify
@@ -50,13 +50,13 @@ class ModelProposer:
         self._offline = OfflineProposer(self._config)
 
     def diagnose(self, evidence: Evidence, seed: int) -> Diagnosis:
-        suspects, known = places(evidence, self._config.search), evidence.diagnosis
+        suspects, known = blamable_objects(evidence, self._config.search), evidence.diagnosis
         # With one prompt to blame, the answer could only say what is wrong, which the frontier or the replies may say.
         told = few_shot_target(evidence) or any(f.criterion and f.weight >= LIKELY for f in known.findings)
         if not evidence.failures or (len(evidence.graph.agents) == 1 and not suspects and told):
             return known
         try:
-            problem, finding = blame(self._asking(evidence, None, seed), evidence, suspects)
+            problem, finding = ask_for_blame(self._asking(evidence, None, seed), evidence, suspects)
         except UnusableReply as error:
             self._runtime.progress.warn(f"The model gave no diagnosis: {error}")
             return known
@@ -72,7 +72,7 @@ class ModelProposer:
         if request.operation == "hook":
             return 2 * len(graph.object(request.targets[0]).text) <= self._room
         if request.operation == "settings":
-            return objects.is_plain(request, evidence)
+            return objects.has_scalar_value(request, evidence)
         if request.operation == "add-field" and len(graph.agents) == 1 and not graph.agents[0].outputs:
             # Nothing reads a field of a lone agent that answers in prose, unless the feedback asks for one.
             return self._offline.can_write(request, evidence)
@@ -81,14 +81,14 @@ class ModelProposer:
     def write(self, intent: Intent, evidence: Evidence, seed: int) -> Proposal:
         request = intent.request
         if request.operation != "coordinated":
-            return self._single(request, evidence, seed, None)
+            return self._write_step(request, evidence, seed, None)
         done: list[Request] = []
         author = "offline"
         failure = NothingWritten("its steps change nothing")
         for number, step in enumerate(request.steps):
             # A step that comes to nothing is dropped, since the others are paid for and may do without it.
             try:
-                part = self._single(step, evidence, (seed, number), done)
+                part = self._write_step(step, evidence, (seed, number), done)
             except NothingWritten as nothing:
                 failure = nothing
             else:
@@ -101,14 +101,19 @@ class ModelProposer:
             return Proposal(done[0], author)
         plan = coordinated(done)
         return Proposal(
-            plan, author, verified=verify(self._asker, answered(plan, evidence), _shown(done, evidence), seed)
+            plan, author, verified=verify(self._asker, findings_for(plan, evidence), _shown(done, evidence), seed)
         )
 
-    def _single(self, request: Request, evidence: Evidence, seed: object, done: Sequence[Request] | None) -> Proposal:
-        """`done` holds the earlier steps, where this is one of a coordinated edit."""
+    def _write_step(
+        self, request: Request, evidence: Evidence, seed: object, done: Sequence[Request] | None
+    ) -> Proposal:
+        """Write one uncoordinated request.
+
+        `done` holds the earlier steps, where this is one of a coordinated edit.
+        """
         if request.operation in ("tools", "route"):
             return Proposal(request, "offline")
-        finding = finding_of(request, evidence)
+        finding = best_finding(request, evidence)
         evident = finding is not None and finding.kind in ("contract", "input") and finding.weight > POSSIBLE
         if evident or request.operation == "settings" or request.operation not in _WRITERS:
             content = self._offline.content(request, evidence, seed, again=done is not None)
@@ -123,14 +128,16 @@ class ModelProposer:
         return Proposal(request.model_copy(update=update), "model")
 
     def _asking(self, evidence: Evidence, request: Request | None, seed: object, done: Sequence[Request] = ()) -> Ask:
-        findings = answered(request, evidence) if request else []
+        findings = findings_for(request, evidence) if request else []
         return Ask(
             self._asker,
             seed,
             evidence.graph,
-            failures=telling_failures(evidence.failures, findings[0].tasks if findings else (), seed)[:_FAILURES],
+            failures=varied_failures(evidence.failures, findings[0].tasks if findings else (), seed)[:_FAILURES],
             findings=findings,
-            experience=lessons(self._runtime.project.repository, evidence, request, _EXPERIENCE) if request else (),
+            experience=brief_failed_edits(self._runtime.project.repository, evidence, request, _EXPERIENCE)
+            if request
+            else (),
             steps=_shown(done, evidence),
             limit=self._config.search.max_added_characters,
             longest=self._config.search.max_instruction_characters,
@@ -138,7 +145,7 @@ class ModelProposer:
 
 
 def _shown(steps: Sequence[Request], evidence: Evidence) -> list[dict[str, object]]:
-    return [{"summary": summarize(step), "content": written(step, evidence.graph)} for step in steps]
+    return [{"summary": summarize(step), "content": step_content(step, evidence.graph)} for step in steps]
 
 
 def _says_nothing_new(step: Request, evidence: Evidence) -> bool:
