@@ -13,6 +13,7 @@ from sgpo.errors import InputError, OutageError, SgpoError
 if TYPE_CHECKING:
     from sgpo.curation.checking import TaskCheck, check_tasks
     from sgpo.curation.deriving import Derivation, derive_tasks
+    from sgpo.curation.history import HistoryDerivation, derive_tasks_from_history
     from sgpo.curation.splitting import TaskSplit, split_tasks
     from sgpo.delivery.gating import gate
     from sgpo.delivery.merging import merge
@@ -25,14 +26,15 @@ if TYPE_CHECKING:
     from sgpo.editing import EditResult, Inspection, check, edit, inspect
     from sgpo.ledger.progress import Progress
     from sgpo.ledger.records import GateResult
-    from sgpo.ledger.views import elites, log, show, status
+    from sgpo.ledger.views import elites, log, status
     from sgpo.onboarding.demo import demo
     from sgpo.onboarding.doctor import DoctorResult, doctor
     from sgpo.onboarding.init import InitResult, init
+    from sgpo.replay.comparison.show import show
     from sgpo.reporting.page import ReportResult, report
     from sgpo.rubric.views import RubricView, criteria
     from sgpo.search.result import RunResult
-    from sgpo.search.run import optimize
+    from sgpo.search.run import migrate, optimize
     from sgpo_archive import RepositoryError
     from sgpo_compiler import CheckResult, Request
 
@@ -47,17 +49,19 @@ _HOMES = {
     "sgpo.delivery.verifying": ("Verification", "verify"),
     "sgpo.editing": ("EditResult", "Inspection", "check", "edit", "inspect"),
     "sgpo.ledger.records": ("GateResult",),
-    "sgpo.ledger.views": ("elites", "log", "show", "status"),
+    "sgpo.ledger.views": ("elites", "log", "status"),
     "sgpo.onboarding.demo": ("demo",),
     "sgpo.onboarding.doctor": ("DoctorResult", "doctor"),
     "sgpo.onboarding.init": ("InitResult", "init"),
     "sgpo.ledger.progress": ("Progress",),
+    "sgpo.replay.comparison.show": ("show",),
     "sgpo.reporting.page": ("ReportResult", "report"),
     "sgpo.search.result": ("RunResult",),
-    "sgpo.search.run": ("optimize",),
+    "sgpo.search.run": ("migrate", "optimize"),
     "sgpo.rubric.views": ("RubricView", "criteria"),
     "sgpo.curation.checking": ("TaskCheck", "check_tasks"),
     "sgpo.curation.deriving": ("Derivation", "derive_tasks"),
+    "sgpo.curation.history": ("HistoryDerivation", "derive_tasks_from_history"),
     "sgpo.curation.splitting": ("TaskSplit", "split_tasks"),
     "sgpo_archive": ("RepositoryError",),
     "sgpo_compiler": ("CheckResult", "Request"),
@@ -71,6 +75,7 @@ __all__ = [
     "DoctorResult",
     "EditResult",
     "GateResult",
+    "HistoryDerivation",
     "InitResult",
     "InputError",
     "Inspection",
@@ -93,6 +98,7 @@ __all__ = [
     "criteria",
     "demo",
     "derive_tasks",
+    "derive_tasks_from_history",
     "doctor",
     "edit",
     "elites",
@@ -101,6 +107,7 @@ __all__ = [
     "inspect",
     "log",
     "merge",
+    "migrate",
     "optimize",
     "pr",
     "publish_gate",

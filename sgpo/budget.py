@@ -23,6 +23,8 @@ class BudgetExhausted(Exception):
 
 
 class Usage(BaseModel):
+    """The tokens and the cost of some work."""
+
     model_config = ConfigDict(frozen=True)
 
     tokens: int = 0
@@ -36,6 +38,8 @@ class Usage(BaseModel):
 
 
 class Spend(BaseModel):
+    """The totals of what a run has used."""
+
     model_config = ConfigDict(frozen=True)
 
     rollouts: int = 0
@@ -52,6 +56,7 @@ class Spend(BaseModel):
     """The part that went on attempts which left no result."""
 
     def plus_waste_of(self, later: Spend) -> Spend:
+        """This spend, plus what was wasted between it and `later`."""
         tokens, cost = later.wasted.tokens - self.wasted.tokens, later.wasted.cost - self.wasted.cost
         return self.model_copy(
             update={"tokens": self.tokens + tokens, "cost": self.cost + cost, "wasted": later.wasted}
@@ -66,7 +71,7 @@ class Limits:
     max_minutes: float | None = None
 
     def after(self, spend: Spend) -> Limits:
-        """What is left."""
+        """The limits that remain after `spend`."""
         return Limits(
             max_rollouts=None if self.max_rollouts is None else self.max_rollouts - spend.rollouts,
             max_tokens=None if self.max_tokens is None else self.max_tokens - spend.tokens,
@@ -94,11 +99,12 @@ class Meter:
 
     @property
     def meters_usage(self) -> bool:
+        """Whether there is a limit on tokens or cost."""
         return self.limits.max_tokens is not None or self.limits.max_cost is not None
 
     @contextmanager
     def reserving(self, rollouts: int) -> Iterator[None]:
-        """Keep from the block the rollouts, and the tokens, cost and time that they will take."""
+        """Set aside `rollouts` while the block runs, with the tokens, cost and time that they will take."""
         self.reserved += rollouts
         try:
             yield
@@ -144,7 +150,7 @@ class Meter:
     def approve_usage(self, most: Usage) -> None:
         """Raise unless something that uses at most this much fits."""
         self.check_time()
-        for key, room, needed in self._room(most):
+        for key, room, needed in self._usage_limits(most):
             if needed > room:
                 raise BudgetExhausted(key)
 
@@ -196,8 +202,8 @@ class Meter:
         totals = {name: round(getattr(self._spend, name) + amount, 9) for name, amount in amounts.items()}
         self._spend = self._spend.model_copy(update=totals)
 
-    def _room(self, usage: Usage) -> list[tuple[str, float, float]]:
-        """For each limit on usage: its key, what is left beside the reserve, and its share of `usage`."""
+    def _usage_limits(self, usage: Usage) -> list[tuple[str, float, float]]:
+        """For each limit on usage: its key, what is left beside the reserve, and what `usage` needs of it."""
         held = self.reserved + _HEADROOM if self.reserved else 0
         spend, rooms = self._spend, []
         for unit in ("tokens", "cost"):

@@ -1,4 +1,7 @@
-"""Paid-for results, kept in SQLite under the git directory. Losing it costs money, never a decision."""
+"""The cache of paid-for results, in SQLite under the git directory.
+
+Losing it costs money, never a decision.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +41,10 @@ class Cached:
 
 
 class Cache:
-    """A damaged entry is a missing one, and a damaged file is replaced. What cannot be written is held in memory.
+    """Stores JSON values by key.
+
+    A damaged entry counts as missing, and a damaged file is replaced. What cannot be written is
+    held in memory.
 
     Beyond `most_bytes`, the entries that were used longest ago are evicted. Two kinds never are: those that nobody paid
     for, which are small and cannot be bought again, and those used by a step that still runs or may be resumed.
@@ -65,7 +71,7 @@ class Cache:
                 stored = zlib.decompress(row[0]).decode() if isinstance(row[0], bytes) else row[0]
                 text, sealed, seal = str.partition(stored, "\n")
                 # An entry of an earlier release has no seal.
-                if not sealed or seal == _seal(key, text, row[1]):
+                if not sealed or seal == _checksum(key, text, row[1]):
                     if step := self.step():
                         self._read[key] = time.time(), step
                     return Cached(json.loads(text), row[1])
@@ -73,7 +79,7 @@ class Cache:
 
     def put(self, key: str, value: object, payer: str = "") -> None:
         text = json.dumps(value)
-        text = f"{text}\n{_seal(key, text, payer)}"
+        text = f"{text}\n{_checksum(key, text, payer)}"
         row = text if len(text) < _COMPRESSED_FROM else zlib.compress(text.encode(), 3), payer
         with self._lock:
             self._unsaved.pop(key, None)
@@ -86,10 +92,10 @@ class Cache:
                     if payer:
                         database.execute("INSERT OR REPLACE INTO uses VALUES (?, ?, ?)", (key, time.time(), payer))
                     self._unmeasured += len(key) + len(row[0])
-                    self._keep_bound(self.step())
+                    self._evict_if_full(self.step())
             except (sqlite3.Error, UnicodeError) as error:
                 self._unsaved[key] = row
-                if _is_damage(error):
+                if _is_corruption(error):
                     self._database.close()
                     self._database, self._running = self._open(afresh=True), ""
                 else:
@@ -100,7 +106,7 @@ class Cache:
         with self._lock, suppress(sqlite3.Error, UnicodeError):
             with self._database as database:
                 database.execute("BEGIN IMMEDIATE")
-                self._keep_bound("")
+                self._evict_if_full("")
             if self._pragma("freelist_count") * self._pragma("page_size") > self._most_bytes * _SLACK:
                 database.executescript(
                     "PRAGMA auto_vacuum = FULL; VACUUM"
@@ -110,7 +116,8 @@ class Cache:
         with self._lock:
             self._database.close()
 
-    def _keep_bound(self, step: str) -> None:
+    def _evict_if_full(self, step: str) -> None:
+        """Record what `step` has used, and evict the least recently used entries if the file is too large."""
         database, now = self._database, time.time()
         read, self._read = [(*use, key) for key, use in self._read.items()], {}
         if read:
@@ -145,19 +152,19 @@ class Cache:
                 part.unlink()
             return _connect(str(self._path))
         except (sqlite3.Error, OSError, UnicodeError) as error:
-            if _is_damage(error) and not afresh:
+            if _is_corruption(error) and not afresh:
                 return self._open(afresh=True)
             self.failure = str(error)
             return _connect(":memory:")
 
 
-def _seal(key: str, text: str, payer: str) -> str:
-    """SQLite does not notice a flipped digit, which could be one of a score."""
+def _checksum(key: str, text: str, payer: str) -> str:
+    """An entry's checksum. SQLite does not notice a flipped digit, which could be one of a score."""
     return str(zlib.crc32(f"{key} {payer} {text}".encode()))
 
 
-def _is_damage(error: Exception) -> bool:
-    """Not so a file that is locked, full or read-only, which must be left alone."""
+def _is_corruption(error: Exception) -> bool:
+    """Whether the error means that the file is corrupt, and not merely locked, full or read-only."""
     codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
     return isinstance(error, UnicodeError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in codes
 

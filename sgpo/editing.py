@@ -14,11 +14,14 @@ from sgpo.errors import InputError
 from sgpo.ledger.journal import workspace_journal
 from sgpo.ledger.messages import request_message
 from sgpo.ledger.records import Frozen
-from sgpo.project.config import find_config
+from sgpo.project.config import ConfigFile, find_config
+from sgpo.project.exposure import fixture_folders
 from sgpo.project.project import Directory, Workspace, read_file, withholding_reason
 from sgpo.project.secrets import Secrets
 from sgpo.project.snapshots import compiler_settings, folder_files, require_named_objects, snapshot_files
-from sgpo.project.tasks import Task, read_tasks
+from sgpo.project.tasks import Task, read_task_set, read_tasks
+from sgpo.project.tasks.folders import FolderReader
+from sgpo.project.tasks.workspaces import folder_document, with_workspaces
 from sgpo.text import decode, json_problem, strings_in
 from sgpo_archive import Repository, RepositoryError, Snapshot, commit_tree, write_tree
 from sgpo_compiler import (
@@ -70,6 +73,7 @@ def inspect(path: Directory = ".") -> Inspection:
     files = folder_files(folder)
     source = find_config(lambda name: read_file(folder / name))
     settings = replace(compiler_settings(source, files.entries), former_guesses=_edited_prompts(folder))
+    settings = replace(settings, fixtures=_fixtures(source, folder))
     alone = replace(settings, paths=(place.name,), prompts=(), hooks=())
     graph = discover(files, settings if place.is_dir() else alone)
     require_named_objects(source if place.is_dir() else None, graph)
@@ -82,6 +86,25 @@ def inspect(path: Directory = ".") -> Inspection:
         objects=graph.objects,
         left_out=graph.left_out,
     )
+
+
+def _fixtures(source: ConfigFile | None, root: Path) -> tuple[str, ...]:
+    """The folders that the tasks on disk work in. A task file that cannot be read is for other commands to report."""
+    if (
+        source is None
+        or source.config.tasks.file is None
+        or not (source.config.replay.cli or source.config.score.kind == "verify")
+    ):
+        return ()
+    name, folders = source.resolve(source.config.tasks.file), FolderReader(root)
+    try:
+        rows = read_file(root / name) or folder_document(source, folders)
+        tasks = rows and with_workspaces(
+            read_task_set(rows, name, source.config.tasks), source, Repository.discover(root), folders
+        )
+    except (InputError, RepositoryError):
+        return ()
+    return fixture_folders(tasks) if tasks else ()
 
 
 def _edited_prompts(folder: Path) -> frozenset[str]:
@@ -179,14 +202,17 @@ def _rules(workspace: Workspace, base: Snapshot) -> tuple[Settings, Disclosure]:
     source = workspace.config(read)
     settings = compiler_settings(source, workspace.repository.entries(base.tree))
     settings = replace(settings, former_guesses=_edited_prompts(workspace.repository.root))
+    settings = replace(settings, fixtures=_fixtures(source, workspace.repository.root))
     named = settings.hooks or settings.keep or settings.guards or settings.editable_guards
     if named or any(pattern.startswith(OBJECT_PREFIXES) for pattern in settings.protected):
         require_named_objects(source, discover(snapshot_files(workspace.repository, base.tree), settings))
     name = source and source.config.tasks.file and source.resolve(source.config.tasks.file)
     data = read(name) if name else None
-    if not source or not name or data is None:
+    folders = FolderReader(workspace.repository.root, (workspace.repository, base.tree))
+    rows = folder_document(source, folders) if source and name and data is None else data
+    if not source or not name or rows is None:
         return settings, Disclosure(workspace.secrets(), (), None)
-    tasks = read_tasks(data, name, source.config.tasks)
+    tasks = read_tasks(rows, name, source.config.tasks)
     return settings, Disclosure(workspace.secrets(), tasks, withholding_reason(workspace.repository, base, source))
 
 

@@ -2,21 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 from sgpo.budget import Account, Limits, Meter
 from sgpo.cache import Cache
+from sgpo.ledger.journal import Journal
 from sgpo.ledger.progress import Progress
 from sgpo.model.asker import Asker
 from sgpo.model.client import ModelClient
 from sgpo.project.project import Project
 from sgpo.replay.exports.contents import GitContents
 from sgpo.replay.exports.export import Exports
-from sgpo.replay.exports.site import Site
+from sgpo.replay.exports.site import ExportSource
 from sgpo.replay.programs import Supervisor
 from sgpo.replay.replayer import Replayer
+from sgpo.replay.runners import Runner
+from sgpo.replay.scorebook import Scorebook
 from sgpo.scoring.grader import Grader
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Parts of a runtime that an experiment may replace. No command or config key sets them."""
+
+    runner: Callable[[Project], Runner] | None = None
+    grader: Callable[[Runtime], Grader] = Grader
+    ignored_violations: tuple[str, ...] = ()
+    """The kinds of the checker's violations for which a search does not refuse a candidate."""
+
+
+OVERRIDES: ContextVar[Overrides] = ContextVar("overrides")
+"""Applies to each runtime that is made while it is set."""
 
 
 class Runtime:
@@ -27,13 +47,24 @@ class Runtime:
         self.progress = progress
         self.supervisor = supervisor
         self.cache = cache
+        self.overrides = OVERRIDES.get(Overrides())
         self.meter = Meter(limits)
         supervisor.check_time = self.meter.check_time
         cache.step = lambda: self.meter.payer
-        self.exports = Exports(Site.of(project), GitContents(project, supervisor.folder), supervisor)
-        self.grader = Grader(self)
+        contents = GitContents(project, supervisor.folder)
+        with ThreadPoolExecutor(1) as pool:  # git writes the base's files while its harness is read.
+            written = pool.submit(contents.committed, project.base.tree)
+            with project.reading:
+                project.graph(project.base.tree)
+        written.result()
+        self.exports = Exports(ExportSource.of(project), contents, supervisor)
+        self.grader = self.overrides.grader(self)
         self.grader.prepare()
-        self.replayer = Replayer(project, supervisor, self.exports, self.grader, cache, self.meter, progress)
+        runner = self.overrides.runner(project) if self.overrides.runner else None
+        self.replayer = Replayer(project, supervisor, self.exports, self.grader, cache, self.meter, progress, runner)
+
+    def scorebook(self, journal: Journal) -> Scorebook:
+        return Scorebook(journal, self.replayer, self.project.config)
 
     def model(self, name: str | None = None) -> ModelClient:
         """A client for the configured model, or for another at the same endpoint."""

@@ -10,12 +10,12 @@ from functools import cached_property
 
 from sgpo.budget import Limits
 from sgpo.errors import InputError, OutageError
-from sgpo.forge.access import open_forge, open_quiet_remote, open_remote
+from sgpo.forge.access import open_forge, open_remote, open_remote_without_ci
 from sgpo.forge.api import Forge
 from sgpo.ledger.journal import Journal, workspace_journal
 from sgpo.ledger.progress import Progress
-from sgpo.ledger.standing.sharing import Sharing, advice
-from sgpo.ledger.standing.unpublished import sealed
+from sgpo.ledger.standing.sharing import SharedState, remote_error_advice
+from sgpo.ledger.standing.unpublished import with_tree_trailer
 from sgpo.ledger.standing.vetoes import veto
 from sgpo.project.config import Config
 from sgpo.project.project import Directory, Project, Workspace
@@ -36,6 +36,10 @@ class State:
         self._push = push or pulls
         self._git = workspace.settings.git
         self.hooks = self._git.hooks
+        self.objective: str | None = None
+        """In place of `search.objective`."""
+        self.require = "gain"
+        """What a delivery has to show."""
         self._mains: set[str] = set()
         """Every commit of main that this command has worked on."""
 
@@ -52,12 +56,14 @@ class State:
         return open_remote(self.workspace, self._git.state_remote)
 
     @cached_property
-    def sharing(self) -> Sharing:
+    def sharing(self) -> SharedState:
         names = self.repository.git.text("remote").split("\n")
         apart = self._git.remote != self._git.state_remote and self._git.remote in names
         remotes = [self._state_remote, *([self.remote] if apart else [])]
         branch = self._main_there if self.pulls else self.workspace.main()[0]
-        sharing = Sharing(remotes, open_quiet_remote(self.workspace, self._git.state_remote), branch, self.progress)
+        sharing = SharedState(
+            remotes, open_remote_without_ci(self.workspace, self._git.state_remote), branch, self.progress
+        )
         sharing.fetch()
         return sharing
 
@@ -84,13 +90,13 @@ class State:
 
     def project(self) -> Project:
         """For a command that replays."""
-        project = Project.on_main(self.workspace, self.main())
+        project = Project.on_main(self.workspace, self.main()).aiming_at(self.objective)
         _require_budget_on_schedule(project)
         return replace(project, edited_prompts=lambda: self.journal.edited_prompts)
 
     def commit(self, branch: str, main: Snapshot, tree: str, message: str, *, own: bool = True) -> Snapshot:
         """A commit for the local main. One that is `own` has nothing of the user's, so the ledger may publish it."""
-        message = sealed(self.journal.hide(message), tree) if own else self.journal.hide(message)
+        message = with_tree_trailer(self.journal.hide(message), tree) if own else self.journal.hide(message)
         return commit_for_user(self.repository, tree, [main.commit], message, branch=branch, hooks=self.hooks)
 
     @cached_property
@@ -152,5 +158,6 @@ def holding(
             yield state
         except RemoteError as error:
             raise OutageError(
-                f"{error}\n{advice(error)} Nothing is lost here: the same command, or `sgpo pr`, finishes the job."
+                f"{error}\n{remote_error_advice(error)} Nothing is lost here: "
+                "the same command, or `sgpo pr`, finishes the job."
             ) from None

@@ -18,6 +18,7 @@ _ENCODINGS = (
 _ODDS: dict[str | None, float] = {"utf-8": 2.5, "Windows-1252": 2.5}
 """They are the most common by far. Without this, a few accents in English text pass for Greek."""
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?][\"')\u201d]?(?= )|[\u3002\uff01\uff1f]")
 _TRIGGERS = re.compile(
     r"@(?=\w)|[#!](?=[\d[])|\bGH-(?=\d)|/(?:issues|pulls?)/(?=\d)|<(?=\S)|\[(?=(?:skip|no|ci|actions)\W)|:(?=:)",
     re.IGNORECASE,
@@ -61,11 +62,26 @@ def as_text(value: object) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters, cut in the middle: a conclusion or an error usually stands at the end."""
+    """At most `limit` characters, cut between words in the middle: a conclusion usually stands at the end."""
     if len(text) <= limit:
         return text
     tail = limit // 3
-    return f"{text[: limit - tail - 3]} … {text[-tail:]}"
+    return f"{_whole_words(text, limit - tail - 3)} … {_whole_words(text[::-1][: tail + 1], tail)[::-1]}"
+
+
+def sentences(text: str, limit: int) -> str:
+    """One line of as many whole sentences as fit in `limit` characters, or else of as many words."""
+    line = printable(" ".join(text.split()))
+    ends = [found.end() for found in _SENTENCE_END.finditer(line, 0, limit + 1) if found.end() <= limit]
+    if len(line) <= limit:
+        return line if not line or _SENTENCE_END.search(f"{line[-3:]} ") else f"{line}."
+    return line[: ends[-1]] if ends else f"{_whole_words(line, limit - 2)} …"
+
+
+def _whole_words(text: str, count: int) -> str:
+    """The first `count` characters, less a word that they end inside. Text without spaces is cut anywhere."""
+    partial = re.search(r"\s+\S{0,40}\Z", text[max(0, count - 60) : count + 1])
+    return text[: max(0, count - 60) + partial.start() if partial else count]
 
 
 def printable(text: str) -> str:
@@ -104,6 +120,11 @@ def counted(number: int, noun: str) -> str:
 def inert(text: str, limit: int = 200) -> str:
     """One line that a forge will not act on: no mention, issue reference, CI directive or tag survives whole."""
     return _TRIGGERS.sub(lambda match: match[0] + "\N{ZERO WIDTH SPACE}", one_line(text, limit))
+
+
+def title(text: str, limit: int = 100) -> str:
+    """Inert, and fit for a commit's subject."""
+    return inert(sentences(text, limit).removesuffix("."), 2 * limit)
 
 
 def listed(names: Iterable[str], limit: int = 8) -> str:

@@ -16,6 +16,7 @@ from sgpo.cli.options import emit, json_option
 @click.option("--agent", metavar="ID", help="The agent that gets the task.  [default: the clear one, if any]")
 @click.option("--function", metavar="FILE:NAME", help="Or the function that gets it.")
 @click.option("--command", metavar="LINE", help="Or the command that gets it, as JSON on stdin.")
+@click.option("--cli", metavar="NAME", help="Or the coding agent that gets it: codex, claude, gemini or opencode.")
 @click.option("--model", metavar="NAME", help="The model that writes the edits.  [default: none]")
 @click.option("--base-url", metavar="URL", help="That model's OpenAI-compatible endpoint.")
 @click.option("--ci", is_flag=True, help="Also write workflows that optimize, gate pull requests and roll back.")
@@ -27,6 +28,7 @@ def init(
     agent: str | None,
     function: str | None,
     command: str | None,
+    cli: str | None,
     model: str | None,
     base_url: str | None,
     ci: bool,
@@ -43,6 +45,7 @@ def init(
         agent=agent,
         function=function,
         command=command,
+        cli=cli,
         model=model,
         base_url=base_url,
         ci=ci,

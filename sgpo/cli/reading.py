@@ -28,12 +28,13 @@ def log(as_json: bool) -> None:
 
 @click.command()
 @click.argument("id")
+@click.option("--task", metavar="TASK", help="Compare the whole traces of this task, which may be a test task.")
 @json_option
-def show(id: str, as_json: bool) -> None:
-    """Show one candidate: why it was made, its verdicts and its diff."""
+def show(id: str, task: str | None, as_json: bool) -> None:
+    """Show one candidate: why it was made, its diff, and traces before and after."""
     from sgpo.display import ledger
 
-    emit(sgpo.show(id), as_json, ledger.show)
+    emit(sgpo.show(id, task=task), as_json, ledger.show)
 
 
 @click.command()
@@ -57,7 +58,7 @@ def rubric(id: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.option("-o", "--output", metavar="FILE", help="Where to write it. Default: sgpo/report.html in the git folder.")
-@click.option("--held-out", is_flag=True, help="Quote validation and test tasks, with their answers and outputs.")
+@click.option("--held-out", is_flag=True, help="Quote validation and test tasks, with their outputs and whole traces.")
 @json_option
 def report(output: str | None, held_out: bool, as_json: bool) -> None:
     """Write the search's results as one HTML page."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from sgpo.cli.options import emit, json_option
 
@@ -20,7 +21,7 @@ _seed = click.option("--seed", type=int, default=0, help="Another seed gives oth
 
 @click.group()
 def tasks() -> None:
-    """Check and split tasks, or derive them from traces."""
+    """Check and split tasks, or derive them from history or traces."""
 
 
 @tasks.command()
@@ -66,32 +67,48 @@ def split(as_json: bool, **options: Any) -> int:
 
 
 @tasks.command()
-@click.argument("traces", nargs=-1, required=True)
+@click.argument("traces", nargs=-1)
 @click.option("-o", "--output", metavar="FILE", help="The task file.  [default: tasks.file, or one beside it]")
 @click.option("--rubric", metavar="FILE", help="The rubric.  [default: beside the task file]")
+@click.option("--verify", metavar="COMMAND", help="What runs a commit's tests, with {tests} for their files.")
 @click.option("--append", is_flag=True, help="Add the new tasks to an existing file, and keep its rubric.")
 @click.option("--force", is_flag=True, help="Replace existing files.")
 @click.option("--strict", is_flag=True, help="Stop at a record that cannot be read, instead of passing over it.")
 @click.option("--model", metavar="NAME", help="The model that labels the tasks.  [default: that of sgpo.toml]")
 @click.option("--base-url", metavar="URL", help="That model's OpenAI-compatible endpoint.")
 @click.option("--no-model", is_flag=True, help="Send the traces to no model.")
-@click.option("--limit", type=int, metavar="N", help="Take a random sample of N conversations.")
+@click.option("--limit", type=int, metavar="N", help="Stop at N tasks from commits (60), or sample N conversations.")
 @click.option("--max-turns", type=int, metavar="N", default=8, show_default=True, help="The most turns in a task.")
 @click.option("--max-characters", type=int, metavar="N", default=4000, show_default=True, help="The longest input.")
 @_seed
 @json_option
-def derive(as_json: bool, no_model: bool, **options: Any) -> None:
-    """Write tasks and a scoring rubric from logged conversations.
+@click.pass_context
+def derive(context: click.Context, /, as_json: bool, no_model: bool, verify: str | None, **options: Any) -> None:
+    """Write tasks from the repository's commits, or from logged conversations.
+
+    Without TRACES, each commit whose tests fail before it and pass after it becomes a task. This runs those tests.
 
     TRACES are files or folders of chat messages, OpenTelemetry or OpenInference spans, Langfuse exports or coding
     agents' sessions, or - for standard input.
     """
-    from sgpo.curation.deriving import derive_tasks
     from sgpo.display import live, tasks
+
+    if not options["traces"]:
+        from sgpo.curation.history import derive_tasks_from_history
+
+        own = {name: options.pop(name) for name in ("output", "limit", "append", "force")}
+        if given := [name for name in options if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]:
+            raise click.UsageError(f"--{given[0].replace('_', '-')} is for logged conversations. Name their files.")
+        with live.progress() as progress:
+            derived = derive_tasks_from_history(**own, verify=verify, progress=progress)
+        return emit(derived, as_json, tasks.derive_from_history)
+    if verify is not None:
+        raise click.UsageError("--verify is for tasks from commits. Leave it out, or name no traces.")
+    from sgpo.curation.deriving import derive_tasks
 
     with live.progress() as progress:
         result = derive_tasks(**options, use_model=not no_model, progress=progress)
-    emit(result, as_json, tasks.derive)
+    return emit(result, as_json, tasks.derive)
 
 
 COMMANDS = (tasks,)

@@ -22,7 +22,8 @@ from sgpo_archive import Snapshot
 
 
 def rule_of(project: Project, require: Requirement) -> Rule:
-    config = project.config
+    """Only a gain can be one in something other than the score."""
+    config = project.config if require == "gain" else project.config.aiming_at("score")
     labels = {id: [_shown(label, project) for label in own] for id, own in labels_of(project.tasks.tasks).items()}
     return Rule(require, Objective.of(config), margin=config.gate.margin, labels=labels, passing=config.score.passing)
 

@@ -10,6 +10,7 @@ from sgpo.delivery import wear
 from sgpo.delivery.asking import Asking, Question, other_must_pass
 from sgpo.delivery.comparing import in_era, rule_of
 from sgpo.delivery.looks import planned_looks
+from sgpo.delivery.savings import too_few_tasks
 from sgpo.delivery.spending import limits_of, within_budget
 from sgpo.delivery.statistics import ALPHA, FEWEST_GROUPS, FIRST_LEVEL, detectable_gain
 from sgpo.digests import digest
@@ -20,6 +21,7 @@ from sgpo.ledger.records import Gated, GateResult, Requirement
 from sgpo.project.project import Directory, Project, Workspace
 from sgpo.project.tasks import Split, split_named
 from sgpo.runtime import Runtime, running
+from sgpo.scoring.objective import Objective
 from sgpo.text import counted
 from sgpo_archive import Snapshot, refs
 
@@ -35,16 +37,16 @@ def gate(
     *,
     split: str | None = None,
     require: Literal["gain", "no-regression"] = "gain",
+    objective: str | None = None,
     progress: Progress | None = None,
 ) -> GateResult:
     """Whether `head` may be merged over `base`. Asking again gives the same answer, and pays nothing."""
-    if require not in ("gain", "no-regression"):
-        raise InputError(f"{require!r} is not a requirement. Use gain or no-regression.")
+    check_requirement(require)
     chosen = split_named(split) if split else default_split(require)
     workspace = Workspace.at(directory)
     repository = workspace.repository
     old, new = repository.snapshot(base), repository.snapshot(head)
-    project = Project.at(workspace, old)
+    project = Project.at(workspace, old).aiming_at(objective if require == "gain" else "score")
     refs.ensure_state_can_move(repository, [refs.LEDGER])
     journal = Journal(repository, project.config.git.state_remote, workspace.secrets().hide)
     with within_budget(project, "the gate"), running(project, progress, limits_of(project)) as runtime:
@@ -54,8 +56,21 @@ def gate(
     return gated.result
 
 
-def delivery_rule(project: Project) -> Requirement:
-    return "admission" if project.config.search.preset == "paper" else "gain"
+def check_requirement(require: str) -> None:
+    if require not in ("gain", "no-regression"):
+        raise InputError(f"{require!r} is not a requirement. Use gain or no-regression.")
+
+
+def delivery_rule(project: Project, require: str = "gain") -> Requirement:
+    search = project.config.search
+    if require == "no-regression":
+        return "no-regression"
+    return "admission" if search.preset == "paper" and not search.unit else "gain"
+
+
+def delivery_split(rule: Requirement) -> Split:
+    """A search was tuned on the validation tasks, so what it found is judged on others."""
+    return "validation" if rule == "admission" else "test"
 
 
 def default_split(require: Requirement) -> Split:
@@ -79,6 +94,9 @@ def announce_power(project: Project, journal: Journal, progress: Progress) -> No
     """Say what the test split can show, before anything is spent on it."""
     if delivery_rule(project) != "gain":
         return
+    saves = bool(project.config.search.unit)
+    if saves and (why := too_few_tasks(len({t.group for t in project.tasks.tasks}), Objective.of(project.config))):
+        progress.warn(f"No saving can be merged: {why}.")
     refusals = wear.refusals(journal.records, wear.sample_of(project.tasks.split("test")))
     groups, gain = gate_power(project, wear.level_after(refusals))
     if groups < FEWEST_GROUPS:
@@ -88,7 +106,7 @@ def announce_power(project: Project, journal: Journal, progress: Progress) -> No
         )
     elif gain is None or refusals >= _WORN_REFUSALS:
         progress.warn(_fresh_tasks_needed(project, refusals))
-    else:
+    elif not saves:
         progress.note(f"On {groups} test task groups the gate can be relied on to confirm a gain of about {gain:.2f}.")
 
 
@@ -98,7 +116,9 @@ def question_key(runtime: Runtime, question: Question, splits: Sequence[Split] =
     with in_era(runtime, ""):
         sides = [replayer.conditions(side.tree) for side in (project.base, question.head)]
     tasks = [project.tasks.digest(split) for split in splits or [question.split]]
-    return digest(sides, tasks, project.config.replay.repeats, question.require, question.purpose)
+    search = project.config.search
+    saving = (search.objective, project.config.gate.margin) if search.unit and question.require == "gain" else ()
+    return digest(sides, tasks, project.config.replay.repeats, question.require, question.purpose, *saving)
 
 
 def run_gate(runtime: Runtime, journal: Journal, question: Question, attempt: str | None = None) -> Gated:
@@ -115,7 +135,9 @@ def run_gate(runtime: Runtime, journal: Journal, question: Question, attempt: st
 
     rule, looks = rule_of(project, question.require), planned_looks(project.config.replay.repeats)
     if question.purpose == "confirm":
-        rule, looks = replace(rule, require="effect", level=EFFECT_LEVEL), validation_looks(project, journal)
+        weaker = replace(rule, require="effect", level=EFFECT_LEVEL)
+        rule = weaker if question.require == "gain" else replace(rule, margin=None)
+        looks = validation_looks(project, journal)
     elif question.purpose == "verify":
         rule = replace(rule, level=ALPHA)
     else:

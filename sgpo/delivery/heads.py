@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from sgpo.state import State
-from sgpo_archive import Commit, ancestors, commits, recommit_for_user, skipping_ci
+from sgpo_archive import Commit, ancestors, commit_skipping_ci, commits, recommit_for_user
 
 UNSIGNED = "sgpo/unsigned"
 """Holds the files on the remote while the forge signs their commits."""
@@ -32,7 +32,7 @@ def _own(state: State, head: str, published: Collection[str]) -> list[Commit]:
 
 def _signed_by_forge(state: State, head: str, published: Collection[str], base: str) -> str:
     repository, remote, new = state.repository, state.remote, dict[str, str]()
-    remote.push({UNSIGNED: skipping_ci(repository, head, None)})
+    remote.push({UNSIGNED: commit_skipping_ci(repository, head, None)})
     try:
         for commit in _own(state, head, published):
             signed = state.forge.signed_commit(commit.tree, [new.get(id, id) for id in commit.parents], commit.message)

@@ -51,7 +51,7 @@ def examine(
     def judge(scores: tuple[Scores, Scores], look: Look) -> Decision:
         lost = lost_labels(tasks, *scores, rule.labels, rule.passing)
         decision = decide(tasks, *scores, rule, look, blockers=blockers, lost=list(lost))
-        final = (look.last or decision.verdict == "pass") and rule.require in ("gain", "no-regression")
+        final = (look.last or decision.verdict == "pass") and rule.looks_for_harm
         if not final or not others or decide(tasks, *scores, rule, look, blockers=blockers).verdict != "pass":
             return decision
         try:
@@ -69,7 +69,8 @@ def examine(
         if steady or hopeless or blockers or number + 1 == len(looks):
             return Examination(judge(scores, last), *scores, repeats, steady=steady)
         decision = judge(scores, Look(share=_EARLY_SHARES[number], last=False))
-        futile = number > 0 and rule.require != "no-regression" and decision.test.gain <= 0
+        needed = -rule.objective.margin(decision.base_score) if rule.objective.unit else 0
+        futile = number > 0 and rule.require != "no-regression" and decision.test.gain <= needed
         if decision.verdict != "inconclusive" or futile:
             return Examination(decision, *scores, repeats)
         try:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from sgpo.budget import Limits, Spend
 from sgpo.delivery.gating import announce_power
-from sgpo.delivery.offers import Delivery, delivery_attempt, described, on_main, weigh
+from sgpo.delivery.offers import Delivery, delivery_attempt, described, gate_against_main, on_main, set_terms
 from sgpo.delivery.reconciling import reconcile
 from sgpo.delivery.spending import limits_of, within_budget
 from sgpo.errors import InputError
@@ -20,10 +22,17 @@ _ATTEMPTS = 3
 
 
 def merge(
-    revision: str | None = None, directory: Directory = ".", *, push: bool = False, progress: Progress | None = None
+    revision: str | None = None,
+    directory: Directory = ".",
+    *,
+    push: bool = False,
+    require: Literal["gain", "no-regression"] = "gain",
+    objective: str | None = None,
+    progress: Progress | None = None,
 ) -> Delivery:
     """Gate the incumbent, or any candidate or commit, against main, and merge it if it passes."""
     with holding(directory, "sgpo merge", progress, push=push) as state:
+        set_terms(state, revision, require, objective)
         project, known = state.project(), len(state.journal.deliveries)
         reconcile(state, project.branch, project.base)
         for merged in state.journal.deliveries[known:] if revision is None else ():
@@ -45,7 +54,7 @@ def merge_into_main(state: State, revision: str | None, limits: Limits) -> Deliv
         main, branch, carried = project.base, project.branch, on_main(state, project, revision)
         if carried.version.tree != main.tree:
             refs.ensure_can_advance(repository, branch, main.commit, carried.version.commit)
-        delivery, offer = weigh(state, project, carried, limits)
+        delivery, offer = gate_against_main(state, project, carried, limits)
         if delivery.gate is None or delivery.verdict != "pass":
             delivery_attempt(state).finish()
             return delivery
@@ -59,7 +68,7 @@ def merge_into_main(state: State, revision: str | None, limits: Limits) -> Deliv
         raise InputError(f"{branch} moved during each of {_ATTEMPTS} gates. Run `sgpo merge` when it is quieter.")
     head = offer.carried.version
     edits = [journal.candidates[id] for id in head.edits]
-    message = delivery_message(edits, delivery.gate, delivery.changed_lines, delivery.removed, delivery.idle)
+    message = delivery_message(edits, delivery.gate, delivery.changed_lines, delivery.removed, offer.trim)
     commit = state.commit(branch, main, head.tree, message, own=bool(edits)).commit
     refs.advance(repository, branch, main.commit, commit, hooks=state.hooks)
     dropped = tuple(carried.dropped)

@@ -31,6 +31,6 @@ def publish_gate(
     if comment is not None:
         workspace = Workspace.at(directory)
         # The forge's address comes from the base, or a pull request could have the token sent where it likes.
-        open_forge(replace(workspace, trusted=workspace.repository.snapshot(result.base))).keep_comment(
+        open_forge(replace(workspace, trusted=workspace.repository.snapshot(result.base))).upsert_comment(
             comment, describe_gate(result)
         )

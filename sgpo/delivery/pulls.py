@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Literal
 
 from sgpo.budget import Limits, Spend
 from sgpo.delivery.changes import with_passages
 from sgpo.delivery.descriptions import describe_delivery, describe_unconfirmed
-from sgpo.delivery.gating import announce_power, default_split, delivery_rule
+from sgpo.delivery.gating import announce_power, delivery_split
 from sgpo.delivery.heads import for_review
-from sgpo.delivery.offers import Delivery, Offer, delivery_attempt, on_main, weigh
+from sgpo.delivery.offers import Delivery, Offer, delivery_attempt, gate_against_main, on_main, set_terms
 from sgpo.delivery.reconciling import reconcile
 from sgpo.delivery.spending import limits_of, within_budget
 from sgpo.errors import InputError
@@ -18,7 +19,7 @@ from sgpo.forge.api import Description, PullRequest
 from sgpo.ledger.messages import restoring_message, revert_message
 from sgpo.ledger.progress import Progress
 from sgpo.ledger.records import Gated, Pull, Version
-from sgpo.ledger.standing.carrying import Carried, carry, report_dropped
+from sgpo.ledger.standing.carrying import CarriedEdits, carry_edits, report_dropped
 from sgpo.ledger.standing.sharing import needs_workflow_permission
 from sgpo.project.project import Directory, Project
 from sgpo.state import State, holding
@@ -30,9 +31,17 @@ _NO_CHECKS = (
 )
 
 
-def pr(revision: str | None = None, directory: Directory = ".", *, progress: Progress | None = None) -> Delivery:
+def pr(
+    revision: str | None = None,
+    directory: Directory = ".",
+    *,
+    require: Literal["gain", "no-regression"] = "gain",
+    objective: str | None = None,
+    progress: Progress | None = None,
+) -> Delivery:
     """Gate the incumbent, or any candidate or commit, and offer it as a pull request: a draft if inconclusive."""
     with holding(directory, "sgpo pr", progress, pulls=True) as state:
+        set_terms(state, revision, require, objective)
         project = state.project()
         reconcile(state, project.branch, project.base)
         state.publish()
@@ -66,7 +75,7 @@ def _offered(state: State, revision: str | None, limits: Limits) -> Delivery:
     there = state.remote.fetched(pull.branch) if pull else None
     shared = bool(pull and there and (pull.shared or there.commit != pull.head))
     place = partial(_in_pull, state, project, pull, there, shared) if pull and there else None
-    delivery, offered = weigh(state, project, carried, limits, place)
+    delivery, offered = gate_against_main(state, project, carried, limits, place)
     head = offered.carried.version
     if delivery.verdict is None:
         if pull and not shared:
@@ -77,7 +86,7 @@ def _offered(state: State, revision: str | None, limits: Limits) -> Delivery:
     outdated = pull and (shared or vetoed or set(head.edits) <= {*pull.edits, *pull.trim.idle})
     if delivery.verdict == "fail" and not outdated:
         return delivery
-    if pull and delivery.gate and delivery.gate.split != default_split(delivery_rule(project)):
+    if pull and delivery.gate and delivery.gate.split != delivery_split(delivery.gate.require):
         # It was not confirmed, and so not trimmed either: the branch must not get it.
         if vetoed and not shared:
             _withdraw(state, pull)
@@ -144,7 +153,7 @@ def _all_ours(state: State, base: str, there: Snapshot) -> bool:
 def _subject(state: State, revision: str | None, version: Version) -> str:
     standing = state.journal.standing
     if revision is None or (version.edits and standing and version.edits[-1:] == standing.incumbent.edits[-1:]):
-        return "incumbent"
+        return standing.subject if standing else "incumbent"
     return version.edits[-1] if version.edits else state.repository.snapshot(revision).commit
 
 
@@ -163,18 +172,18 @@ def _in_pull(state: State, project: Project, pull: Pull, there: Snapshot, shared
         # If nothing has changed, a new push would only dismiss approvals.
         same = (there.tree, pull.base) == (carried.version.tree, project.base.commit)
         version = Version(commit=there.commit, tree=there.tree, edits=pull.edits) if same else carried.version
-        return Offer(Carried(version, carried.dropped), wanted.trim)
+        return Offer(CarriedEdits(version, carried.dropped), wanted.trim)
     carried = _on_top(state, project, pull, there, carried)
     head = carried.version
     if wanted.trim.restored and set(head.edits) - set(pull.edits):
         tree = with_passages(repository, project.base.tree, head.tree, wanted.trim, project.settings) or head.tree
         if tree != head.tree:
             commit = commit_tree(repository, tree, [head.commit], restoring_message(wanted.trim.restored)).commit
-            carried = Carried(Version(commit=commit, tree=tree, edits=head.edits), carried.dropped)
+            carried = CarriedEdits(Version(commit=commit, tree=tree, edits=head.edits), carried.dropped)
     return Offer(carried, wanted.trim)
 
 
-def _on_top(state: State, project: Project, pull: Pull, there: Snapshot, wanted: Carried) -> Carried:
+def _on_top(state: State, project: Project, pull: Pull, there: Snapshot, wanted: CarriedEdits) -> CarriedEdits:
     """A branch that someone else has committed to, brought up to date by further commits alone."""
     repository, journal, main, head = state.repository, state.journal, project.base, there
     fork = repository.snapshot(repository.merge_base(main.commit, there.commit) or pull.base)
@@ -198,7 +207,7 @@ def _on_top(state: State, project: Project, pull: Pull, there: Snapshot, wanted:
             reason = journal.vetoes.get(edit.id, "The best harness no longer has it.")
             message = revert_message(edit.commit or "", [edit], reason)
             head = head if merged.tree == head.tree else commit_tree(repository, merged.tree, [head.commit], message)
-    added = carry(journal, wanted.version.edits, head, pull.edits)
+    added = carry_edits(journal, wanted.version.edits, head, pull.edits)
     report_dropped(journal, added, state.progress)
     version = added.version.model_copy(update={"edits": (*kept, *added.version.edits)})
-    return Carried(version, {id: why for id, why in (wanted.dropped | added.dropped).items() if id not in kept})
+    return CarriedEdits(version, {id: why for id, why in (wanted.dropped | added.dropped).items() if id not in kept})

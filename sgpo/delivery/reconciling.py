@@ -9,7 +9,7 @@ from sgpo.errors import InputError, SgpoError
 from sgpo.forge.api import PullRequest
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import Allowed, Delivered, Pull, Vetoed
-from sgpo.ledger.standing.vetoes import resettle
+from sgpo.ledger.standing.vetoes import update_standing
 from sgpo.state import State
 from sgpo.text import one_line
 from sgpo_archive import Remote, RepositoryError, Snapshot
@@ -50,7 +50,7 @@ def reconcile(state: State, branch: str, main: Snapshot) -> None:
             _notice_reset(state, delivery, main)
     _notice_unrecorded_reverts(state, main)
     if journal.vetoes:
-        resettle(journal, main, state.progress)  # A veto may have come from another clone.
+        update_standing(journal, main, state.progress)  # A veto may have come from another clone.
     journal.write("Catch up with main and the forge")
     _require_current(state, branch, main)
 

@@ -6,7 +6,7 @@ from sgpo.delivery.reconciling import reconcile
 from sgpo.errors import InputError
 from sgpo.ledger.progress import Progress
 from sgpo.ledger.records import Allowed, Frozen, Vetoed
-from sgpo.ledger.standing.vetoes import twins
+from sgpo.ledger.standing.vetoes import vetoed_duplicates
 from sgpo.ledger.views import Edit, edits_named, find_candidate
 from sgpo.project.project import Directory
 from sgpo.state import holding
@@ -42,7 +42,7 @@ def reject(
         journal.write(f"Veto {edit.id}")
         built_on = [c.id for c in journal.candidates.values() if edit.id in c.parent.edits and c.valid]
         return Rejection(
-            edit=Edit(id=edit.id, summary=edit.summary),
+            edit=edits_named(journal, [edit.id])[0],
             descendants=edits_named(journal, built_on),
             on_main=bool(journal.delivered([edit.id], main.commit)),
         )
@@ -57,7 +57,7 @@ def allow(id: str, directory: Directory = ".", *, push: bool = False, progress: 
             hint = suggest(id, journal.vetoes) if journal.vetoes else "Nothing is."
             raise InputError(f"{id!r} is not vetoed (see `sgpo log`). {hint}")
         together = (other for veto in journal.all(Vetoed) if veto.change and id in veto.edits for other in veto.edits)
-        edits, reason = tuple(dict.fromkeys([id, *together, *twins(journal, id)])), journal.vetoes[id]
+        edits, reason = tuple(dict.fromkeys([id, *together, *vetoed_duplicates(journal, id)])), journal.vetoes[id]
         journal.add(Allowed(edits=edits))
         journal.write(f"Allow {id}")
         return Allowance(

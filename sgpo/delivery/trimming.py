@@ -19,7 +19,7 @@ from sgpo.ledger.messages import edit_message, restoring_message
 from sgpo.ledger.records import Candidate, Trim, Version
 from sgpo.project.project import Project
 from sgpo.project.tasks import Task
-from sgpo.replay.scorebook import Scorebook, Scores, mean_score
+from sgpo.replay.scorebook import Scores, mean_score
 from sgpo.runtime import Runtime
 from sgpo.scoring.objective import Objective
 from sgpo_archive import Snapshot, commit_tree, write_tree
@@ -68,7 +68,7 @@ def _is_stale(project: Project, journal: Journal, edit: Candidate) -> bool:
         for tree in (edit.parent.tree, edit.snapshot.tree, first.parent.tree, project.base.tree)
     )
     moved = any(origin.get(path) != main.get(path) for path in after if after[path] != parent.get(path))
-    return moved and OPERATIONS[edit.operation].whole_text
+    return moved and not edit.swaps_model and OPERATIONS[edit.operation].whole_text
 
 
 class Trimmer:
@@ -80,23 +80,36 @@ class Trimmer:
         self._journal = journal
         self._whole = self._current = version
         self._seed = seed
+        swap = journal.model_swap(version.edits)
+        self._edits = [id for id in version.edits if not journal.candidates[id].swaps_model]
+        start = trimmed(self._project, journal, version, Trim(idle=tuple(self._edits))) if swap else None
+        self._start = start.snapshot if start else self._project.base
+        """What the edits improve on: main, or for a migration main on the new model."""
         self._trim = Trim()
         self._proven: set[Passage] = set()
+        self._gains: dict[str, float] = {}
+        """By the label of each comparison, the first one's gain."""
         self._owed = 0
         """Passes over the validation tasks that later questions need, and that further looks must leave to them."""
         self.cut_short: BudgetExhausted | None = None
         """Set if a part was taken back only because the budget did not pay for its test."""
 
-    def run(self) -> Trim:
+    def run(self, *, every_edit: bool = False) -> Trim:
+        """With `every_edit` all of them stay, and only the text that they lost on the way is tested."""
+        edits = [self._journal.candidates[id] for id in self._edits]
         # The least promising first, so that the others are judged without it.
-        pending = sorted(self._whole.edits, key=lambda id: self._journal.candidates[id].improvement)
+        pending = [] if every_edit else [edit.id for edit in sorted(edits, key=lambda edit: edit.improvement)]
         while (inseparable := self._leave_out(pending)) != pending:
             pending = inseparable
+        for edit in edits if every_edit else ():
+            if OPERATIONS[edit.operation].removes:
+                self._proven.update(removed_passages(*map(self._project.graph, (edit.parent.tree, edit.snapshot.tree))))
         main, head = (self._project.graph(side.tree) for side in (self._project.base, self._current))
         doubtful = [passage for passage in restorable(main, head) if passage not in self._proven]
         self._take_back(doubtful, lambda some: self._trim.more(restored=some))
         self._take_back(reworded(main, head, self._trim.restored), lambda some: self._trim.more(replaced=some))
-        return self._trim
+        shares = {id: self._gains.get(f"without {id}") for id in self._current.edits}
+        return self._trim.model_copy(update={"shares": {id: n for id, n in shares.items() if n is not None}})
 
     def _leave_out(self, edits: list[str]) -> list[str]:
         """Try each edit in turn, and return those without which the others cannot stand."""
@@ -134,7 +147,7 @@ class Trimmer:
 
     def _removal_pays(self, without: Version, label: str) -> bool:
         """The same, on the stronger evidence that it takes to cost main some text."""
-        main, other, current = self._project.base, without.snapshot, self._current.snapshot
+        main, other, current = self._start, without.snapshot, self._current.snapshot
         if other.tree == main.tree:
             return self._helps(without, label)  # It is all that is left, and the gate will judge it.
         found = self._compare(other, current, label, "removal", REMOVAL_LEVEL)
@@ -180,10 +193,11 @@ class Trimmer:
 
         found = examine(measure, self._project.tasks.split("validation"), rule, looks)
         self.cut_short = self.cut_short or found.cut_short
+        self._gains.setdefault(label, round(found.decision.test.gain, 6))
         return found
 
     def _measure(self, base: Snapshot, head: Snapshot, label: str) -> Measure:
-        main, scorebook = self._project.base, Scorebook(self._journal, self._runtime.replayer)
+        main, scorebook = self._project.base, self._runtime.scorebook(self._journal)
         return paired(scorebook, main if base.tree == main.tree else base, head, label, "confirm", self._seed)
 
 

@@ -24,7 +24,10 @@ _Weighed = tuple[Verdict, str, float]
 @dataclass(frozen=True)
 class Rule:
     require: Requirement | Literal["effect", "removal"] = "gain"
-    """`effect` asks whether a change helps at all, and `removal` whether it helps enough to cost main some text."""
+    """`effect` asks whether a change helps at all, and `removal` whether it helps enough to cost main some text.
+
+    Under an objective that saves, `gain` and `effect` ask only that a loss of the margin be ruled out.
+    """
     objective: Objective = field(default_factory=Objective)
     level: float = FIRST_LEVEL
     """How often a change that does nothing may pass, over all looks."""
@@ -33,6 +36,11 @@ class Rule:
     passing: float = 1
     passed_above: float | None = None
     """If the change has passed before, the lower bound of its gain then. A gain within that bound bears it out."""
+
+    @property
+    def looks_for_harm(self) -> bool:
+        """Whether a family or a label that regresses fails it."""
+        return self.require in ("gain", "no-regression") or bool(self.objective.unit)
 
 
 @dataclass(frozen=True)
@@ -74,11 +82,13 @@ def decide(
     before, after = _by_group(tasks, base), _by_group(tasks, head)
     differences = [new - old for old, new in zip(before, after, strict=True)]
     test, harm_level = paired_test(differences, rule.objective.span), ALPHA * look.share
-    verdict, reason, distance = _WEIGHERS[rule.require](test, differences, fmean(before), rule, look)
+    weigh = _no_loss if rule.objective.unit else _WEIGHERS[rule.require]
+    verdict, reason, distance = weigh(test, differences, fmean(before), rule, look)
     families, harm = _parts(_by_family(tasks), base, head, rule, harm_level), []
-    if rule.require in ("gain", "no-regression"):
+    if rule.looks_for_harm:
         labels = _parts(by_label(tasks, rule.labels), base, head, rule, harm_level)
-        harm += [f"the score falls by {-test.gain:.3f} (p = {test.p_harm:.2g})"] * (test.p_harm <= harm_level)
+        if test.p_harm <= harm_level and not rule.objective.unit:
+            harm.append(f"the score falls by {-test.gain:.3f} (p = {test.p_harm:.2g})")
         harm += [f"the family {part.family!r} regresses by {-part.gain:.3f}" for part in families if part.regressed]
         fallen = {part.family: part.gain for part in labels if part.regressed}
         gone = [label for label in lost if look.last or label in fallen]
@@ -122,12 +132,25 @@ def _no_regression(test: PairedTest, differences: Sequence[float], base: float, 
         reason = f"the score falls by {-test.gain:.3f}, which is more than {epsilon:.3g}"
         return "fail" if look.last else "inconclusive", reason, 0
     if margin is not None:
-        shifted = paired_test([difference + margin for difference in differences], rule.objective.span)
-        if shifted.p_gain <= ALPHA * look.share:
-            return "pass", f"a loss of {margin:g} is ruled out", 0
-        return "inconclusive", f"a loss of {margin:g} is not ruled out", abs(test.gain + margin)
+        return _ruling_out(margin, test, differences, rule.objective.span, ALPHA * look.share)
     settled = look.last or test.gain >= -TIE or test.interval[0] > -epsilon
     return "pass" if settled else "inconclusive", f"no loss above {epsilon:.3g} was measured", 0
+
+
+def _no_loss(test: PairedTest, differences: Sequence[float], base: float, rule: Rule, look: Look) -> _Weighed:
+    """Before the gate, half of the margin may be lost at most: the gate has to rule out the whole on other tasks."""
+    margin = rule.objective.margin(base)
+    most = margin if rule.require == "gain" else margin / 2
+    if -test.gain > most + TIE and (look.last or test.interval[1] < -most):
+        return "fail", f"the score falls by {-test.gain:.3f}, which is more than {most:.3g}", 0
+    verdict, reason, distance = _ruling_out(margin, test, differences, rule.objective.span, rule.level * look.share)
+    return "inconclusive" if -test.gain > most + TIE else verdict, reason, distance
+
+
+def _ruling_out(margin: float, test: PairedTest, differences: Sequence[float], span: float, level: float) -> _Weighed:
+    if paired_test([difference + margin for difference in differences], span).p_gain <= level:
+        return "pass", f"a loss of {margin:.3g} is ruled out", 0
+    return "inconclusive", f"a loss of {margin:.3g} is not ruled out", abs(test.gain + margin)
 
 
 def _admission(test: PairedTest, differences: Sequence[float], base: float, rule: Rule, look: Look) -> _Weighed:
@@ -154,6 +177,11 @@ _WEIGHERS = {
     "effect": _effect,
     "removal": _effect,
 }
+
+
+def group_mean(tasks: Sequence[Task], scores: _Scores) -> float:
+    """The score as a gate reports it, with each task group counted once."""
+    return fmean(_by_group(tasks, scores))
 
 
 def _by_group(tasks: Sequence[Task], scores: _Scores) -> list[float]:

@@ -53,7 +53,7 @@ def verify(
     """Replay main with and without each recent delivery and each of its edits. With `pr`, offer reverts of harm."""
     chosen = split_named(split)
     with holding(directory, "sgpo verify", progress, pulls=pr) as state:
-        project = state.project()
+        project = state.project().aiming_at("score")
         reconcile(state, project.branch, project.base)
         deliveries = deliveries_on(state.journal, project.branch, project.base)
         standing = [d for d in deliveries if not is_undone(state.repository, d, project.base)][:last]

@@ -28,7 +28,8 @@ def fewest_groups(level: float) -> int:
 
 def spends(rule: Rule, decision: Decision) -> bool:
     """Whether a question uses some of the budget: it was turned away, and enough groups differed for it to pass."""
-    return rule.require == "gain" and decision.verdict != "pass" and decision.differing >= fewest_groups(rule.level)
+    telling = decision.groups if rule.objective.unit else decision.differing
+    return rule.require == "gain" and decision.verdict != "pass" and telling >= fewest_groups(rule.level)
 
 
 def sample_of(tasks: Sequence[Task]) -> tuple[str, ...]:

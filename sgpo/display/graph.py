@@ -36,7 +36,9 @@ def terminal(graph: Inspection) -> None:
     guards = [agent.id for agent in graph.agents if agent.guard]
     _section("Guards, which no edit changes or bypasses unless harness.editable_guards names them", guards, "yellow")
     _section("Contract faults", [f"{fault.kind}: {fault.message}" for fault in graph.faults], "red")
-    _section("Left out as not the product's, unless harness.paths names them", graph.left_out, "yellow")
+    _section(
+        "Left out as not the product's, unless harness.paths names them or replay.cli is set", graph.left_out, "yellow"
+    )
     _section("Skipped", [f"{skipped.file}: {skipped.reason}" for skipped in graph.skipped], "yellow")
 
 

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from sgpo.budget import Spend
 from sgpo.display import hiding, writing
+from sgpo.ledger.amounts import figure_of
 from sgpo.ledger.progress import Progress, RoundStatus
 from sgpo.text import one_line, score, shorten
 
@@ -95,4 +96,7 @@ def _activity(label: str, done: int, total: int) -> str:
 def _totals(status: RoundStatus, spend: Spend | None = None) -> str:
     left = f", about {writing.duration(status.seconds_left)} left" if status.seconds_left else ""
     scores = f"best {score(status.score)} (main {score(status.base_score)})"
+    if status.unit:
+        usage = f"{figure_of(status.usage, status.unit)} a rollout (main {figure_of(status.base_usage, status.unit)})"
+        scores = f"{status.unit} {usage}, score {score(status.score)} (main {score(status.base_score)})"
     return f"{scores}, {writing.spending(spend or status.spend)}{left}"

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from sgpo.budget import Spend
 from sgpo.display.writing import STYLES, diff, duration, say, spending, table
+from sgpo.ledger.amounts import migration_table, steady_units, usage_change, usage_table
 from sgpo.text import counted, listed, score, signed
 
 if TYPE_CHECKING:
     from sgpo import CheckResult, Delivery, EditResult, GateResult, RunResult
-    from sgpo.ledger.records import FamilyResult
+    from sgpo.ledger.records import FamilyResult, Migration
     from sgpo.onboarding.demo import DemoResult
+    from sgpo.search.advice import Advice
     from sgpo_compiler import Passage, Violation
 
 
@@ -27,22 +29,53 @@ def run(result: RunResult) -> None:
     say(f"\nRun {result.run} ended after {counted(result.rounds, 'round')}: {result.stopped}.", "bold")
     tried = f"{counted(result.candidates, 'candidate')}, {result.valid} valid, {result.admitted} admitted"
     say(f"{tried}. Spent {spent} in {duration(result.seconds)}.")
-    if not result.edits:
-        say(f"No gain was found: main stays the best harness, with a validation score of {score(result.base_score)}.")
-        say("`sgpo log` shows what was tried.")
+    if result.migration:
+        _migration(result, result.migration)
+    elif not result.edits:
+        found = "gain" if result.objective == "score" else "saving"
+        say(
+            f"No {found} was found: main stays the best harness, with a validation score of {score(result.base_score)}."
+        )
+        _advice(result.advice)
         return
-    say(f"Validation score: {score(result.base_score)} on main, {score(result.score)} on sgpo/incumbent, with")
-    table([(edit.id, edit.summary) for edit in result.edits], header=False, indent="  ")
+    else:
+        say(f"Validation score: {score(result.base_score)} on main, {score(result.score)} on sgpo/incumbent.")
+        if change := usage_change(result.base_usage, result.usage, *steady_units(result.objective)):
+            say(f"A rollout: {change}.")
+    say("Its edits:")
+    table([(edit.id, edit.title) for edit in result.edits], header=False, indent="  ")
     if result.elites:
         say("Elite branches:")
         table([(branch,) for branch in result.elites], header=False, indent="  ")
+    _advice(result.advice)
     if result.delivery:
         say()
         delivery(result.delivery)
-    else:
+    elif not (result.migration and result.advice.next_steps):
         say(
             f"See it with `git diff {result.base[:8]} sgpo/incumbent`. `sgpo merge` or `sgpo pr` gates and delivers it."
         )
+
+
+def _advice(advice: Advice) -> None:
+    parts = (
+        ("What it found:", advice.found),
+        ("What stood in the way:", advice.obstacles),
+        ("Next:", advice.next_steps),
+    )
+    for title, lines in parts:
+        if lines:
+            say(f"\n{title}", "bold")
+            say("\n".join(f"  - {line}" for line in lines))
+
+
+def _migration(result: RunResult, migration: Migration) -> None:
+    say("On the validation tasks:")
+    sides = (result.base_score, result.base_usage), (result.score, result.usage)
+    table(migration_table(migration, *sides), indent="  ")
+    if result.remaining:
+        tasks = f"{counted(len(result.remaining), 'task')} ({listed(result.remaining)})"
+        say(f"Worse there than on {migration.old}: {tasks}.")
 
 
 def demo(result: DemoResult) -> None:
@@ -62,8 +95,8 @@ def delivery(result: Delivery) -> None:
     passing = result.commit or result.url
     _passages("This text leaves the harness:" if passing else "This text would leave the harness:", result.removed)
     _passages("Kept, because removing it gains nothing on the validation tasks:", result.restored)
-    if result.idle:
-        say(f"Left out for want of effect on the validation tasks: {listed(result.idle, 20)}\n")
+    if result.idle and result.edits and result.idle != tuple(edit.id for edit in result.edits):
+        say(f"Left out, because the validation tasks do not bear them out: {listed(result.idle, 20)}\n")
     gate(result.gate)
     if result.commit:
         size, commit = counted(result.changed_lines, "changed line"), result.commit[:8]
@@ -93,6 +126,7 @@ def gate(result: GateResult) -> None:
         interval = " to ".join(map(signed, part.interval))
         rows.append((name, score(part.base_score), score(part.head_score), signed(part.gain), interval))
     table(rows, indent="  ")
+    table(usage_table(result), indent="  ")
     worse = f" ({listed(result.broken, 5)})" if result.broken else ""
     spent = spending(Spend(rollouts=result.rollouts, tokens=result.tokens, cost=result.cost))
     say(f"Better on {counted(len(result.fixed), 'task')}, worse on {len(result.broken)}{worse}. Spent {spent}.")

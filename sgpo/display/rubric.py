@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sgpo.display.writing import say, table
-from sgpo.rubric.views import Answer, CriterionView, RubricView
+from sgpo.rubric.views import CriterionEdit, CriterionView, RubricView
 from sgpo.text import counted, figure, listed, one_line, share, signed
 
 _RECENT = 8
@@ -96,7 +96,7 @@ def _criteria(result: RubricView) -> None:
     table(lines, header=False)
 
 
-def _edits(edits: Sequence[Answer]) -> list[str]:
+def _edits(edits: Sequence[CriterionEdit]) -> list[str]:
     answers = [e for e in edits if e.status == "admitted" or (e.validation and e.validation.mended)]
     tries = [e.id for e in edits if e not in answers]
     answers.sort(key=lambda edit: edit.status != "admitted")
@@ -105,7 +105,7 @@ def _edits(edits: Sequence[Answer]) -> list[str]:
     return notes + ([f"tried and not admitted: {listed(tries, 4)}"] if tries else [])
 
 
-def _change(edit: Answer) -> str:
+def _change(edit: CriterionEdit) -> str:
     change = edit.validation
     return f"failing validation tasks went from {change.before} to {change.after}" if change else ""
 

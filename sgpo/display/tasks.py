@@ -13,6 +13,7 @@ from sgpo.text import counted, listed
 if TYPE_CHECKING:
     from sgpo.curation.checking import Overlap, TaskCheck
     from sgpo.curation.deriving import Derivation
+    from sgpo.curation.history import HistoryDerivation
     from sgpo.curation.splitting import TaskSplit
 
 _MOST_SHOWN, _MOST_FAMILIES = 10, 30
@@ -67,6 +68,22 @@ def derive(result: Derivation) -> None:
         say(f"Wrote {' and '.join(result.written)}.", "bold")
         say("Review them for mistakes and personal data, and commit them. Do not commit the traces.")
         say("`logged_answer` is what the system said, right or wrong. Where it is right, you can make it `expected`.")
+    if result.config:
+        say(f"To use them, set in sgpo.toml:\n\n{result.config}")
+
+
+def derive_from_history(result: HistoryDerivation) -> None:
+    from sgpo.curation.history import REASONS
+
+    say(f"{counted(result.commits, 'commit')} gave {counted(result.tasks, 'new task')}.", "bold")
+    if result.omitted:
+        say("Passed over: " + ", ".join(f"{n:,} {REASONS[why]}" for why, n in result.omitted.items()) + ".")
+    _findings(result.check)
+    if result.check.error:
+        say("A search needs a task in each split, so three at the least.", "yellow")
+    if result.written:
+        say(f"Wrote {result.file}.", "bold")
+        say("A task's request is its commit's message. Reword those that say too little, and commit the file.")
     if result.config:
         say(f"To use them, set in sgpo.toml:\n\n{result.config}")
 

@@ -78,7 +78,9 @@ def outcome(candidate: Candidate) -> str:
     if candidate.part_of:
         return f"a part of {candidate.part_of}"
     if candidate.score is not None:
-        return f"{score(candidate.score)} ({signed(candidate.gain)}){together(candidate)}"
+        saves = "" if candidate.saving is None else f", saves {candidate.saving:.0%}"
+        figures = f"{score(candidate.score)} ({signed(candidate.gain)}){saves}{together(candidate)}"
+        return f"{figures}. {candidate.unadmitted}" if candidate.unadmitted else figures
     if candidate.raced_out:
         return candidate.raced_out
     return f"{candidate.violations[0].kind}: {candidate.violations[0].message}" if candidate.violations else "-"

@@ -16,16 +16,16 @@ from sgpo_archive import Remote, remote_url
 
 
 def open_forge(workspace: Workspace) -> Forge:
-    """No request is made yet."""
+    """Make the client for the repository's forge. No request is made yet."""
     config = workspace.settings.forge
     kind, root = _api(workspace)
     repo = config.repo
     if repo is None or config.url is None:
         url = remote_url(workspace.repository, workspace.settings.git.remote)
-        if config.url is None and repo is None and _host(url) != _site(root):
+        if config.url is None and repo is None and _host(url) != _site_host(root):
             raise InputError(
-                f"The remote {workspace.settings.git.remote} is not on {_site(root)}. Say where it is in sgpo.toml: "
-                '[forge] kind = "gitea" or "github", and url = "…".'
+                f"The remote {workspace.settings.git.remote} is not on {_site_host(root)}. "
+                'Say where it is in sgpo.toml: [forge] kind = "gitea" or "github", and url = "…".'
             )
         repo = repo or "/".join(re.split(r"[/:]", url.rstrip("/").removesuffix(".git"))[-2:])
     token = _token()
@@ -35,18 +35,28 @@ def open_forge(workspace: Workspace) -> Forge:
 
 
 def open_remote(workspace: Workspace, name: str) -> Remote:
-    """A remote on the forge's own host is given the token, so that a CI checkout need not store credentials."""
+    """Open a git remote.
+
+    A remote on the forge's own host is given the token, so that a CI checkout need not store
+    credentials.
+    """
     return Remote(workspace.repository, name, _credentials(workspace, name, _token()), workspace.settings.git.hooks)
 
 
-def open_quiet_remote(workspace: Workspace, name: str) -> Remote | None:
-    """In Actions with a second token: the remote with the job's own, whose pushes start no workflow of any kind."""
+def open_remote_without_ci(workspace: Workspace, name: str) -> Remote | None:
+    """Open the remote with the Actions job's own token, whose pushes start no workflow.
+
+    None unless this is a job that also has a second token.
+    """
     env = _credentials(workspace, name, _job_token()) if _job_token() != _token() else {}
     return Remote(workspace.repository, name, env, workspace.settings.git.hooks) if env else None
 
 
 def starts_no_checks(workspace: Workspace) -> bool:
-    """Whether pull requests are opened with the job's own token on GitHub Enterprise Server."""
+    """Whether the pull requests that sgpo opens will start no checks.
+
+    That is so with the job's own token on GitHub Enterprise Server.
+    """
     return _job_token() == _token() and _token().startswith("ghs_") and _api(workspace)[1].endswith("/api/v3")
 
 
@@ -56,7 +66,7 @@ def _credentials(workspace: Workspace, name: str, token: str) -> dict[str, str]:
     if not token or url.scheme not in ("http", "https") or url.password:
         return {}
     root = _api(workspace)[1]
-    if (url.scheme, url.hostname, url.port) != (urlsplit(root).scheme, _site(root), urlsplit(root).port):
+    if (url.scheme, url.hostname, url.port) != (urlsplit(root).scheme, _site_host(root), urlsplit(root).port):
         return {}
     credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
@@ -89,10 +99,11 @@ def _api(workspace: Workspace) -> tuple[str, str]:
     return kind, site.rstrip("/").removesuffix("/api/v1") + "/api/v1"
 
 
-def _site(root: str) -> str:
+def _site_host(root: str) -> str:
+    """The host of the forge's website, given the root of its API."""
     return _host(root).removeprefix("api.")
 
 
 def _host(url: str) -> str:
-    """Of a URL, or of an address such as git@host:owner/name."""
+    """The host of a URL, or of an address such as git@host:owner/name."""
     return (urlsplit(url if "://" in url else f"//{url.partition(':')[0]}").hostname or "").lower()

@@ -1,4 +1,4 @@
-"""What GitHub and Gitea have in common, which is nearly all that sgpo asks of them."""
+"""The base class for forges: the pull request API that GitHub and Gitea share."""
 
 from __future__ import annotations
 
@@ -29,12 +29,16 @@ class PullRequest(Frozen):
 
 
 class Description(Frozen):
+    """A pull request's title and body, and whether it is a draft."""
+
     title: str
     body: str
     draft: bool = False
 
 
 class Forge(ABC):
+    """The pull requests of one repository."""
+
     permissions: ClassVar[str]
 
     def __init__(self, root: str, repo: str, token: str, hide: Hide = str) -> None:
@@ -44,7 +48,7 @@ class Forge(ABC):
 
     @abstractmethod
     def _create(self, branch: str, base: str, description: Description) -> Any:
-        """The forge's answer to opening a pull request."""
+        """Open a pull request, and return the forge's JSON answer."""
 
     @abstractmethod
     def update(self, pull: PullRequest, description: Description) -> None:
@@ -92,12 +96,12 @@ class Forge(ABC):
         self._patch(number, state="closed")
 
     def remarks(self, number: int) -> list[str]:
-        """What the project's people wrote in comments and reviews, oldest first."""
+        """The comments and reviews that the project's people wrote, oldest first."""
         found = list(self._transport.pages(f"{self._path}/issues/{number}/comments?per_page=100"))
         return [remark["body"].strip() for remark in self._by_people([*found, *self._reviews(number)])]
 
     def line_remarks(self, number: int) -> list[str]:
-        """What they wrote on lines of the diff, each with its file and its line, oldest first."""
+        """Their comments on lines of the diff, each with its file and its line, oldest first."""
         remarks = []
         for remark in self._by_people(self._line_comments(number)):
             hunk = "" if remark.get("subject_type") == "file" else remark.get("diff_hunk") or ""
@@ -115,7 +119,7 @@ class Forge(ABC):
         return None
 
     def _reviews(self, number: int) -> list[Any]:
-        reviews = self._if_readable(f"{self._path}/pulls/{number}/reviews?per_page=100")
+        reviews = self._list_if_readable(f"{self._path}/pulls/{number}/reviews?per_page=100")
         return [review for review in reviews if review.get("state") != "PENDING"]
 
     def _by_people(self, remarks: Iterable[Any]) -> list[Any]:
@@ -123,8 +127,8 @@ class Forge(ABC):
         kept = [remark for remark in written if not remark["body"].startswith(MARKER) and self._is_insider(remark)]
         return sorted(kept, key=lambda remark: remark.get("created_at") or remark.get("submitted_at") or "")
 
-    def _if_readable(self, path: str) -> list[Any]:
-        """A list, or nothing if it is not there for this token. An outage is raised: what it hid would be lost."""
+    def _list_if_readable(self, path: str) -> list[Any]:
+        """Fetch a list, which is empty if it is missing or closed to this token. An outage is raised."""
         try:
             return list(self._transport.pages(path))
         except ForgeError as error:
@@ -132,7 +136,7 @@ class Forge(ABC):
                 raise
             return []
 
-    def keep_comment(self, number: int, body: str) -> None:
+    def upsert_comment(self, number: int, body: str) -> None:
         """Write sgpo's one comment on a pull request, or bring it up to date."""
         text = {"body": f"{MARKER}\n{body}"}
         for comment in self._transport.pages(f"{self._path}/issues/{number}/comments?per_page=100"):

@@ -17,14 +17,16 @@ class Gitea(Forge):
         self._patch(pull.number, title=_title(description), body=description.body)
 
     def closed_by_bot(self, number: int) -> bool:
-        events = self._if_readable(f"{self._path}/issues/{number}/timeline")
+        events = self._list_if_readable(f"{self._path}/issues/{number}/timeline")
         closers = [event.get("user") for event in events if event and event.get("type") == "close"]
         return bool(closers) and _is_actions(closers[-1])
 
     def _line_comments(self, number: int) -> list[Any]:
         reviews = (review["id"] for review in self._reviews(number) if review.get("comments_count"))
         return [
-            each for id in reviews for each in self._if_readable(f"{self._path}/pulls/{number}/reviews/{id}/comments")
+            each
+            for id in reviews
+            for each in self._list_if_readable(f"{self._path}/pulls/{number}/reviews/{id}/comments")
         ]
 
     def _is_insider(self, remark: Any) -> bool:

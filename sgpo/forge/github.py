@@ -1,4 +1,4 @@
-"""GitHub."""
+"""GitHub's side of the forge API: drafts, signed commits and who counts as one of the project's people."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ class GitHub(Forge):
 
     def closed_by_bot(self, number: int) -> bool:
         # A token for pull requests alone may read the events, and need not be allowed to read the issue.
-        events = self._if_readable(f"{self._path}/issues/{number}/events?per_page=100")
+        events = self._list_if_readable(f"{self._path}/issues/{number}/events?per_page=100")
         closers = [event.get("actor") for event in events if event.get("event") == "closed"]
         return _is_bot(closers[-1] if closers else self._lookup(f"issues/{number}").get("closed_by"))
 
     def wants_signatures(self, branch: str) -> bool:
-        rules = self._if_readable(f"{self._path}/rules/branches/{quote(branch)}?per_page=100")
+        rules = self._list_if_readable(f"{self._path}/rules/branches/{quote(branch)}?per_page=100")
         if any(rule.get("type") == "required_signatures" for rule in rules):
             return True
         # Only an administrator may read a classic protection. Under one that requires signatures, the tip has one.
@@ -56,7 +56,7 @@ class GitHub(Forge):
         return self._transport.token.startswith("ghs_")
 
     def _line_comments(self, number: int) -> list[Any]:
-        return self._if_readable(f"{self._path}/pulls/{number}/comments?per_page=100")
+        return self._list_if_readable(f"{self._path}/pulls/{number}/comments?per_page=100")
 
     def _is_insider(self, remark: Any) -> bool:
         user = remark.get("user") or {}
@@ -85,7 +85,10 @@ class GitHub(Forge):
             return {}
 
     def _set_draft(self, pull: PullRequest, draft: bool) -> bool:
-        """Only the GraphQL API can, and not on every plan or with every token."""
+        """Mark a pull request as a draft or as ready, and return whether that worked.
+
+        Only the GraphQL API can, and not on every plan or with every token.
+        """
         mutation = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
         query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
         url = self._transport.root.removesuffix("/v3") + "/graphql"

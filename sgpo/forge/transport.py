@@ -42,7 +42,10 @@ class ForgeError(OutageError):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would carry the token to any host, and turn a POST into a GET."""
+    """Stops urllib from following redirects.
+
+    It would carry the token to any host, and turn a POST into a GET.
+    """
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
@@ -95,7 +98,7 @@ class Transport:
             time.sleep(wait)
         else:
             value, wait = "too many redirects", None
-        raise self._refusal(f"{method} {urlsplit(url).path}", code, value, wait)
+        raise self._error_for(f"{method} {urlsplit(url).path}", code, value, wait)
 
     def _send(self, method: str, url: str, body: object) -> tuple[int, Message, str]:
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/json", "User-Agent": "sgpo"}
@@ -121,7 +124,8 @@ class Transport:
             return 60.0 * attempt  # With neither header, GitHub asks for a minute at least, and for more each time.
         return self.backoff * float(2 ** (attempt - 1)) if code in (0, 429) or code >= 500 else None
 
-    def _refusal(self, request: str, code: int, value: object, wait: float | None) -> ForgeError:
+    def _error_for(self, request: str, code: int, value: object, wait: float | None) -> ForgeError:
+        """The error for a failed request, with advice on what to do."""
         if isinstance(value, dict):
             value = [value.get("message"), value.get("errors")]
         detail = one_line(" ".join(strings_in(value)).replace(self.token, "[secret]"), 400)

@@ -28,6 +28,8 @@ _MEASURES: dict[str, Callable[[Run, Milestone], float]] = {
 """How far a run had come at a milestone."""
 _APART = 6
 """Pixels between candidates that would hide each other."""
+_BELOW, _ROWS = 15, 3
+"""Where the rows of points without a score begin, in pixels below the axis, and how many there are."""
 _MOST_LABELS = 6
 
 
@@ -37,7 +39,8 @@ class Point:
     x: float
     y: float | None
     """None without a score."""
-    nudge: int
+    nudge: tuple[int, int]
+    """Pixels to the right and down."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def _chart(name: str, runs: Sequence[Run], x: Scale, y: Scale) -> Chart:
             chart.starts.append((left, f"run {run.number}" if right - left >= 1 / _MOST_LABELS else ""))
         chart.incumbent.extend(_steps([(place, at.standing.incumbent.score) for place, at in placed], y))
         chart.base.extend(_steps([(place, at.standing.base.score) for place, at in placed], y))
-        rounds = {at.round: place for place, at in placed if isinstance(at, RoundPlayed)}
+        rounds = {0: left} | {at.round: place for place, at in placed if isinstance(at, RoundPlayed)}
         chart.points.extend(_points(run.candidates, rounds, y))
         before += _MEASURES[name](run, run.last)
     return chart
@@ -96,6 +99,12 @@ def _steps(scores: Sequence[tuple[float, float | None]], y: Scale) -> list[Segme
     return [segment for segment in segments if segment[:2] != segment[2:]]
 
 
+def _nudge(place: int, *, scored: bool) -> tuple[int, int]:
+    """Scored points spread sideways. The others stack up below the axis, since a long search has many."""
+    column, row = (place, 0) if scored else divmod(place, _ROWS)
+    return (column + 1) // 2 * (-1) ** column * _APART, 0 if scored else _BELOW + row * (_APART + 1)
+
+
 def _points(candidates: Sequence[Candidate], rounds: dict[int, float], y: Scale) -> list[Point]:
     alike: defaultdict[tuple[int, float | None], list[Candidate]] = defaultdict(list)
     for candidate in sorted(candidates, key=lambda candidate: candidate.status != "admitted"):
@@ -106,6 +115,6 @@ def _points(candidates: Sequence[Candidate], rounds: dict[int, float], y: Scale)
     for group in alike.values():
         for place, candidate in enumerate(group):
             height = None if candidate.score is None else 1 - y.share(candidate.score)
-            points.append(Point(candidate, rounds[candidate.round], height, (place + 1) // 2 * (-1) ** place * _APART))
+            points.append(Point(candidate, rounds[candidate.round], height, _nudge(place, scored=height is not None)))
     # Admitted candidates are drawn last, on top.
     return sorted(points, key=lambda point: point.candidate.status == "admitted")

@@ -45,24 +45,24 @@ class Validity:
 
 
 @dataclass(frozen=True)
-class Place:
+class CoordinateCount:
     coordinate: str
     tried: int
     valid: int
     admitted: int
 
 
-def by_coordinate(candidates: Sequence[Candidate]) -> list[Place]:
+def by_coordinate(candidates: Sequence[Candidate]) -> list[CoordinateCount]:
     """A coordinated edit counts on each of its coordinates."""
     edits = {name: [c for c in candidates if name in coordinates(c)] for name in get_args(Coordinate)}
     return [
-        Place(name, len(own), sum(c.valid for c in own), sum(c.status == "admitted" for c in own))
+        CoordinateCount(name, len(own), sum(c.valid for c in own), sum(c.status == "admitted" for c in own))
         for name, own in edits.items()
     ]
 
 
 def elite_grid(journal: Journal) -> Grid:
-    candidates = journal.candidates.values()
+    candidates = [candidate for candidate in journal.candidates.values() if not candidate.swaps_model]
     tried = Counter(candidate.category for candidate in candidates)
     valid = Counter(candidate.category for candidate in candidates if candidate.valid)
     slots = journal.standing.elites.slots.values() if journal.standing else ()

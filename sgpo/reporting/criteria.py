@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sgpo.reporting.charts import Segment
 from sgpo.reporting.scales import Scale
-from sgpo.rubric.views import CriterionView, Moment, RoundView, RubricView
+from sgpo.rubric.views import CriterionRound, CriterionView, RoundView, RubricView
 
 _MOST_ROUNDS = 40
 _LINES = {"covered": "covered", "first": "overlap_first", "previous": "overlap_previous"}
@@ -16,7 +16,7 @@ _LINES = {"covered": "covered", "first": "overlap_first", "previous": "overlap_p
 
 @dataclass(frozen=True)
 class Bar:
-    moment: Moment
+    moment: CriterionRound
     left: float
     """A share of the strip's width."""
     answered: bool
@@ -24,7 +24,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Step:
+class FrontierChange:
     round: RoundView
     entered: list[str]
     left: list[str]
@@ -37,7 +37,7 @@ class Pool:
     bar_width: float
     shown: range
     """The rounds that the strips cover."""
-    steps: list[Step]
+    steps: list[FrontierChange]
     x: Scale
     lines: dict[str, list[Segment]]
 
@@ -50,7 +50,7 @@ def pool_of(view: RubricView) -> Pool | None:
     width, x = 1 / max(len(shown), 12), Scale.up_to(last, whole=True)
     frontiers = [(), *(round.frontier for round in view.rounds)]
     steps = [
-        Step(round, [id for id in now if id not in then], [id for id in then if id not in now])
+        FrontierChange(round, [id for id in now if id not in then], [id for id in then if id not in now])
         for round, (then, now) in zip(view.rounds, pairwise(frontiers), strict=True)
     ]
     bars = {criterion.id: _bars(criterion, shown, width) for criterion in view.criteria}

@@ -19,7 +19,7 @@ _KINDS = {"+": "added", "-": "removed", " ": "context"}
 
 
 @dataclass
-class Line:
+class DiffLine:
     kind: str
     old: int | None
     new: int | None
@@ -31,7 +31,7 @@ class FileDiff:
     path: str
     added: int
     removed: int
-    hunks: list[list[Line]]
+    hunks: list[list[DiffLine]]
     omitted: int
 
 
@@ -65,17 +65,17 @@ def _hunks(section: bytes) -> list[Hunk]:
     return list(PatchSet(f"--- a/file\n+++ b/file\n@@ {hunks}")[0]) if found else []
 
 
-def _lines(hunk: Hunk, secrets: Secrets) -> list[Line]:
+def _lines(hunk: Hunk, secrets: Secrets) -> list[DiffLine]:
     # Secrets go first: one that was cut or marked in part would no longer be recognized.
     return [
-        Line(_KINDS[line.line_type], line.source_line_no, line.target_line_no, plain(text))
+        DiffLine(_KINDS[line.line_type], line.source_line_no, line.target_line_no, plain(text))
         for line in hunk
         if line.line_type in _KINDS
         for text in [shorten(secrets.hide(line.value.rstrip("\r\n")), _LONGEST_LINE)]
     ]
 
 
-def _marked(lines: list[Line]) -> list[Line]:
+def _marked(lines: list[DiffLine]) -> list[DiffLine]:
     """Where lines were replaced one for one, with the words that changed in each."""
     blocks = [list(block) for _, block in groupby(lines, key=lambda line: line.kind)]
     for removed, added in pairwise(blocks):

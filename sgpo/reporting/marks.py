@@ -17,12 +17,15 @@ def plain(text: str) -> Marked:
     return [(text, False)]
 
 
+def _visible(tokens: list[str]) -> list[str]:
+    return [token for token in tokens if not token.isspace()]
+
+
 def mark(before: str, after: str) -> tuple[Marked, Marked]:
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    matcher = SequenceMatcher(None, old, new)
-    if before == after or matcher.ratio() < _ALIKE:
+    if before == after or SequenceMatcher(None, _visible(old), _visible(new)).ratio() < _ALIKE:
         return plain(before), plain(after)
-    steps = matcher.get_opcodes()
+    steps = SequenceMatcher(None, old, new).get_opcodes()
     return (
         [("".join(old[start:end]), tag != "equal") for tag, start, end, _, _ in steps if end > start],
         [("".join(new[start:end]), tag != "equal") for tag, _, _, start, end in steps if end > start],

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
 from sgpo.ledger.journal import Journal
-from sgpo.ledger.records import GateResult, Replayed, RolloutRow, Standing, Version
+from sgpo.ledger.records import GateResult, Replayed, Standing
+from sgpo.replay.comparison.pairing import aliases, by_task
 from sgpo.replay.scorebook import mean_score
-from sgpo.reporting.runs import runs_of
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,6 @@ def replay_pairs(journal: Journal) -> list[Pair]:
     return [pair for pair in pairs if pair]
 
 
-def by_task(replay: Replayed) -> dict[str, list[RolloutRow]]:
-    rows = defaultdict(list)
-    for row in replay.rollouts:
-        rows[row.task].append(row)
-    return dict(rows)
-
-
 def _of_gate(journal: Journal, gate: GateResult) -> Pair | None:
     before = _replays(journal, {gate.base}, gate.split, gate.base_score)
     after = _replays(journal, {gate.head}, gate.split, gate.head_score)
@@ -62,18 +54,6 @@ def _of_standing(journal: Journal, standing: Standing) -> Pair | None:
         for version in (standing.base, standing.incumbent)
     )
     return _best("Main and the incumbent", before, after)
-
-
-def aliases(journal: Journal, version: Version, conditions: str) -> set[str]:
-    """A replay is recorded once, under the first commit that had its content. These are the ones that may have."""
-    standings = [milestone.standing for run in runs_of(journal) for milestone in run.milestones]
-    commits = {c.commit for c in journal.candidates.values() if c.commit and c.tree == version.tree}
-    return commits | {
-        other.commit
-        for standing in standings
-        for other in (standing.base, standing.incumbent)
-        if other.tree == version.tree or (standing.conditions, other.edits) == (conditions, version.edits)
-    }
 
 
 def _replays(journal: Journal, commits: Collection[str], split: str, score: float | None) -> list[Replayed]:

@@ -11,11 +11,14 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from sgpo.display.ledger import made_by
+from sgpo.display.ledger import made_by, verdict_words
 from sgpo.display.writing import duration, spending
+from sgpo.ledger.amounts import amount, change_of, figure_of, migration_table, usage_change, usage_table
 from sgpo.ledger.weaknesses import coordinates, criterion_text
+from sgpo.project.config.schema import UNITS
 from sgpo.project.secrets import Secrets
-from sgpo.text import counted, figure, listed, printable, score, share, signed
+from sgpo.reporting.marks import mark
+from sgpo.text import counted, figure, listed, printable, score, share, shorten, signed
 
 
 def render(secrets: Secrets, /, **parts: object) -> str:
@@ -36,8 +39,10 @@ def render(secrets: Secrets, /, **parts: object) -> str:
         lstrip_blocks=True,
     )
     filters = (counted, duration, listed, score, signed, spending, backticked, moment, percent)
-    describers = (coordinates, criterion_text, made_by, figure, share)
+    describers = (coordinates, criterion_text, made_by, figure, share, shorten, amount, figure_of)
     environment.filters |= {function.__name__: function for function in (*filters, *describers)}
+    functions = (mark, verdict_words, change_of, usage_change, usage_table, migration_table)
+    environment.globals |= {function.__name__: function for function in functions} | {"UNITS": UNITS}
     style = (files("sgpo.reporting") / "templates" / "style.css").read_text(encoding="utf-8")
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return environment.get_template("page.html.j2").render(parts, style=Markup(style), style_hash=style_hash)

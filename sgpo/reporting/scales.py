@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from decimal import Decimal
 
 _STEPS = 6
 _UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -45,4 +46,4 @@ class Scale:
 
 def _label(value: float) -> str:
     size, unit = next(((size, unit) for size, unit in _UNITS if abs(value) >= size), (1, ""))
-    return f"{value / size:g}{unit}"
+    return format(Decimal(f"{value / size:g}"), "f") + unit

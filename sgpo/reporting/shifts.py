@@ -11,7 +11,8 @@ from statistics import fmean
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import Replayed, RolloutRow, RunStarted, Version
 from sgpo.project.tasks import Task
-from sgpo.reporting.pairs import aliases, by_task, scored_as
+from sgpo.replay.comparison.pairing import aliases, by_task
+from sgpo.reporting.pairs import scored_as
 from sgpo.reporting.runs import Run
 
 _MOST_SHIFTS, _MOST_FAMILIES = 5, 12
@@ -24,7 +25,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Line:
+class ScoreLine:
     role: str
     """`main`, `incumbent`, `new incumbent`, or an elite's category."""
     candidate: str | None
@@ -51,7 +52,7 @@ class Shift:
     main_moved: bool
     families: list[Family]
     more_families: int
-    lines: list[Line]
+    lines: list[ScoreLine]
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,11 @@ class _Ledger:
     def shift(self, old: _Period, new: _Period) -> Shift:
         started, last, now = new.runs[0].started, old.runs[-1].last.standing, new.runs[-1].last.standing
         first = started.standing
-        lines = [Line("main", None, self._scores(last.base, old), self._scores(first.base, new))]
+        lines = [ScoreLine("main", None, self._scores(last.base, old), self._scores(first.base, new))]
         if last.incumbent.edits:
-            lines.append(Line("incumbent", last.incumbent.edits[-1], *self._incumbent(old, new)))
+            lines.append(ScoreLine("incumbent", last.incumbent.edits[-1], *self._incumbent(old, new)))
         if now.incumbent.edits and now.incumbent.edits != first.incumbent.edits:
-            lines.append(Line("new incumbent", now.incumbent.edits[-1], None, self._scores(now.incumbent, new)))
+            lines.append(ScoreLine("new incumbent", now.incumbent.edits[-1], None, self._scores(now.incumbent, new)))
         # An elite is rescored when it is next needed, and may lose its slot in that very round.
         standings = [milestone.standing for run in new.runs for milestone in run.milestones]
         after = {elite.candidate: elite for standing in standings for elite in standing.elites.slots.values()}
@@ -115,7 +116,7 @@ class _Ledger:
         for id, elite in (before | {elite.candidate: elite for elite in now.elites.slots.values()}).items():
             sides = ((before.get(id), old), (after.get(id), new))
             scores = (self._scores(Version.of(held), period) if held else None for held, period in sides)
-            lines.append(Line(elite.category, id, *scores))
+            lines.append(ScoreLine(elite.category, id, *scores))
         sizes = Counter(old.tasks.values()), Counter(new.tasks.values())
         families = [Family(name, sizes[0][name], sizes[1][name]) for name in sorted(sizes[0] | sizes[1])]
         shown = sorted(families, key=lambda family: -max(family.before, family.after))[:_MOST_FAMILIES]

@@ -49,6 +49,7 @@ def test_verify_replays_every_time(make_repo, monkeypatch):
     assert (result.ok, result.rollouts) == (False, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["nothing", "the branches", "the cache"])
 def test_a_search_does_not_compare_with_an_outdated_main(make_repo, monkeypatch, lost):
     repo = make_repo(shouting_files("output = task['input'] if os.environ.get('MODEL') else 'lost'"))
@@ -62,6 +63,7 @@ def test_a_search_does_not_compare_with_an_outdated_main(make_repo, monkeypatch,
     assert (result.base_score, result.admitted) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", ["validation", "test"])
 def test_a_no_stands_until_a_search_sees_that_main_has_changed(make_repo, monkeypatch, split):
     stubborn = f"""
@@ -111,6 +113,7 @@ def test_refusals_use_up_the_test_tasks_until_most_are_fresh(make_repo):
     assert mending("renewed", renewed) == "pass"
 
 
+@pytest.mark.slow
 def test_a_delivery_that_was_reset_away_stays_out_until_it_is_allowed(shouting):
     with_bare_remote(shouting)
     [edit] = sgpo.optimize(shouting.path, merge=True, push=True).delivery.edits
@@ -124,6 +127,7 @@ def test_a_delivery_that_was_reset_away_stays_out_until_it_is_allowed(shouting):
     assert shouting.read("agents/echo.md") == MENDED["agents/echo.md"]
 
 
+@pytest.mark.slow
 def test_a_delivery_that_was_only_rebased_is_not_vetoed(shouting):
     sgpo.optimize(shouting.path, merge=True)
     shouting.git("commit", "-q", "--amend", "--no-edit", "--date=2020-01-01T00:00:00")
@@ -132,6 +136,7 @@ def test_a_delivery_that_was_only_rebased_is_not_vetoed(shouting):
     assert sgpo.log(shouting.path).vetoes == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["sgpo", "git"])
 def test_a_rollback_outlives_the_state_branches(shouting, by):
     [edit] = sgpo.optimize(shouting.path, merge=True).delivery.edits
@@ -147,6 +152,7 @@ def test_a_rollback_outlives_the_state_branches(shouting, by):
     assert sgpo.optimize(shouting.path, merge=True).delivery.verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_rolled_back_edit_can_be_allowed_and_rolled_back_again(shouting):
     [edit] = sgpo.optimize(shouting.path, merge=True).delivery.edits
     with pytest.raises(sgpo.InputError, match="is not vetoed"):
@@ -189,6 +195,7 @@ def test_a_gate_that_the_budget_cut_short_goes_on(make_repo):
     assert sgpo.gate("main", head, repo.path).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_rolled_back_sentence_stays_whatever_else_changes_in_its_paragraph(make_repo):
     paragraph = ECHO.replace("\n\n- Be polite.\n- ", " Be polite. ")
     repo = make_repo(shouting_files() | {"agents/echo.md": paragraph})
@@ -199,6 +206,7 @@ def test_a_rolled_back_sentence_stays_whatever_else_changes_in_its_paragraph(mak
     assert sgpo.optimize(repo.path, merge=True).delivery.verdict is None
 
 
+@pytest.mark.slow
 def test_a_delivery_that_is_pushed_late_loses_its_veto(shouting):
     bare = with_bare_remote(shouting)
     [edit] = sgpo.optimize(shouting.path, merge=True, push=True).delivery.edits

@@ -17,6 +17,7 @@ elif int(task["id"][-1]) % 2:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [True, False])
 def test_an_idle_edit_stays_behind_and_what_leaves_is_quoted(make_repo, monkeypatch, text):
     search = {"operations": ["prune"], "archive": "none", "proposals": 1, "rounds": 4}
@@ -29,7 +30,7 @@ def test_an_idle_edit_stays_behind_and_what_leaves_is_quoted(make_repo, monkeypa
     finished = repo.sgpo("merge")
     assert (finished.status, repo.read("agents/echo.md")) == (0, MENDED["agents/echo.md"])
     assert 'echo: "Always answer in capitals."' in finished.out
-    assert f"for want of effect on the validation tasks: {polite}" in finished.out
+    assert f"the validation tasks do not bear them out: {polite}" in finished.out
     assert 'echo: "Always answer in capitals."' in repo.git("log", "-1", "--format=%B")
     assert (sgpo.status(repo.path).pending, sgpo.merge(directory=repo.path).verdict) == ((), None)
     sgpo.rollback(directory=repo.path, edit=sgpo.log(repo.path).deliveries[0].edits[0])

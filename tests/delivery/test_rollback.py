@@ -23,6 +23,7 @@ def on_state_branches(repo, line):
     return {line in repo.git("show", f"{name}:agents/echo.md") + "\n" for name in names}
 
 
+@pytest.mark.slow
 def test_a_rollback_is_a_new_commit_past_later_ones_and_the_edits_do_not_return(delivered):
     later = delivered.commit({"agents/echo.md": delivered.read("agents/echo.md").replace("Repeats.", "Echoes.")})
     finished = delivered.sgpo("rollback", "--reason", "Customers complained.", "--json")

@@ -3,7 +3,17 @@ import random
 
 import pytest
 
-from benchmarks.gate_simulation import Trial, any_of_many_nights, coin, mixed, on_the_last_night, once
+from benchmarks.gate_simulation import (
+    MARGIN,
+    Trial,
+    any_of_many_nights,
+    coin,
+    deterministic,
+    mixed,
+    on_the_last_night,
+    once,
+    reliable,
+)
 from sgpo.budget import BudgetExhausted
 from sgpo.delivery import wear
 from sgpo.delivery.labels import labels_of
@@ -173,3 +183,12 @@ def test_no_regression_needs_evidence_of_harm_unless_there_is_a_margin():
     assert verdict(slight, require="no-regression", margin=0.05).verdict == "inconclusive"
     assert verdict(slight, require="no-regression", margin=0.2).verdict == "pass"
     assert verdict([-0.5] * 6 + [0] * 24, require="no-regression").verdict == "fail"
+
+
+@pytest.mark.parametrize("model", [deterministic, reliable, coin])
+def test_a_saving_that_loses_twice_the_margin_is_hardly_ever_delivered(model):
+    assert once(Trial.deliver_saving, model, -2 * MARGIN, 100).passed <= 0.05
+
+
+def test_a_saving_that_changes_no_answer_is_delivered():
+    assert once(Trial.deliver_saving, deterministic, 0, 5).passed == 1

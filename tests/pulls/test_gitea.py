@@ -76,7 +76,7 @@ def hosted(gitea, make_repo, monkeypatch):
 def test_one_pull_request_is_opened_and_then_updated_from_a_fresh_clone(hosted):
     first = sgpo.optimize(hosted.runner(), pr=True).delivery
     (pull,) = hosted.pulls()
-    assert (pull["html_url"], pull["title"]) == (first.url, "Prune the instruction of echo")
+    assert (pull["html_url"], pull["title"]) == (first.url, 'Stop telling echo: "Always write numbers backwards"')
     second = sgpo.optimize(hosted.runner(), pr=True)
     (pull,) = hosted.pulls("all")
     assert (second.run, second.delivery.url) == (2, first.url)

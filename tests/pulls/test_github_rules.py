@@ -3,7 +3,7 @@
 import pytest
 
 import sgpo
-from sgpo.forge.access import open_quiet_remote, open_remote, starts_no_checks
+from sgpo.forge.access import open_remote, open_remote_without_ci, starts_no_checks
 from sgpo.project.project import Workspace
 from tests.support.forge_server import BOT, PERSON, TOKEN, GitHubServer
 from tests.support.repos import Warnings
@@ -54,9 +54,9 @@ def test_in_actions_the_state_is_pushed_with_the_jobs_token(repo, github, monkey
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     workspace = Workspace.at(repo.path)
     own = open_remote(workspace, "origin").env
-    assert open_quiet_remote(workspace, "origin") is None
+    assert open_remote_without_ci(workspace, "origin") is None
     monkeypatch.setenv("SGPO_FORGE_TOKEN", "github_pat_other")
-    assert open_quiet_remote(workspace, "origin").env == own != open_remote(workspace, "origin").env
+    assert open_remote_without_ci(workspace, "origin").env == own != open_remote(workspace, "origin").env
 
 
 def test_enterprise_server_is_known_to_start_no_checks_for_the_jobs_token(shouting, github, monkeypatch):

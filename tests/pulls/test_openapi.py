@@ -91,8 +91,8 @@ def test_every_request_and_every_reply_of_the_mock_fits(api, shouting, tmp_path)
         github.line_comments.append(remark | {"path": "a", "diff_hunk": "+1", "subject_type": "line"})
         assert client.open("main", "main", text) is None
         assert client.open("work", "main", text).number == client.open("work", "main", text).number == 1
-        client.keep_comment(1, "One")
-        client.keep_comment(1, "Two")
+        client.upsert_comment(1, "One")
+        client.upsert_comment(1, "Two")
         client.close(1, "Why")
         assert (client.get(1).open, client.closed_by_bot(1), client.wants_signatures("main")) == (False,) * 3
         github.close(1, BOT)

@@ -102,7 +102,8 @@ def test_a_search_on_a_commit_that_is_then_dropped_goes_on_without_it(repo, orig
     warnings = Warnings()
     edits = sgpo.optimize(repo.path, rounds=0, push=True, progress=warnings).edits
     dropped = f"Dropped {shouting.id}" in warnings.text
-    assert (edits, dropped) == (((backwards, shouting), False) if secret is IN_A_FILE else ((backwards,), True))
+    kept = [backwards.id, shouting.id] if secret is IN_A_FILE else [backwards.id]
+    assert ([edit.id for edit in edits], dropped) == (kept, secret is IN_THE_PROMPT)
     assert CANARY not in all_objects(origin)
 
     other = fresh(origin)

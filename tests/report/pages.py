@@ -64,9 +64,9 @@ class _Parser(HTMLParser):
         self.open[-1].children.append(data)
 
 
-def read_report(repo):
+def read_report(repo, held_out=True):
     parser = _Parser()
-    parser.feed(Path(sgpo.report(repo.path, held_out=True).path).read_text())
+    parser.feed(Path(sgpo.report(repo.path, held_out=held_out).path).read_text())
     (document,) = parser.open
     return document
 
@@ -80,6 +80,25 @@ def files_quoting(text):
     ]
     rows.append({"id": "unchanged", "split": "test", "family": "loud", "input": "HELLO", "expected": "HELLO"})
     return shouting_files(rows=rows) | {"agents/echo.md": ECHO.replace(SHOUT, f"{SHOUT[:-2]}, even {text}\n")}
+
+
+_CALLS = """
+trace = [
+    {"agent": "echo", "kind": "model", "input": [{"role": "system", "content": instruction}], "output": "Let me see."},
+    {"agent": "echo", "kind": "handoff", "name": "clerk"},
+    {"agent": "clerk", "kind": "tool", "name": "file_note", "input": {"text": output}, "output": "Filed " + output},
+    MORE
+]
+mended = output == task["input"]
+return {"output": "Noted.", "trace": trace, "checks": {"case": mended}, "tokens": 100 if mended else 80}
+"""
+
+
+def files_calling_a_tool(more="", rows=None, **tables):
+    """A harness that always gives the same reply, and is scored on the argument of a tool. `more` is a further step."""
+    score = {"kind": "python", "entrypoint": "evals.score:score"}
+    scorer = "def score(task, result):\n    return float(result['checks']['case'])\n"
+    return shouting_files(_CALLS.replace("MORE", more), rows, score=score, **tables) | {"evals/score.py": scorer}
 
 
 class Ledger:

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import sgpo
-from tests.report.pages import files_quoting
+from tests.report.pages import files_calling_a_tool, files_quoting
 from tests.support.ports import REFUSING
 from tests.support.repos import Repo
 
@@ -42,7 +42,7 @@ def test_markup_in_a_task_an_output_and_a_diff_is_text(browser, address, bypass_
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(address)
 
-    task = page.locator(".task").nth(1)
+    task = page.locator("#tasks .task").nth(1)
     task.locator("summary").click()
     for text in (task.locator(".text").first, task.locator(".after .text")):
         expect(text).to_be_visible()
@@ -64,10 +64,30 @@ def test_a_point_opens_its_candidate_and_the_filter_hides_tasks(browser, address
     page = browser.new_page()
     page.goto(address)
     page.locator(".plot.round .admitted").click()
-    expect(page.locator(".panel:visible h2")).to_have_text("Prune the instruction of echo")
+    expect(page.locator(".panel:visible")).to_contain_text("Prune the instruction of echo")
     page.go_back()
     page.get_by_label("same 1").check()
     expect(page.locator(".task:visible .id")).to_have_text(["unchanged"])
+
+
+@pytest.mark.parametrize("width", [1240, 360])
+def test_a_trace_comparison_opens_with_its_first_difference_marked(browser, make_repo, width):
+    repo = make_repo(files_calling_a_tool(search={"operations": ["prune"]}))
+    sgpo.optimize(repo.path)
+    page = browser.new_page(viewport={"width": width, "height": 700})
+    page.goto(Path(sgpo.report(repo.path, held_out=True).path).as_uri())
+    task = page.locator("#tasks .task").nth(1)
+    expect(task.locator(".trace")).to_be_hidden()
+    task.locator("summary").click()
+
+    first = task.locator(".trace .first")
+    expect(first.get_by_text("First difference")).to_be_visible()
+    expect(first.locator(".before")).to_contain_text('{"text": "KINDLY REPEAT')
+    expect(first.locator(".after")).to_contain_text('{"text": "kindly repeat')
+    before, after = (first.locator(side).bounding_box() for side in (".before", ".after"))
+    assert before["y"] == after["y"]
+    assert before["x"] + before["width"] <= after["x"] + 1
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 @pytest.mark.parametrize(("scheme", "background"), [("light", "rgb(245, 246, 248)"), ("dark", "rgb(14, 16, 21)")])

@@ -7,7 +7,7 @@ from sgpo.delivery.descriptions import describe_delivery
 from sgpo.display import ledger as display
 from sgpo.display import rubric as rubric_display
 from sgpo.ledger.journal import workspace_journal
-from sgpo.ledger.records import Criterion, Entry, Life, Measure, Refusal, Replayed, Reviewed, RolloutRow, Table
+from sgpo.ledger.records import Criterion, Life, Measure, RatedCriterion, Refusal, Replayed, Reviewed, RolloutRow, Table
 from sgpo.ledger.weaknesses import Weaknesses
 from sgpo.project.project import Project, Workspace
 from tests.report.pages import Ledger, read_report
@@ -19,7 +19,7 @@ SHORT = Criterion(id="check:short", origin="check", text="short")
 
 def reviewed(round, frontier, tables, **values):
     entries = [
-        Entry(id=id, life=Life(state=state), measure=Measure(table=table, utility=1.5, bound=1))
+        RatedCriterion(id=id, life=Life(state=state), measure=Measure(table=table, utility=1.5, bound=1))
         for id, (state, table) in tables.items()
     ]
     values |= {"evidence": "", "traces": 40, "failed": 20}
@@ -75,7 +75,7 @@ def test_a_raced_out_and_a_joined_candidate_say_so_everywhere(repo, capsys):
     display.show(sgpo.show("r1-a", repo.path))
     said = " ".join(capsys.readouterr().out.split())
     for part in (
-        "raced out ~0.250 - single-rewrite Edit r1-b [joined]",
+        "raced out ~0.250 - - single-rewrite Edit r1-b [joined]",
         "1 admitted and 1 raced out",
         "status raced out because It had no chance.",
         "coordinates instruction, context",
@@ -93,17 +93,10 @@ def test_without_ledger_text_the_page_quotes_no_task(repo):
     assert "0.000 → 1.000" in page.one("#tasks").text
 
 
-def test_a_pull_request_names_the_criterion_or_else_the_reason(repo):
+def test_a_pull_request_gives_the_reason_as_the_fault(repo):
     delivery, workspace = sgpo.merge("r1-a", directory=repo.path), Workspace.at(repo.path)
-    journal = workspace_journal(workspace)
-
-    def named():
-        body = describe_delivery(Project.on_main(workspace), journal, delivery, shared=False).body
-        return body.partition("### Weaknesses addressed\n\n")[2].partition("\n\n### Gate")[0].replace("\u200b", "")
-
-    assert named() == "- r1-a: 12 of 20 failed traces violated the criterion `c-loud`: `It does not <b>shout</b>.`"
-    journal.candidates["r1-a"] = journal.candidates["r1-a"].model_copy(update={"criteria": ()})
-    assert named() == "- r1-a: `It shouts at Ann.`"
+    body = describe_delivery(Project.on_main(workspace), workspace_journal(workspace), delivery, shared=False).body
+    assert "- Fault: It shouts at Ann.\n" in body
 
 
 def validated(commit, **failing):
@@ -134,6 +127,7 @@ def test_an_edit_is_credited_with_the_checks_that_validation_shows_it_to_mend(sh
     assert (weakness.criterion, weakness.validation.before, weakness.validation.after) == ("check:four", 4, 0)
 
 
+@pytest.mark.slow
 def test_a_mended_check_is_named_in_the_pool_outside_it_and_in_the_pull_request(shouting, capsys):
     play_edit(shouting, {"short": range(5), "@new": range(6)}, {"short": [0], "@new": ()})
     rubric_display.pool(sgpo.criteria(shouting.path))
@@ -147,5 +141,5 @@ def test_a_mended_check_is_named_in_the_pool_outside_it_and_in_the_pull_request(
         assert part in said
     delivery, workspace = sgpo.merge("r1-a", directory=shouting.path), Workspace.at(shouting.path)
     body = describe_delivery(Project.on_main(workspace), workspace_journal(workspace), delivery, shared=False).body
-    assert "- r1-a: mends `check:@\u200bnew`, which 6 validation tasks failed before it and 0 after\n" in body
+    assert "- Fault: 6 validation tasks failed the check `@\u200bnew`." in body
     assert "The check @new passes." in read_report(shouting).one("#c-r1-a").text
