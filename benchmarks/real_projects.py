@@ -23,7 +23,7 @@ from typing import Any
 from sgpo_compiler import discover, feasible
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.compiler.sweep import UNCAPPED, failures, read_folder, sampled
+from benchmarks.sweep import UNCAPPED, failures, read_folder, sampled
 
 BARS = {"agents": 0.95, "editable": 0.9, "routes": 0.9, "requests": 1.0}
 

@@ -8,21 +8,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from benchmarks.ladder.proposer import Manner, SimulatedProposer
 from benchmarks.ladder.world import TASKS, VARIANTS, agents_of, in_process, replaced, tasks_of, true_score
-from sgpo.editing import check_trees
 from sgpo.ledger.journal import Journal
 from sgpo.ledger.records import RoundPlayed, RunStarted
+from sgpo.runtime import OVERRIDES, Overrides, Runtime
 from sgpo.search import run
-from sgpo.search.evaluate import build
 from sgpo.search.planners import PLANNERS
 from sgpo.search.propose.heuristic.planner import HeuristicPlanner
+from sgpo.search.propose.protocols import Planner
 from sgpo_archive import Repository, commit_tree, refs, write_tree
-from sgpo_compiler import CheckResult
 
 ROUNDS = 30
 _EPSILON = 0.05
@@ -67,25 +66,18 @@ def prepared(arm: Arm, files: Mapping[str, bytes], *, workers: bool = False) -> 
         repository = Repository.create(Path(folder))
         tree = write_tree(repository, None, {**files, "sgpo.toml": config})
         refs.start_branch(repository, commit_tree(repository, tree, [], "Start\n").commit)
-        if not workers:
-            stack.enter_context(in_process())
-        if manner := arm.manner:
-            stack.enter_context(
-                patch.dict(
-                    PLANNERS,
-                    offline=lambda r: HeuristicPlanner(r.project.config.search, SimulatedProposer(r.project, manner)),
-                )
-            )
-        if not arm.exact_targets:
-            stack.enter_context(patch.object(build, "check_trees", _lenient_check))
+        overrides = Overrides() if workers else in_process()
+        if not arm.exact_targets:  # Caps, protection, loading and references still hold.
+            overrides = replace(overrides, ignored_violations=_TARGET_VIOLATIONS)
+        stack.callback(OVERRIDES.reset, OVERRIDES.set(overrides))
+        if arm.manner:
+            stack.callback(PLANNERS.update, offline=PLANNERS["offline"])
+            PLANNERS["offline"] = partial(_simulated_planner, arm.manner)
         yield repository
 
 
-def _lenient_check(*arguments: Any) -> CheckResult:
-    """Caps, protection, loading and references still hold."""
-    result = check_trees(*arguments)
-    left = tuple(violation for violation in result.violations if violation.kind not in _TARGET_VIOLATIONS)
-    return replace(result, ok=not left, violations=left)
+def _simulated_planner(manner: Manner, runtime: Runtime) -> Planner:
+    return HeuristicPlanner(runtime.project.config.search, SimulatedProposer(runtime.project, manner))
 
 
 def _task_file(family: str) -> bytes:

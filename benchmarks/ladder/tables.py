@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks/ladder.md."""
+"""The full tables, from which docs/benchmarks/ladder.md takes its figures."""
 
 from __future__ import annotations
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -14,15 +13,14 @@ from pathlib import Path
 from statistics import fmean
 from types import ModuleType, SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
-from sgpo import runtime
 from sgpo.project.project import Project
 from sgpo.project.tasks import Task
-from sgpo.replay import replayer
 from sgpo.replay.exports.export import LoadFailure
 from sgpo.replay.replies import Reply
 from sgpo.replay.rollout import Answer, Grade
+from sgpo.runtime import Overrides, Runtime
+from sgpo.scoring.grader import Grader
 from sgpo_archive import Repository
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "brainstorm"
@@ -92,14 +90,9 @@ def true_score(agents: Agents, slip: float, split: str, family: str | None = Non
     return round(total, 6)
 
 
-@contextmanager
-def in_process() -> Iterator[None]:
+def in_process() -> Overrides:
     """Run the snapshot's entry point and scorer here, with no export or worker. Every rollout is still charged."""
-    with (
-        patch.object(replayer, "_runner", lambda project, *_: _Runner(project)),
-        patch.object(runtime, "Grader", lambda runtime: _Scorer(runtime.project)),
-    ):
-        yield
+    return Overrides(runner=_Runner, grader=_Grader)
 
 
 class _Runner:
@@ -126,11 +119,12 @@ class _Runner:
         self._entry_points.pop(tree, None)
 
 
-class _Scorer:
-    fingerprint = None
-    scorer = SimpleNamespace(example_reply=lambda task: None)  # The fixture's tasks expect requirements, not replies.
+class _Grader(Grader):
+    """Calls the fixture's scorer directly."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        project = runtime.project
         self._score = scorer(project.repository.read(project.base.tree, "evals/score.py") or b"")
 
     def prepare(self) -> None:

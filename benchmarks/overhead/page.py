@@ -10,25 +10,18 @@ _MOST_MEGABYTES = 500
 def tables(results: Results) -> str:
     busiest = max(row["load"] for row in results.rows())
     sections = [
-        f"{results.origin()} Before any part began, the load average was at most {busiest:g}.",
+        f"{results.origin()} The load average was at most {busiest:g}.",
         table(
             ["gate of 1,800 rollouts", "seconds", "ideal", "ratio", "aim"],
             [
                 [
-                    f"{row['rollout_seconds'] * 1000:,.0f} ms at concurrency {row['concurrency']}, importing "
+                    f"{row['rollout_seconds'] * 1000:,.0f} ms, concurrency {row['concurrency']}, importing "
                     + row["imports"],
                     f"{row['seconds']:.1f}",
                     f"{row['ideal']:.1f}",
                     *_against_aim(row),
                 ]
                 for row in results.rows(part="gates")
-            ],
-        ),
-        table(
-            ["start-up", "ms", "`import click`", "ratio", "aim"],
-            [
-                ["`sgpo --help`", round(row["seconds"] * 1000), round(row["click_seconds"] * 1000), *_against_aim(row)]
-                for row in results.rows(part="help")
             ],
         ),
         table(
@@ -45,19 +38,8 @@ def tables(results: Results) -> str:
                 for row in results.rows(part=part)
             ],
         ),
-        table(
-            ["workers that import the Agents SDK", "ms to load a candidate", "processes", "MB in all", "MB each"],
-            [
-                [
-                    f"`preload = {str(row['preload']).lower()}`",
-                    f"{row['seconds'] * 1000:,.0f}",
-                    row["processes"],
-                    row["megabytes"],
-                    round(row["megabytes"] / row["processes"]),
-                ]
-                for row in results.rows(part="workers")
-            ],
-        ),
+        *map(_start_up, results.rows(part="help")),
+        *map(_workers, results.rows(part="workers")),
         *map(_cluster, results.rows(part="cluster")),
     ]
     return "\n\n".join(sections) + "\n"
@@ -67,10 +49,21 @@ def _against_aim(row: Row) -> tuple[str, str]:
     return f"{row['ratio']:.2f}", f"{row['aim']:g}, {'met' if row['ratio'] <= row['aim'] else 'missed'}"
 
 
+def _start_up(row: Row) -> str:
+    ratio, aim = _against_aim(row)
+    return f"`sgpo --help` takes {row['seconds'] * 1000:.0f} ms, {ratio} times `import click` (aim: {aim})."
+
+
+def _workers(row: Row) -> str:
+    return (
+        f"With `preload = {str(row['preload']).lower()}`, an Agents SDK candidate loads in "
+        f"{row['seconds'] * 1000:,.0f} ms, at {row['megabytes'] / row['processes']:.0f} MB per process."
+    )
+
+
 def _cluster(row: Row) -> str:
     return (
-        f"On Dask, with a worker killed at rollout {row['killed_at']} of {row['rollouts'][1]}, the search made "
-        f"**{'the same' if row['same'] else 'other'} decisions** on its {row['candidates']} candidates, of which it "
-        f"admitted {row['admitted']}.\nThe killed worker began {row['by_worker'][0]} rollouts and the other "
-        f"{row['by_worker'][1]}. The search took {row['seconds'][1]:.1f} s there and {row['seconds'][0]:.1f} s locally."
+        f"On Dask, with a worker killed at rollout {row['killed_at']} of {row['rollouts'][1]}, a search made "
+        f"**{'the same' if row['same'] else 'other'} decisions** as locally, "
+        f"in {row['seconds'][1]:.1f} s against {row['seconds'][0]:.1f} s."
     )

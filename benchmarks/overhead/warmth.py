@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import psutil
 
@@ -27,7 +27,7 @@ def candidates(folder: Path) -> Iterator[Row]:
         settings = {"concurrency": _WORKERS, "preload": preload}
         repository = echo(folder / str(preload), 3 * _WORKERS, seconds=1, imports="import agents", **settings)
         commit(repository, {f"app/part{n // 50}/module{n}.py": f"NUMBER = {n}\n" * 200 for n in range(_FILES)})
-        with patch.dict("os.environ", ENVIRONMENT, clear=True):
+        with _clean_environment():
             project = Project.on_main(Workspace.at(repository))
             with running(project, None) as runtime:
                 runtime.require_base_to_load()
@@ -43,6 +43,19 @@ def _load_seconds(runtime: Runtime, number: int) -> float:
     if failure := runtime.replayer.load_failure(tree):
         raise RuntimeError(failure)
     return time.perf_counter() - began
+
+
+@contextmanager
+def _clean_environment() -> Iterator[None]:
+    """Give this process the benchmark's variables alone, since rollouts inherit them."""
+    saved = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(ENVIRONMENT)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
 
 
 def _crowd(runtime: Runtime, tasks: int) -> Row:

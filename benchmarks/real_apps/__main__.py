@@ -17,13 +17,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks.sweep import UNCAPPED, read_folder
 from sgpo_compiler import Agent, Files, Graph, Request, compile_edit, discover
 from sgpo_compiler.checker.verdict import unreadable_files
 from sgpo_compiler.declaration import Part
 from sgpo_compiler.editing.changes import Changes
 from sgpo_compiler.errors import EditRefused
 from sgpo_compiler.project import Span, Splice
-from tests.compiler.sweep import UNCAPPED, read_folder
 
 AWKWARD = 'Say "yes", \'no\' or """maybe""" as {"a": {"b": 1}} in `code`, ${} and C:\\new\\ at 100%.'
 BAR = 0.85

@@ -265,6 +265,7 @@ def test_the_pipeline_scores_the_intent_and_the_slots(
     assert (grade["score"], "handoff" in grade["feedback"]) == (wanted, blames_handoff)
 
 
+@pytest.mark.slow
 def test_the_app_starts_without_descriptions_and_takes_any_text_as_a_docstring(contest: Contest) -> None:
     work = load_work("tools", contest.data)
     assert "Published" not in work.harness(work.start)["app.py"]
