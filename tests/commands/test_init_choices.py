@@ -75,7 +75,7 @@ def test_it_finds_the_function_that_answers(make_repo, files, entry):
         ),
         ({"app.py": CLIENT + CALL + "def main():\n    complete(SYSTEM, input())"}, ["--function app.py:complete"]),
         ({"main.go": "package main", "skills/log/SKILL.md": SKILL}, ["--agent changelog", "--command"]),
-        ({"skills/log/app.py": APP, "skills/log/SKILL.md": SKILL}, ["--agent changelog"]),
+        ({"app.ts": f'const SYSTEM_PROMPT = "{"Sort each message. " * 6}";', "AGENTS.md": "Work."}, ["--cli"]),
         ({"app.py": APP, "agents/echo.md": ECHO}, ["--function app.py:answer", "--agent echo"]),
         (
             {"app.py": APP, "labs/team.py": SDK + "lab = Agent(name='lab')"},

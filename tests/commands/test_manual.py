@@ -1,8 +1,8 @@
 """The manual against the product."""
 
 import re
+from typing import get_args, get_origin
 
-from sgpo.project.config.loading import _keys
 from sgpo.project.config.schema import Config
 from tests.support.commands import commands
 from tests.support.repos import ROOT
@@ -21,7 +21,15 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 def test_every_config_key_is_documented():
     text = (ROOT / "docs/config.md").read_text()
-    assert [key for key in _keys(Config, ()) if len(key) == 2 and f"`{'.'.join(key)}`" not in text] == []
+    keys = [
+        f"{table}.{field.alias or name}"
+        for table, section in Config.model_fields.items()
+        if get_origin(section.annotation) is not dict
+        for kind in (section.annotation, *get_args(section.annotation))
+        for name, field in getattr(kind, "model_fields", {}).items()
+    ]
+    assert "search.rounds" in keys
+    assert [key for key in keys if f"`{key}`" not in text] == []
 
 
 def test_every_command_and_option_is_documented():

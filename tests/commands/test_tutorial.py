@@ -1,4 +1,4 @@
-"""The commands of the README and of the first run, taken from those pages and given as they stand."""
+"""The commands of the README and of the guides, taken from those pages and given as they stand."""
 
 import json
 import os
@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.model_server import asked_keys
-from tests.support.repos import ROOT, Repo, jsonl
+from tests.support.padded import padded_files
+from tests.support.repos import ECHO, MENDED, ROOT, Repo, jsonl, shouting_files
 
-README, TUTORIAL = (ROOT / "README.md").read_text(), (ROOT / "docs/first-run.md").read_text()
+README, TUTORIAL = (ROOT / "README.md").read_text(), (ROOT / "docs/improve.md").read_text()
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+ACTION = ".github/actions/sgpo/action.yml"
 DESK = "---\nname: desk\ndescription: Sorts messages.\n---\nSay which team should get the message.\n"
 
 
@@ -45,12 +48,39 @@ def desk(tmp_path, model):
     return Repo.create(tmp_path / "your-repository", {"agents/desk.md": DESK, "evals/tasks.jsonl": jsonl(tasks)})
 
 
+def follow(guide, repo, ending=""):
+    """Give a guide's commands, and check that they print each line that it shows."""
+    page = (ROOT / f"docs/{guide}.md").read_text()
+    said = sh("".join(block.rstrip() + f"{ending}\n" for block in blocks(page, "sh")), repo.path, PATH=PATH)
+    for line in "".join(blocks(page, "text")).splitlines():
+        assert " ".join(line.split()) in " ".join(said.split())
+    return said
+
+
 @pytest.mark.slow
-def test_the_first_run_ends_in_a_merge(desk):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    said = sh("sgpo inspect\n" + "".join(blocks(TUTORIAL, "sh")), desk.path, PATH=path)
-    assert "Merged into main" in said
+def test_improving_an_agent_ends_in_a_merge(desk):
+    assert "Merged into main" in sh("".join(blocks(TUTORIAL, "sh")), desk.path, PATH=PATH)
     assert "team's name" in desk.read("agents/desk.md")
+
+
+@pytest.mark.slow
+def test_guarding_pull_requests_stops_a_harmful_change(make_repo):
+    repo = make_repo(shouting_files() | MENDED)
+    repo.branch("my-change", {"agents/echo.md": ECHO})
+    assert follow("guard", repo, ending=" || echo status $?").count("status 1") == 1
+    assert "no-regression" in repo.read(".github/workflows/sgpo-gate.yml") + repo.read(ACTION)
+
+
+@pytest.mark.slow
+def test_cutting_cost_ends_in_a_merge(make_repo):
+    assert "Merged into main" in follow("cost", make_repo(padded_files()))
+
+
+@pytest.mark.slow
+def test_changing_models_ends_in_a_merge(make_repo):
+    repo = make_repo(shouting_files('MODEL = "gpt-4o"\noutput = task["input"] if MODEL[-1] == "o" else output'))
+    assert "Merged into main" in follow("migrate", repo)
+    assert 'MODEL = "gpt-4.1-mini"' in repo.read("evals/run.py")
 
 
 @pytest.mark.slow
