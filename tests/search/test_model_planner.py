@@ -12,6 +12,7 @@ from tests.support.repos import SHOUT, Warnings, shouting_files
 SHOUTS = "It shouts."
 PLAIN = {"instructions": {"echo": "You repeat the message.\n\n- Be polite."}}
 SIGNER = "---\nname: signer\n---\nYou sign the message.\n"
+HALVED = "output = task['input'] if instruction.count('Softly') > int(task['input'][-1]) / 3 else output"
 SIGNED = """
     if "Add nothing" not in pathlib.Path("agents/signer.md").read_text() and task["input"][-1] in "012":
         output += " Regards"
@@ -184,8 +185,7 @@ def test_a_later_run_sees_lessons_and_what_each_edit_did(make_repo, model):
 
 
 def test_an_edit_that_fell_short_is_revised_from_its_own_failures(make_repo, model):
-    halved = "output = task['input'] if instruction.count('Softly') > int(task['input'][-1]) / 3 else output"
-    repo = planned(make_repo, halved, rounds=2, epsilon=0.6, racing=False)
+    repo = planned(make_repo, HALVED, rounds=2, epsilon=0.6, racing=False)
     script(model, [plan("add-rule echo")], [{"rule": "Softly."}], [{"rule": "Softly, I said."}])
     assert sgpo.optimize(repo.path).score == 1
     first, second = sgpo.log(repo.path).candidates
@@ -218,3 +218,42 @@ def test_a_small_context_falls_back(make_repo, model):
     model.answer = lambda request: too_long if "faults" in asked_keys(request) else GOOD
     assert sgpo.optimize(repo.path).score == 1
     assert len(prompts(model, "faults")) == 1
+
+
+SOFTLY, SOFTER = {"rule": "Softly."}, {"rule": "Softly. Softly, I said."}
+
+
+def citing(planned):
+    planned["faults"][0]["tasks"] = [f"optimization-{n}" for n in range(6)]
+    return planned
+
+
+def test_a_draft_is_revised_from_its_own_failures_within_its_round(make_repo, model):
+    repo = planned(make_repo, HALVED, max_rollouts=60)
+    script(model, [citing(plan("add-rule echo"))], [SOFTLY], [SOFTER])
+    assert sgpo.optimize(repo.path).score == 1
+    draft, revision = sgpo.log(repo.path).candidates
+    assert (draft.status, revision.status, revision.parent) == ("rejected", "admitted", draft.parent)
+    trial = prompts(model, "declined")[1].partition("# A trial")[2]
+    assert all(text in trial for text in ("failed 3.", "optimization-0 (passed", "optimization-5 (FAILED"))
+    assert "validation sentence" not in trial
+
+
+@pytest.mark.parametrize("revision", [None, {"rule": "Loudly."}, {"rule": "Mind {this}."}])
+def test_a_draft_outlives_a_revision_that_is_missing_worse_or_refused(make_repo, model, revision):
+    repo = planned(make_repo, HALVED)
+    script(model, [citing(plan("add-rule echo"))], [SOFTLY], [revision])
+    result = sgpo.optimize(repo.path)
+    assert (result.score, [sgpo.show(edit.id, repo.path).content for edit in result.edits]) == (0.5, [SOFTLY])
+
+
+def test_failures_that_a_plan_leaves_alone_cause_no_revision(make_repo, model):
+    repo = planned(make_repo, HALVED)
+    script(model, [plan("add-rule echo")], [SOFTLY], [SOFTER])
+    assert (sgpo.optimize(repo.path).score, len(model.requests)) == (0.5, 2)
+
+
+def test_a_rehearsal_leaves_the_rollouts_that_the_race_needs(make_repo, model):
+    repo = planned(make_repo, HALVED, max_rollouts=28)
+    script(model, [citing(plan("add-rule echo"))], [SOFTLY], [SOFTER])
+    assert (sgpo.optimize(repo.path).score, len(model.requests)) == (0.5, 2)

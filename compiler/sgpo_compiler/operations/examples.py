@@ -37,7 +37,7 @@ class Examples(Operation[ExamplesContent]):
         'task whole or make one up, but not alter one slightly. "rule" is a sentence to add before the block, or '
         "null."
     )
-    example = '{"examples": [{"input": "Where is my parcel?", "output": "shipping"}]}'
+    example = '{"examples": [{"input": "Where is my parcel?", "output": "shipping"}], "rule": null}'
 
     def apply(self, draft: Draft, targets: tuple[str, ...], content: ExamplesContent) -> None:
         key = draft.key(targets[0])

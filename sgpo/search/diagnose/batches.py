@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from sgpo.digests import derive_random
 from sgpo.ledger.records import Standing, Version
@@ -44,6 +44,13 @@ def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) ->
     return rollouts
 
 
+def untaught_plan(search: Search, version: Version, first: Sequence[Task], met: Collection[str], count: int) -> Plan:
+    """Up to `count` tasks that are neither `met` nor among its worked examples, beginning with `first`."""
+    taught = _teaches(search, version)
+    tasks = {task.id: task for task in (*first, *_tasks(search, version)) if task.id not in met and not taught(task)}
+    return _plan(list(tasks.values()), search, count)
+
+
 def _batch(search: Search) -> int:
     """A judge's statistics need more traces than a diagnosis does."""
     config, own = search.runtime.project.config, search.config
@@ -58,13 +65,18 @@ def _tasks(search: Search, parent: Version) -> list[Task]:
 
     Those that it has as worked examples come last: it passes them, which says nothing.
     """
-    project = search.runtime.project
-    tasks = list(project.tasks.split("optimization"))
+    tasks = list(search.runtime.project.tasks.split("optimization"))
     drawn = derive_random("sample", search.seed, search.run).sample(
         tasks, min(len(tasks), search.config.diagnosis_tasks)
     )
-    taught = "\n".join(examples_in(agent.instruction or "") for agent in project.graph(parent.tree).agents)
-    return sorted(drawn, key=lambda task: as_text(task.input).strip() in taught) if taught.strip() else drawn
+    return sorted(drawn, key=_teaches(search, parent))
+
+
+def _teaches(search: Search, version: Version) -> Callable[[Task], bool]:
+    """Whether a task is one of its worked examples."""
+    agents = search.runtime.project.graph(version.tree).agents
+    blocks = "\n".join(examples_in(agent.instruction or "") for agent in agents).strip()
+    return lambda task: bool(blocks) and as_text(task.input).strip() in blocks
 
 
 def _plan(tasks: Sequence[Task], search: Search, count: int) -> Plan:

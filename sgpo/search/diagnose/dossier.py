@@ -77,10 +77,14 @@ class Dossier:
         edits = _within(list(self._edits.values()), left // 4, _NARROWEST)
         tasks = _within(list(self._tasks.values()), left // 4, 2 * _NARROWEST)
         left -= _size(edits) + _size(tasks)
-        order = self._run_order(cited, seed)
-        runs = _within([self._runs[id] for id in order], left, min(_NARROWEST_TRACE, max(_NARROWEST, left // 4)))
+        order, runs = self._run_order(cited, seed), self.runs(left, seed, cited)
         unshown = [rollout.task.id for rollout in evidence.failures if rollout.task.id in order[len(runs) :]]
         return self._rendered(parts, runs, tasks, edits, unshown)
+
+    def runs(self, room: int, seed: object, cited: Collection[str] = ()) -> list[str]:
+        """As many as fit, with those of the `cited` tasks first."""
+        pieces = [self._runs[id] for id in self._run_order(cited, seed)]
+        return _within(pieces, room, min(_NARROWEST_TRACE, max(_NARROWEST, room // 4)))
 
     def _rendered(
         self,

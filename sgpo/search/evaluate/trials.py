@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +13,12 @@ from sgpo.ledger.records import Candidate, Standing
 from sgpo.search.context import Search
 from sgpo.search.diagnose.gathering import Gathered
 from sgpo.search.evaluate.race import Race
+from sgpo.search.evaluate.rehearsal import revision
 from sgpo.search.evaluate.saving_race import SavingRace
 from sgpo.search.evaluate.screening import already_judged, has_free_slot, screening_rejection, slot_mark
 from sgpo.search.evaluate.stacking import Stacker, Written
 from sgpo.search.evaluate.writing import Writing, written, written_ahead
-from sgpo.search.propose.protocols import Bundle, Plan, Proposal
+from sgpo.search.propose.protocols import Bundle, Plan, Proposal, Reviser, Writer
 from sgpo.search.propose.recombine import best_join
 from sgpo_compiler import OPERATIONS
 
@@ -55,7 +56,7 @@ class _Trials:
         with self._while_budget_lasts(), written_ahead(self._runtime, writings) as ahead:
             self._join(plan.level)
             for place, (bundle, writing) in enumerate(zip(plan.bundles, ahead, strict=True)):
-                self._attempt(bundle, writing, alone_too=place == 0 and not self._evidence.frugal)
+                self._attempt(bundle, writing, first=place == 0)
         with self._while_budget_lasts():
             self._race.run()
         for result in self._race.results():
@@ -74,20 +75,37 @@ class _Trials:
             self._runtime.meter.approve_rollouts(self._race.room_needed)
             self._enter(self._stacker.joined(join), (), screened=False)
 
-    def _attempt(self, bundle: Bundle, writing: Writing, *, alone_too: bool) -> None:
-        """With `alone_too` each edit of several also races by itself, so that a harmful one cannot sink the rest."""
+    def _attempt(self, bundle: Bundle, writing: Writing, *, first: bool) -> None:
+        """The `first` bundle is the planner's best, and its revision races beside it.
+
+        If the budget is ample, each of its edits also races by itself, so that a harmful one cannot sink the rest.
+        """
         self._runtime.meter.approve_rollouts(self._race.room_needed)
         requests = [intent.request for intent in bundle.intents]
         self._runtime.progress.working(f"writing {'; '.join(f'{r.category} for {r.targets[0]}' for r in requests)}")
         steps = self._stacker.stack(bundle, self._written(writing))
         if not steps:
             return
-        cited = [task for step in steps for task in step.intent.tasks]
-        self._enter(steps[-1].candidate, cited, screened=not any(map(_quotes_tasks, steps)))
-        for step in steps if alone_too and len(steps) > 1 else ():
+        self._enter_together(steps)
+        if first and (revised := self._revised(bundle.writer, steps)):
+            self._enter_together(revised)
+        for step in steps if first and not self._evidence.frugal and len(steps) > 1 else ():
             self._runtime.meter.approve_rollouts(self._race.room_needed)
             if alone := self._stacker.alone(step):
                 self._enter(alone, step.intent.tasks, screened=not _quotes_tasks(step))
+
+    def _revised(self, writer: Writer, steps: Sequence[Written]) -> list[Written]:
+        """Only with what the budget has to spare."""
+        search = self._search
+        if isinstance(writer, Reviser) and search.config.racing and not search.config.unit:
+            with suppress(BudgetExhausted), self._runtime.meter.reserving(self._race.room_needed):
+                if proposals := revision(search, writer, steps, self._evidence, self._stacker.failures):
+                    return self._stacker.stack(Bundle(tuple(step.intent for step in steps), writer), proposals)
+        return []
+
+    def _enter_together(self, steps: Sequence[Written]) -> None:
+        cited = [task for step in steps for task in step.intent.tasks]
+        self._enter(steps[-1].candidate, cited, screened=not any(map(_quotes_tasks, steps)))
 
     def _written(self, writing: Writing) -> list[Proposal]:
         """If it would use up what those already entered need, they are validated first."""

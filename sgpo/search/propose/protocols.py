@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from sgpo.ledger.records import Diagnosis, Finding, PlannerName, StageVerdict
 from sgpo.search.diagnose.evidence import Evidence
@@ -60,6 +60,14 @@ class Writer(Protocol):
 
     def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> Proposal | None:
         """Other content for an edit that was refused, if this writer can learn from the reason."""
+
+
+@runtime_checkable
+class Reviser(Writer, Protocol):
+    def revise(
+        self, intents: Sequence[Intent], drafts: Sequence[Proposal], evidence: Evidence, trial: Evidence, seed: int
+    ) -> list[Proposal] | None:
+        """Other content for the same requests, after the runs of a `trial` of the drafts. None to keep them."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import Annotated, Any
 
 from pydantic import WithJsonSchema, create_model
@@ -27,7 +29,7 @@ class ModelWriter:
 
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
         try:
-            return self._written(intents, evidence, seed, "", "")
+            return self._written(intents, evidence, seed)
         except UnusableReply as error:
             raise NothingWritten(f"the model's reply is unusable: {error}") from None
 
@@ -37,32 +39,54 @@ class ModelWriter:
         if not OPERATIONS[intent.request.operation].quotes_tasks and (copied := _copied(refused.request, evidence)):
             why += f" It has words of the tasks {', '.join(copied)}."
         try:
-            return self._written(
-                [intent], evidence, seed, json.dumps(refused.request.content, ensure_ascii=False), why
-            )[0]
+            return self._written([intent], evidence, seed, drafts=[refused], why=why)[0]
         except UnusableReply:
             return None
 
+    def revise(
+        self, intents: Sequence[Intent], drafts: Sequence[Proposal], evidence: Evidence, trial: Evidence, seed: int
+    ) -> list[Proposal] | None:
+        try:
+            written = self._written(intents, evidence, seed, drafts=drafts, trial=trial)
+        except UnusableReply:
+            return None
+        revised = [draft if new.unwritten else new for draft, new in zip(drafts, written, strict=True)]
+        return None if revised == list(drafts) else revised
+
     def _written(
-        self, intents: Sequence[Intent], evidence: Evidence, seed: int, refused: str, why: str
+        self,
+        intents: Sequence[Intent],
+        evidence: Evidence,
+        seed: int,
+        *,
+        drafts: Sequence[Proposal] = (),
+        why: str = "",
+        trial: Evidence | None = None,
     ) -> list[Proposal]:
+        """`drafts` are what it wrote before, with either `why` that was refused or how it did in a `trial`."""
         keys = [f"edit_{n}" if OPERATIONS[i.request.operation].ask else "" for n, i in enumerate(intents, 1)]
         if not any(keys):
             return [Proposal(intent.request, "model") for intent in intents]
-        dossier = Dossier(evidence, self._project)
+        dossier, tried = Dossier(evidence, self._project), trial and Dossier(trial, self._project)
         targets = [target for intent in intents for target in intent.request.targets]
         cited = [task for intent in intents for task in intent.tasks]
         edits = [
-            {"key": key, "intent": i, "label": label_of(i.request), "operation": OPERATIONS[i.request.operation]}
-            for key, i in zip(keys, intents, strict=True)
+            {
+                "key": key,
+                "intent": intent,
+                "label": label_of(intent.request),
+                "operation": OPERATIONS[intent.request.operation],
+                "draft": draft and json.dumps(draft.request.content, ensure_ascii=False),
+            }
+            for key, intent, draft in zip_longest(keys, intents, drafts)
         ]
         config, asked = self._project.config, [json.dumps(key) for key in keys if key]
-        values = {"edits": edits, "keys": asked, "caps": config.search, "keep": config.harness.keep}
+        values = {"edits": edits, "keys": asked, "caps": config.search, "keep": config.harness.keep, "why": why}
 
         def prompt(room: int) -> str:
-            rest = room - len(render("write", dossier="", refused=refused, why=why, **values))
-            text = dossier.text(rest, seed, targets=targets, cited=cited)
-            return render("write", dossier=text, refused=refused, why=why, **values)
+            runs = tried.runs(room // 3, seed) if tried else ()
+            template = partial(render, "write", trial=trial, runs=runs, **values)
+            return template(dossier=dossier.text(room - len(template(dossier="")), seed, targets=targets, cited=cited))
 
         fields: dict[str, Any] = {key: _field(i.request) for key, i in zip(keys, intents, strict=True) if key}
         reply = dict(self._asker.ask(prompt, create_model("Contents", **fields, declined=(str | None, "")), seed))
