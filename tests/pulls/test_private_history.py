@@ -37,6 +37,11 @@ def fresh(origin):
     return clone(origin.path.as_uri(), origin.path.parent)
 
 
+def untitled(*edits):
+    """A title may quote what was private when it was written."""
+    return tuple(edit.model_copy(update={"title": edit.summary}) for edit in edits)
+
+
 def forget(origin, branches=True):
     """Drop from the remote what its branches no longer reach, after deleting sgpo's."""
     for name in origin.git("branch", "--list", "sgpo/*", "--format=%(refname:short)").split() if branches else ():
@@ -131,7 +136,7 @@ def test_a_purged_secret_does_not_come_back_from_any_clone(repo, origin, deleted
     repo.git("switch", "-q", "-C", "main")
     repo.git("push", "-qf", "origin", "main")
     forget(origin, deleted)
-    assert sgpo.optimize(repo.path, rounds=0, push=True).edits == (pending,)
+    assert sgpo.optimize(repo.path, rounds=0, push=True).edits == untitled(pending)
     if not deleted:
         forget(origin, branches=False)
     assert CANARY not in all_objects(origin)
@@ -161,7 +166,7 @@ def test_a_rebase_loses_neither_edits_nor_their_reasons(repo, origin):
 def test_a_pull_request_leaves_an_unpushed_commit_behind(repo, origin, github):
     repo.commit(IN_A_FILE)
     edits = sgpo.optimize(repo.path).edits
-    assert sgpo.pr(directory=repo.path).edits == edits
+    assert sgpo.pr(directory=repo.path).edits == untitled(*edits)
     named = sgpo.edit({"operation": "prune", "targets": ["echo"], "content": {"remove": [SHOUT.strip()]}}, repo.path)
     with pytest.raises(sgpo.InputError, match="its pull request would publish it"):
         sgpo.pr(named.commit, repo.path)
@@ -187,7 +192,7 @@ def test_an_open_pull_request_is_moved_off_purged_history(repo, origin, github):
     repo.git("push", "-qf")
     with pytest.raises(sgpo.InputError, match="its pull request would publish it"):
         sgpo.pr(old, repo.path)
-    assert sgpo.pr(directory=fresh(origin).path).edits == edits
+    assert sgpo.pr(directory=fresh(origin).path).edits == untitled(*edits)
     forget(origin, branches=False)
     assert (len(github.pulls), CANARY in all_objects(origin)) == (1, False)
     assert sgpo.optimize(fresh(origin).path, pr=True).delivery.number == 1
