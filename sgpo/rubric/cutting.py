@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from sgpo.replay.rollout import Rollout, Step
@@ -25,6 +25,7 @@ _TROUBLE = re.compile(
 )
 _READABLE, _SHORTEST, _NAME = 240, 12, 80
 _Parts = dict[str, str]
+_Passage = tuple[str, ...]
 _Search = Callable[[str], re.Match[str] | None]
 
 
@@ -39,7 +40,7 @@ class Transcript:
     @classmethod
     def of(cls, rollout: Rollout, graph: Graph) -> Transcript:
         given, output = as_text(rollout.task.input), as_text(rollout.outcome.answer.output)
-        told = {line.strip() for agent in graph.agents for line in (agent.instruction or "").splitlines()}
+        told = {passage for agent in graph.agents for passage in _passages(agent.instruction or "")}
         steps = [
             _step_fields(step, graph, given, told) for step in rollout.trace if not _GRADING.fullmatch(step.kind or "")
         ]
@@ -89,7 +90,7 @@ def cut_trace(rollout: Rollout, graph: Graph, room: int, hint: str = "") -> str:
     return Transcript.of(rollout, graph).cut(room, hint)
 
 
-def _step_fields(step: Step, graph: Graph, given: str, told: Collection[str]) -> _Parts:
+def _step_fields(step: Step, graph: Graph, given: str, told: Collection[_Passage]) -> _Parts:
     """The fields of a step that a model may see.
 
     The runner's own keys are left out, except `error`, since any of them could reveal the grade.
@@ -126,14 +127,24 @@ def _latest_messages(sent: Any) -> Any:
     return "\n".join(news)
 
 
-def _without_instruction_lines(sent: Any, told: Collection[str]) -> Any:
-    """Remove the lines of instructions from an input, since their worked examples hold expected answers."""
+def _passages(instruction: str) -> list[_Passage]:
+    """Each line with the next, or its only line. One line of several may as well be a label that was handed over."""
+    lines = [line.strip() for line in instruction.splitlines() if line.strip()]
+    return [*pairwise(lines)] or [tuple(lines)]
+
+
+def _without_instruction_lines(sent: Any, told: Collection[_Passage]) -> Any:
+    """Remove the passages of instructions from an input, since their worked examples hold expected answers."""
     if isinstance(sent, dict):
         return {key: _without_instruction_lines(item, told) for key, item in sent.items()}
     if isinstance(sent, list):
         return [_without_instruction_lines(item, told) for item in sent]
     if isinstance(sent, str):
-        return "\n".join(line for line in sent.splitlines() if line.strip() not in told or not line.strip()).strip()
+        lines = sent.splitlines()
+        filled = [number for number, line in enumerate(lines) if line.strip()]
+        spans = (*zip(filled), *pairwise(filled))
+        quoted = {number for span in spans if tuple(lines[n].strip() for n in span) in told for number in span}
+        return "\n".join(line for number, line in enumerate(lines) if number not in quoted).strip()
     return sent
 
 

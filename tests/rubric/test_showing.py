@@ -58,6 +58,17 @@ def test_a_captured_call_shows_what_is_new_and_not_the_instruction():
     assert cut([calls[0] | {"output": "done"}]) == 'Input: "say a"\nOutput: "done"'
 
 
+def test_a_handoff_keeps_a_line_that_an_instruction_has_too():
+    instruction = "Act on one of these:\n\nrefund\nexchange\n\nInput: say a\nReply: the secret"
+    graph = discover(Files.of({"agents/desk.md": DESK.replace(INSTRUCTION, instruction)}), Settings())
+
+    def shown(sent):
+        text = cut_trace(rollout("a", "done", 0, trace=[{"agent": "desk", "input": sent}]), graph, 1500)
+        return json.loads(text.splitlines()[1].partition(": ")[2])["input"]
+
+    assert shown("refund\norder 7") == shown(f"{instruction}\n\nrefund\norder 7") == "refund\norder 7"
+
+
 @pytest.mark.parametrize(
     ("text", "expected", "refused"),
     [
