@@ -235,7 +235,15 @@ def test_a_draft_is_revised_from_its_own_failures_within_its_round(make_repo, mo
     draft, revision = sgpo.log(repo.path).candidates
     assert (draft.status, revision.status, revision.parent) == ("rejected", "admitted", draft.parent)
     trial = prompts(model, "declined")[1].partition("# A trial")[2]
-    assert all(text in trial for text in ("failed 3.", "optimization-0 (passed", "optimization-5 (FAILED"))
+    assert all(
+        text in trial
+        for text in (
+            "change 1 lines and add 9 characters",
+            "failed 3.",
+            "optimization-0 (passed",
+            "optimization-5 (FAILED",
+        )
+    )
     assert "validation sentence" not in trial
 
 

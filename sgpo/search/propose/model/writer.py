@@ -18,8 +18,8 @@ from sgpo.search.diagnose.dossier import Dossier
 from sgpo.search.diagnose.evidence import Evidence
 from sgpo.search.propose.model.offers import label_of
 from sgpo.search.propose.protocols import Intent, NothingWritten, Proposal
-from sgpo.text import one_line, strings_in
-from sgpo_compiler import OPERATIONS, Graph, Request, Violation, copied_tasks, examples_in
+from sgpo.text import as_text, one_line, strings_in
+from sgpo_compiler import OPERATIONS, Graph, Request, Violation, copied_tasks, edit_size, examples_in, without_examples
 
 
 class ModelWriter:
@@ -76,16 +76,17 @@ class ModelWriter:
                 "intent": intent,
                 "label": label_of(intent.request),
                 "operation": OPERATIONS[intent.request.operation],
-                "draft": draft and json.dumps(draft.request.content, ensure_ascii=False),
+                "draft": draft and _as_written(draft.request),
             }
             for key, intent, draft in zip_longest(keys, intents, drafts)
         ]
         config, asked = self._project.config, [json.dumps(key) for key in keys if key]
         values = {"edits": edits, "keys": asked, "caps": config.search, "keep": config.harness.keep, "why": why}
+        size = trial and edit_size(self._project.files(evidence.parent.tree), self._project.files(trial.parent.tree))
 
         def prompt(room: int) -> str:
             runs = tried.runs(room // 3, seed) if tried else ()
-            template = partial(render, "write", trial=trial, runs=runs, **values)
+            template = partial(render, "write", trial=trial, size=size, runs=runs, **values)
             return template(dossier=dossier.text(room - len(template(dossier="")), seed, targets=targets, cited=cited))
 
         fields: dict[str, Any] = {key: _field(i.request) for key, i in zip(keys, intents, strict=True) if key}
@@ -98,6 +99,14 @@ class ModelWriter:
             else Proposal(intent.request, "model")
             for key, intent in zip(keys, intents, strict=True)
         ]
+
+
+def _as_written(request: Request) -> str:
+    """Its content, without the worked examples that a rewrite was given back."""
+    content = dict(request.content)
+    if isinstance(texts := content.get("instructions"), dict):
+        content["instructions"] = {id: without_examples(as_text(text)).strip() for id, text in texts.items()}
+    return json.dumps(content, ensure_ascii=False)
 
 
 def _copied(request: Request, evidence: Evidence) -> list[str]:
