@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from sgpo.digests import derive_random
 from sgpo.ledger.records import Standing, Version
@@ -10,8 +10,8 @@ from sgpo.project.tasks import Task
 from sgpo.replay.replayer import Plan, make_plan
 from sgpo.replay.rollout import Rollout
 from sgpo.search.context import Search
-from sgpo.text import as_text, one_line
-from sgpo_compiler import examples_in
+from sgpo.search.diagnose.experience import taught_by
+from sgpo.text import one_line
 
 _LABEL = "parent on optimization tasks"
 
@@ -46,7 +46,7 @@ def replay_for_diagnosis(search: Search, standing: Standing, parent: Version) ->
 
 def untaught_plan(search: Search, version: Version, first: Sequence[Task], met: Collection[str], count: int) -> Plan:
     """Up to `count` tasks that are neither `met` nor among its worked examples, beginning with `first`."""
-    taught = _teaches(search, version)
+    taught = taught_by(search.runtime.project.graph(version.tree))
     tasks = {task.id: task for task in (*first, *_tasks(search, version)) if task.id not in met and not taught(task)}
     return _plan(list(tasks.values()), search, count)
 
@@ -69,14 +69,7 @@ def _tasks(search: Search, parent: Version) -> list[Task]:
     drawn = derive_random("sample", search.seed, search.run).sample(
         tasks, min(len(tasks), search.config.diagnosis_tasks)
     )
-    return sorted(drawn, key=_teaches(search, parent))
-
-
-def _teaches(search: Search, version: Version) -> Callable[[Task], bool]:
-    """Whether a task is one of its worked examples."""
-    agents = search.runtime.project.graph(version.tree).agents
-    blocks = "\n".join(examples_in(agent.instruction or "") for agent in agents).strip()
-    return lambda task: bool(blocks) and as_text(task.input).strip() in blocks
+    return sorted(drawn, key=taught_by(search.runtime.project.graph(parent.tree)))
 
 
 def _plan(tasks: Sequence[Task], search: Search, count: int) -> Plan:

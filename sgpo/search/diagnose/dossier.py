@@ -20,9 +20,9 @@ from sgpo.replay.prompts.texts import id_of, prompts_by_call
 from sgpo.replay.rollout import Rollout
 from sgpo.rubric.cutting import Transcript
 from sgpo.search.diagnose.evidence import Effect, Evidence
-from sgpo.search.diagnose.experience import changed_lines, varied_failures
+from sgpo.search.diagnose.experience import changed_lines, taught_by, varied_failures
 from sgpo.text import as_text, shorten, strings_in
-from sgpo_compiler import MAX_SOURCE_BYTES, Agent, HarnessObject, examples_in, suggest
+from sgpo_compiler import MAX_SOURCE_BYTES, Agent, HarnessObject, suggest
 
 Piece = Callable[[int], str]
 """Writes itself with each of its long texts cut to a width."""
@@ -38,6 +38,7 @@ class Dossier:
         self._unfolded = unfolded
         self._units = steady_units(project.config.search.objective)
         self._evidence, self._project, self._graph = evidence, project, evidence.graph
+        self._taught = taught_by(self._graph)
         self._parts: dict[str, Piece] = {
             **{agent.id: partial(self._agent, agent) for agent in self._graph.agents},
             **{item.id: partial(self._object, item) for item in self._graph.objects},
@@ -212,13 +213,9 @@ class Dossier:
         title = f"task {rollout.task.id} ({'passed' if passed else 'FAILED'}, score {grade.score:.3g})"
         return _entry(title, facts, conduct.cut(max(width, _NARROWEST), grade.feedback))
 
-    @cached_property
-    def _examples(self) -> str:
-        return "\n".join(examples_in(agent.instruction or "") for agent in self._graph.agents)
-
     def _task(self, task: Task, width: int) -> str:
         expected = "" if task.expected is None else f" expects {self._cut(task.expected, width)}"
-        taught = " (a worked example already)" * (as_text(task.input).strip() in self._examples)
+        taught = " (a worked example already)" * self._taught(task)
         return f"- task {task.id}{taught}: {self._cut(task.input, width)}{expected}"
 
     def _edit(self, edit: Candidate, width: int) -> str:

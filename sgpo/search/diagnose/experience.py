@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sgpo.digests import derive_random
+from sgpo.project.tasks import Task
 from sgpo.replay.rollout import Rollout
 from sgpo.replay.traces import agent_of
 from sgpo.search.diagnose.evidence import Evidence
-from sgpo.text import shorten
+from sgpo.text import as_text, shorten
 from sgpo.turns import in_turns
 from sgpo_archive import Repository
-from sgpo_compiler import OPERATIONS, Graph, Request
+from sgpo_compiler import OPERATIONS, Graph, Request, examples_in
 
 _PATCH_CHARACTERS = 3000
 
@@ -27,6 +28,12 @@ def varied_failures(failures: Sequence[Rollout], cited: Collection[str], seed: o
         alike[rollout.grade.feedback].append(rollout)
     varied = in_turns(alike.values())
     return sorted(varied, key=lambda rollout: rollout.task.id not in cited)
+
+
+def taught_by(graph: Graph) -> Callable[[Task], bool]:
+    """Whether a task is one of its worked examples."""
+    blocks = "\n".join(examples_in(agent.instruction or "") for agent in graph.agents).strip()
+    return lambda task: bool(blocks) and as_text(task.input).strip() in blocks
 
 
 def trace_of(rollout: Rollout, graph: Graph) -> dict[str, Any]:
