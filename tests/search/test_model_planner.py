@@ -184,6 +184,24 @@ def test_a_later_run_sees_lessons_and_what_each_edit_did(make_repo, model):
     )
 
 
+def test_the_writer_of_a_refused_edit_sees_what_it_is_made_on(make_repo, model):
+    repo = two_faults(make_repo)
+    script(
+        model, [plan("rewrite echo", "add-rule signer")], [PLAIN, {"rule": "Mind {this}."}], [{"rule": "Add nothing."}]
+    )
+    assert sgpo.optimize(repo.path).score == 1
+    first, again = prompts(model, "declined")
+    assert "written already" not in first
+    assert f"- rewrite echo: {json.dumps(PLAIN)}" in again
+
+
+def test_the_planner_is_told_the_gain_that_counts(make_repo, model):
+    repo = planned(make_repo, epsilon=0.125)
+    script(model, [plan()])
+    sgpo.optimize(repo.path)
+    assert "raises the score by more than 0.125 on held-out tasks" in prompts(model, "faults")[0]
+
+
 def test_an_edit_that_fell_short_is_revised_from_its_own_failures(make_repo, model):
     repo = planned(make_repo, HALVED, rounds=2, epsilon=0.6, racing=False)
     script(model, [plan("add-rule echo")], [{"rule": "Softly."}], [{"rule": "Softly, I said."}])

@@ -44,6 +44,8 @@ class Evidence:
     lessons: tuple[str, ...] = ()
     incumbent: Version | None = None
     """What a candidate has to beat."""
+    least_gain: float = 0
+    """By how much."""
     frugal: bool = False
     """Whether the budget pays for only a few candidates."""
     stalled: bool = False

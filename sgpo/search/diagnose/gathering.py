@@ -55,6 +55,7 @@ def gather(search: Search, standing: Standing, parent: Version, round: int) -> G
         effects=effects(journal, project.tasks.split("optimization")),
         lessons=lessons(journal, search.runtime.cache),
         incumbent=standing.incumbent,
+        least_gain=search.least_gain(standing),
         frugal=search.frugal,
         stalled=any(played.admitted is None for played in search.rounds_played()[-1:]),
         planners=tuple(played.planner for played in search.rounds_played()),

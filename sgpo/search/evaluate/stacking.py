@@ -13,7 +13,7 @@ from sgpo.search.diagnose.gathering import Gathered
 from sgpo.search.evaluate.build import blank_candidate, build, dropped_candidate, judged, vet
 from sgpo.search.evaluate.requirements import Requirements
 from sgpo.search.evaluate.sending import doubted_texts, unsent_edits
-from sgpo.search.propose.protocols import Bundle, Dropped, Intent, Proposal
+from sgpo.search.propose.protocols import Bundle, Dropped, Intent, Proposal, Reviser, Writer
 from sgpo.search.propose.recombine import Join
 from sgpo.text import listed, title
 from sgpo_compiler import Violation, coordinates_of
@@ -55,7 +55,7 @@ class Stacker:
         """The valid edits, each made on the one before. The last has them all, and stays within the caps of one."""
         steps: list[Written] = []
         for intent, proposal in zip(bundle.intents, proposals, strict=True):
-            step = self._mended(bundle, self._made(intent, proposal, steps), steps)
+            step = self._mended(bundle.writer, self._made(intent, proposal, steps), steps)
             steps += [step] if step.candidate.valid else []
         steps = self._without_unsent(steps)
         for step in steps[:-1]:
@@ -105,9 +105,11 @@ class Stacker:
             return self.update(judged(candidate, "invocation", [_unsent(unsent[candidate.id])]))
         return candidate
 
-    def _mended(self, bundle: Bundle, step: Written, below: Sequence[Written]) -> Written:
+    def _mended(self, writer: Writer, step: Written, below: Sequence[Written]) -> Written:
         """A refused edit goes back to its writer with the reason. A requirement that it lost is simply put back."""
         step = self._with_requirements(step, below)
+        if not isinstance(writer, Reviser):
+            return step
         for _ in range(_MENDINGS):
             refused = step.candidate
             if refused.status != "invalid" or any(violation.kind == "vetoed" for violation in refused.violations):
@@ -115,7 +117,9 @@ class Stacker:
             why = " ".join(violation.message for violation in refused.violations)
             seed = self._search.proposer_seed(self._number, refused.id)
             try:
-                proposal = bundle.writer.mend(step.intent, step.proposal, why, self._evidence, seed)
+                proposal = writer.mend(
+                    step.intent, step.proposal, why, [s.proposal for s in below], self._evidence, seed
+                )
             except BudgetExhausted:
                 break  # What is left may still pay for the edits that passed.
             if proposal is None:

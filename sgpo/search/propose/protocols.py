@@ -58,12 +58,16 @@ class Writer(Protocol):
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
         """One proposal for each intent. Raises NothingWritten."""
 
-    def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> Proposal | None:
-        """Other content for an edit that was refused, if this writer can learn from the reason."""
-
 
 @runtime_checkable
 class Reviser(Writer, Protocol):
+    """A writer that can learn within a round. Others learn from the next round's evidence."""
+
+    def mend(
+        self, intent: Intent, refused: Proposal, why: str, below: Sequence[Proposal], evidence: Evidence, seed: int
+    ) -> Proposal | None:
+        """Other content for an edit that was refused, on top of those `below` it in its bundle. None to give it up."""
+
     def revise(
         self, intents: Sequence[Intent], drafts: Sequence[Proposal], evidence: Evidence, trial: Evidence, seed: int
     ) -> list[Proposal] | None:

@@ -130,9 +130,6 @@ class _AsPlanned:
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
         return [Proposal(idea.request, "offline", compiled_as=idea.rewrite) for idea in self.ideas]
 
-    def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> None:
-        return None
-
 
 def _prune(id: str, text: str, spans: _Spans) -> Request:
     return Request(operation="prune", targets=(id,), content={"remove": [text[a:b] for a, b in sorted(spans)]})

@@ -88,9 +88,6 @@ class _AsWritten:
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
         return [Proposal(intent.request, "agent") for intent in intents]
 
-    def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> None:
-        return None
-
 
 def _beyond(level: int, request: Request, designated: str, graph: Graph) -> Violation | None:
     if permits(level, request, designated, graph):

@@ -64,9 +64,3 @@ class OneByOne:
     def write(self, intents: Sequence[Intent], evidence: Evidence, seed: int) -> list[Proposal]:
         evidence = replace(evidence, diagnosis=self.diagnosis or evidence.diagnosis)
         return [self.author.write(intent, evidence, seed) for intent in intents]
-
-    def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> None:
-        """Do nothing.
-
-        An author learns of a refusal in the next round, from the earlier edits that it is shown.
-        """

@@ -33,13 +33,15 @@ class ModelWriter:
         except UnusableReply as error:
             raise NothingWritten(f"the model's reply is unusable: {error}") from None
 
-    def mend(self, intent: Intent, refused: Proposal, why: str, evidence: Evidence, seed: int) -> Proposal | None:
+    def mend(
+        self, intent: Intent, refused: Proposal, why: str, below: Sequence[Proposal], evidence: Evidence, seed: int
+    ) -> Proposal | None:
         if not OPERATIONS[intent.request.operation].ask:
             return None
         if not OPERATIONS[intent.request.operation].quotes_tasks and (copied := _copied(refused.request, evidence)):
             why += f" It has words of the tasks {', '.join(copied)}."
         try:
-            return self._written([intent], evidence, seed, drafts=[refused], why=why)[0]
+            return self._written([intent], evidence, seed, drafts=[refused], why=why, below=below)[0]
         except UnusableReply:
             return None
 
@@ -61,6 +63,7 @@ class ModelWriter:
         *,
         drafts: Sequence[Proposal] = (),
         why: str = "",
+        below: Sequence[Proposal] = (),
         trial: Evidence | None = None,
     ) -> list[Proposal]:
         """`drafts` are what it wrote before, with either `why` that was refused or how it did in a `trial`."""
@@ -82,6 +85,7 @@ class ModelWriter:
         ]
         config, asked = self._project.config, [json.dumps(key) for key in keys if key]
         values = {"edits": edits, "keys": asked, "caps": config.search, "keep": config.harness.keep, "why": why}
+        values["below"] = [(made.request, _as_written(made.request)) for made in below]
         size = trial and edit_size(self._project.files(evidence.parent.tree), self._project.files(trial.parent.tree))
 
         def prompt(room: int) -> str:
