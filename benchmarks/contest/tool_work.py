@@ -16,7 +16,12 @@ from benchmarks.contest.work import FILES, ROLLOUTS_AT_ONCE, Harness, Result, Ta
 APP = "app.py"
 INSTRUCTION = "instruction"
 _START = "You are a helpful assistant. Use the tools to handle the user's request."
-_TOOLS = "An assistant answers each request with one call of one of these tools:\n```python\n{signatures}\n```\n\n"
+_TOOLS = (
+    "An assistant answers each request with one call of one of these tools:\n```python\n{signatures}\n```\n\n"
+    "It calls them by its API's own function calling. The JSON below is only how a call is shown to you, "
+    "and a reply that spells such JSON out as text is no call.\n\n"
+)
+"""sgpo's proposer can read all this in the repository. GEPA's would otherwise order the assistant to reply in JSON."""
 _DOCSTRING = (
     "The instructions below are the docstring of `{name}`, and your new instructions replace that docstring alone. "
     "The assistant sees it as the tool's description, and an `Args:` section as the descriptions of its arguments.\n\n"
