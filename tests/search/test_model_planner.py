@@ -221,6 +221,15 @@ def test_one_request_of_a_round_is_exploratory(make_repo, model):
     ]
 
 
+def test_a_models_poor_examples_do_not_keep_out_those_that_need_no_model(make_repo, model):
+    taught = "output = task['input'] if pathlib.Path('agents/echo.md').read_text().count('Reply:') > 1 else output"
+    repo = planned(make_repo, taught, proposals=2, operations=["examples"])
+    script(model, [plan("examples echo")], [{"examples": [{"input": "Good day", "output": "Good day"}]}])
+    assert sgpo.optimize(repo.path).score == 1
+    found = [(c.author, c.status) for c in sgpo.log(repo.path).candidates]
+    assert found == [("model", "rejected"), ("offline", "admitted")]
+
+
 def test_a_model_that_cannot_plan_still_writes_and_is_asked_for_no_third_plan(make_repo, model):
     repo, warnings = planned(make_repo, "output = ''", rounds=3, operations=["rewrite"]), Warnings()
     model.answer = lambda request: "Let me think" if "faults" in asked_keys(request) else GOOD

@@ -128,7 +128,9 @@ class ModelPlanner:
     def _exploration(
         self, evidence: Evidence, permitted: Permitted, seed: RoundSeed, planned: Sequence[Bundle]
     ) -> list[Bundle]:
-        taken = {(intent.request.operation, intent.request.targets) for bundle in planned for intent in bundle.intents}
+        """A request that the plan lacks. Examples are drawn even so, since the rules' draw may beat the model's."""
+        requests = (intent.request for bundle in planned for intent in bundle.intents)
+        taken = {(r.operation, r.targets) for r in requests if not OPERATIONS[r.operation].quotes_tasks}
         others = tuple(r for r in permitted.requests if (r.operation, r.targets) not in taken or self._config.unit)
         return list(self._explorer.plan(evidence, replace(permitted, requests=others), seed).bundles[:1])
 
