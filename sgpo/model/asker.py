@@ -52,7 +52,10 @@ class Asker:
         attempt = 0
         while True:
             if self._room < self._least:
-                raise PromptTooLong(f"a prompt may have {self._room:,} characters, and this needs {self._least:,}")
+                raise PromptTooLong(
+                    f"its context or model.max_prompt_characters holds a prompt to {self._room:,} characters, "
+                    f"and this one needs {self._least:,}"
+                )
             room = self._affordable_room() if self._roomy else self._room
             question = prompt(room)
             try:

@@ -240,10 +240,11 @@ def test_a_model_that_cannot_plan_still_writes_and_is_asked_for_no_third_plan(ma
 
 
 def test_a_small_context_falls_back(make_repo, model):
-    repo = planned(make_repo, operations=["rewrite"])
+    repo, warnings = planned(make_repo, operations=["rewrite"]), Warnings()
     too_long = refusal(400, "This model's maximum context length is 512 tokens.")
     model.answer = lambda request: too_long if "faults" in asked_keys(request) else GOOD
-    assert sgpo.optimize(repo.path).score == 1
+    assert sgpo.optimize(repo.path, progress=warnings).score == 1
+    assert "gave no plan (its context or model.max_prompt_characters holds a prompt to" in warnings.text
     assert len(prompts(model, "faults")) == 1
 
 
