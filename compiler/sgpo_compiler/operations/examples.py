@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from ..editing.draft import Draft
-from ..prose import with_examples, with_rule, without_examples
+from ..prose import EXAMPLES_END, EXAMPLES_START, with_examples, with_rule, without_examples
 from .base import Content, Operation, Prose, only_adds
 
 
@@ -29,13 +29,14 @@ class Examples(Operation[ExamplesContent]):
     summary = "Give {first} worked examples"
     purpose = (
         "Ends an instruction with a block of worked examples, in place of any earlier block. It alone may quote the "
-        'tasks. Each example takes three lines: "Input: …", "Reply: …" and a blank one.'
+        'tasks. Each example takes three lines: "Input: …", "Reply: …" and a blank one. sgpo puts '
+        f'"{EXAMPLES_START}" before them and "{EXAMPLES_END}" after them, which takes four lines more.'
     )
     ask = (
         "Give all the examples of the new block, in order. Each takes three lines, and one more for each line break "
-        "in it. An input is what this very agent is sent, and an output exactly what it should reply. You may copy a "
-        'task whole or make one up, but not alter one slightly. "rule" is a sentence to add before the block, or '
-        "null."
+        "in it. The block's opening and closing take four. An input is what this very agent is sent, and an output "
+        "exactly what it should reply. You may copy a task whole or make one up, but not alter one slightly. "
+        '"rule" is a sentence to add before the block, or null.'
     )
     example = '{"examples": [{"input": "Where is my parcel?", "output": "shipping"}], "rule": null}'
 
