@@ -15,18 +15,13 @@ _NOT_RUN = "not run"
 
 
 def scores(rows: list[Row]) -> str:
-    def cell(work: str, tool: str, share: int) -> str:
-        wanted = (work, tool, BUDGETS[work] // share)
-        found = [row for row in _standings(rows, work).rows if (row["work"], row["tool"], row["within"]) == wanted]
-        tests = [100 * row["test"] for row in sorted(found, key=lambda row: row["seed"])]
+    def cell(work: str, tool: str) -> str:
+        tests = [100 * row["test"] for row in _standings(rows, work).finals(work, tool).values()]
         each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
         return f"{fmean(tests):.1f}{each}" if tests else _NOT_RUN if is_a_cell(work, tool) else ""
 
     lines = [
-        [NAMES[tool] + suffix, *cells]
-        for share, suffix in ((1, ""), (2, ", at half the budget"))
-        for tool in NAMES
-        if set(cells := [cell(work, tool, share) for work in WORKS]) - {_NOT_RUN, ""}
+        [NAMES[tool], *cells] for tool in NAMES if set(cells := [cell(work, tool) for work in WORKS]) - {_NOT_RUN, ""}
     ]
     return table(["test score, % (each seed)", *WORKS], lines)
 

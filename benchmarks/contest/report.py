@@ -15,7 +15,7 @@ import click
 from benchmarks.contest import capable_report
 from benchmarks.contest.cells import is_a_cell
 from benchmarks.contest.plot import plot
-from benchmarks.contest.standings import CAPABLE_RESULTS, NAMES, RESULTS, Standings
+from benchmarks.contest.standings import CAPABLE_RESULTS, FALLBACK_RESULTS, NAMES, RESULTS, Standings
 from benchmarks.measuring import Results, Row, paired, table
 from benchmarks.measuring.provenance import ROOT
 
@@ -78,12 +78,13 @@ def costs(standings: Standings) -> str:
     )
 
 
-def write(page: Path, standings: Standings, capable: list[Row]) -> None:
+def write(page: Path, standings: Standings, capable: list[Row], fallback: Standings) -> None:
     """Put each table between its `<!-- name -->` and the next `<!-- end -->`, and the plot beside the page."""
     tables = {
         "scores": scores(standings),
         "aims": aims(standings),
         "costs": costs(standings),
+        "fallback": scores(fallback),
         "capable-scores": capable_report.scores(capable),
         "capable-aims": capable_report.aims(capable),
         "capable-costs": capable_report.costs(capable),
@@ -98,7 +99,8 @@ def write(page: Path, standings: Standings, capable: list[Row]) -> None:
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--proposer-name", default="frontier", help="Whose rows of capable.jsonl to use.")
 def main(proposer_name: str) -> None:
-    write(PAGE, Standings(Results(RESULTS).rows()), Results(CAPABLE_RESULTS).rows(proposer=proposer_name))
+    small, fallback = (Standings(Results(path).rows()) for path in (RESULTS, FALLBACK_RESULTS))
+    write(PAGE, small, Results(CAPABLE_RESULTS).rows(proposer=proposer_name), fallback)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from benchmarks.measuring import Row
 
 RESULTS = Path(__file__).parent / "results.jsonl"
 CAPABLE_RESULTS = Path(__file__).parent / "capable.jsonl"
+FALLBACK_RESULTS = Path(__file__).parent / "fallback.jsonl"
+"""The small model is asked to plan, and the heuristic planner takes over where it cannot."""
 NAMES = {
     "start": "starting prompt",
     "order": "with a plain order",

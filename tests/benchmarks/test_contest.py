@@ -352,10 +352,11 @@ def test_the_capable_tables_average_the_leads_only_once_all_work_is_run(tmp_path
     ]
     page = tmp_path / "page.md"
     page.write_text("".join(f"<!-- capable-{name} -->\n<!-- end -->\n" for name in ("scores", "aims", "costs")))
-    report.write(page, Standings([_row("start", 0, 0, 0)]), rows)
+    page.write_text(page.read_text() + "<!-- fallback -->\n<!-- end -->\n")
+    report.write(page, Standings([_row("start", 0, 0, 0)]), rows, Standings([_row("sgpo", 0, 0.9, 100)]))
     assert {
+        "| sgpo | 90.0 |",
         "| sgpo | 75.0 (80.0, 70.0) | not run | 47.0 |",
-        "| sgpo, at half the budget | 60.0 | not run | not run |",
         "| sgpo minus that, in points | +15.0 | not run | -3.0 | not run |",
         "| rollouts until sgpo has GEPA's final score | 150, 250 | not run | never |  |",
         "| banking: sgpo | 400 | 9,000 | 1,000 | 5 | 2 | 300 |",
