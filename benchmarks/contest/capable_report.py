@@ -5,23 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from statistics import fmean
 
-from benchmarks.contest.cells import is_a_cell
-from benchmarks.contest.standings import NAMES, Standings
+from benchmarks.contest.standings import NAMES, NOT_RUN, Standings
 from benchmarks.contest.work import BUDGETS
 from benchmarks.measuring import Row, table
 
 WORKS = ("banking", "pipeline", "tools")
-_NOT_RUN = "not run"
 
 
 def scores(rows: list[Row]) -> str:
-    def cell(work: str, tool: str) -> str:
-        tests = [100 * row["test"] for row in _standings(rows, work).finals(work, tool).values()]
-        each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
-        return f"{fmean(tests):.1f}{each}" if tests else _NOT_RUN if is_a_cell(work, tool) else ""
-
     lines = [
-        [NAMES[tool], *cells] for tool in NAMES if set(cells := [cell(work, tool) for work in WORKS]) - {_NOT_RUN, ""}
+        [NAMES[tool], *cells]
+        for tool in NAMES
+        if set(cells := [_standings(rows, work).score_text(work, tool) for work in WORKS]) - {NOT_RUN, ""}
     ]
     return table(["test score, % (each seed)", *WORKS], lines)
 
@@ -39,15 +34,15 @@ def aims(rows: list[Row]) -> str:
 
     def reach(work: str) -> str:
         found = _standings(rows, work).rollouts_to_reach(work, "sgpo", rival(work) or "gepa")
-        return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or _NOT_RUN
+        return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or NOT_RUN
 
     leads = [lead(work) for work in WORKS]
     known = [points for points in leads if points is not None]
     leads.append(fmean(known) if len(known) == len(WORKS) else None)
     lines = [
         ["rollouts allowed", *(str(BUDGETS[work]) for work in WORKS), ""],
-        ["GEPA's best setting tried", *(NAMES.get(rival(work) or "", _NOT_RUN) for work in WORKS), ""],
-        ["sgpo minus that, in points", *(_NOT_RUN if points is None else f"{points:+.1f}" for points in leads)],
+        ["GEPA's best setting tried", *(NAMES.get(rival(work) or "", NOT_RUN) for work in WORKS), ""],
+        ["sgpo minus that, in points", *(NOT_RUN if points is None else f"{points:+.1f}" for points in leads)],
         ["rollouts until sgpo has GEPA's final score", *map(reach, WORKS), ""],
     ]
     return table(["", *WORKS, "mean"], lines)

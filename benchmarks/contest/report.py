@@ -13,9 +13,8 @@ from statistics import fmean
 import click
 
 from benchmarks.contest import capable_report
-from benchmarks.contest.cells import is_a_cell
 from benchmarks.contest.plot import plot
-from benchmarks.contest.standings import CAPABLE_RESULTS, FALLBACK_RESULTS, NAMES, RESULTS, Standings
+from benchmarks.contest.standings import CAPABLE_RESULTS, FALLBACK_RESULTS, NAMES, NOT_RUN, RESULTS, Standings
 from benchmarks.measuring import Results, Row, paired, table
 from benchmarks.measuring.provenance import ROOT
 
@@ -23,14 +22,9 @@ PAGE = ROOT / "docs" / "benchmarks" / "gepa.md"
 
 
 def scores(standings: Standings) -> str:
-    def cell(searches: Standings, work: str, tool: str) -> str:
-        tests = [100 * row["test"] for row in searches.finals(work, tool).values()]
-        each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
-        return f"{fmean(tests):.1f}{each}" if tests else "not run" if is_a_cell(work, tool) else ""
-
     half = standings.halved()
     rows = [
-        [NAMES[tool] + suffix, *(cell(searches, work, tool) for work in standings.works)]
+        [NAMES[tool] + suffix, *(searches.score_text(work, tool) for work in standings.works)]
         for searches, suffix in ((standings, ""), (half, f", given {half.budget} rollouts"))
         for tool in searches.tools
     ]
@@ -42,11 +36,11 @@ def aims(standings: Standings) -> str:
         ours, theirs = (
             {seed: 100 * row["test"] for seed, row in standings.finals(work, tool).items()} for tool in ("sgpo", rival)
         )
-        return f"{paired(ours, theirs):+.1f}" if ours.keys() & theirs.keys() else "not run"
+        return f"{paired(ours, theirs):+.1f}" if ours.keys() & theirs.keys() else NOT_RUN
 
     def reach(work: str, rival: str) -> str:
         found = standings.rollouts_to_reach(work, "sgpo", rival)
-        return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or "not run"
+        return ", ".join("never" if rollouts is None else str(rollouts) for rollouts in found) or NOT_RUN
 
     lines: dict[str, Callable[[str], str]] = {
         "GEPA's best setting tried": lambda work: NAMES[standings.best_gepa(work)],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.contest.cells import is_a_cell
 from benchmarks.contest.work import FILES
 from benchmarks.measuring import Row
 
@@ -13,6 +14,7 @@ RESULTS = Path(__file__).parent / "results.jsonl"
 CAPABLE_RESULTS = Path(__file__).parent / "capable.jsonl"
 FALLBACK_RESULTS = Path(__file__).parent / "fallback.jsonl"
 """The small model is asked to plan, and the heuristic planner takes over where it cannot."""
+NOT_RUN = "not run"
 NAMES = {
     "start": "starting prompt",
     "order": "with a plain order",
@@ -54,6 +56,12 @@ class Standings:
 
     def final_score(self, work: str, tool: str) -> float:
         return fmean(row["test"] for row in self.finals(work, tool).values())
+
+    def score_text(self, work: str, tool: str) -> str:
+        """The mean test score in percent, and each seed's. Empty where the tool does not run on that work."""
+        tests = [100 * row["test"] for row in self.finals(work, tool).values()]
+        each = f" ({', '.join(f'{test:.1f}' for test in tests)})" if len(tests) > 1 else ""
+        return f"{fmean(tests):.1f}{each}" if tests else NOT_RUN if is_a_cell(work, tool) else ""
 
     def best_gepa(self, work: str) -> str:
         """Chosen by test score, which favours GEPA."""
