@@ -13,9 +13,10 @@ from ..errors import refusal
 from ..instruction import LITERAL_BRACE, Piece, plain_piece
 from ..project import Project, Span, newline_of
 
+# Atomic groups, since Python 3.11.2 mismatches a possessive repeat that holds a lookahead.
 _STRING = re.compile(
-    r'''#[^\n]*|("""(?:[^"\\]|\\.|"(?!""))*+"{3,5}|"(?:[^"\\\n]|\\.)*+"'''
-    r"""|'''(?:[^']|'(?!''))*+'{3,5}|'[^'\n]*')""",
+    r'''#[^\n]*|("""(?>(?:[^"\\]|\\.|"(?!""))*)"{3,5}|"(?:[^"\\\n]|\\.)*+"'''
+    r"""|'''(?>(?:[^']|'(?!''))*)'{3,5}|'[^'\n]*')""",
     re.S,
 )
 

@@ -14,9 +14,10 @@ from ...project import newline_of
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+# Atomic groups, since Python 3.11.2 mismatches a possessive repeat that holds a lookahead.
 STRING = (
-    r"'''(?:[^'\\]|\\.|'(?!''))*+'''"
-    r'|"""(?:[^"\\]|\\.|"(?!""))*+"""'
+    r"'''(?>(?:[^'\\]|\\.|'(?!''))*)'''"
+    r'|"""(?>(?:[^"\\]|\\.|"(?!""))*)"""'
     r"|'(?:[^'\\\n]|\\\r\n|\\.)*+'"
     r'|"(?:[^"\\\n]|\\\r\n|\\.)*+"'
 )
